@@ -1,0 +1,81 @@
+//! A job's variables, as the bytes that they are.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::str::FromStr;
+
+use crate::Repair;
+
+/// `NAME=value` entries. Of two with one name the first counts, as for `getenv`.
+#[derive(Clone, Debug, Default)]
+pub struct Environment(Vec<Box<[u8]>>);
+
+impl Environment {
+    /// This process's variables.
+    pub fn current() -> Self {
+        Self::from_pairs(std::env::vars_os())
+    }
+
+    /// From `NAME=value` entries.
+    pub fn from_entries<'a>(entries: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        Self(entries.into_iter().map(Box::from).collect())
+    }
+
+    /// From names and values.
+    pub fn from_pairs(pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| entry(name.as_ref(), value.as_ref())).collect())
+    }
+
+    /// A variable's value.
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        self.0.iter().find_map(|entry| value_of(entry, name)).map(OsStr::from_bytes)
+    }
+
+    /// A variable's value for parsing; invalid UTF-8 matches no name that a grammar knows.
+    pub fn text(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.get(name).map(OsStr::to_string_lossy)
+    }
+
+    /// A variable that holds a number or an address.
+    pub fn parse<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.get(name)?.to_str()?.parse().ok()
+    }
+
+    /// Whether a variable is set.
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    /// The names that start with `prefix`.
+    pub fn names<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+        let matching = self.0.iter().filter(move |entry| entry.starts_with(prefix.as_bytes()));
+        matching.filter_map(|entry| std::str::from_utf8(entry.split(|&b| b == b'=').next()?).ok())
+    }
+
+    /// Removes a variable.
+    pub fn unset(&mut self, name: &str) {
+        self.0.retain(|entry| value_of(entry, name).is_none());
+    }
+
+    /// Carries out a repair, if it is one of a variable.
+    pub fn apply(&mut self, repair: &Repair) {
+        match repair {
+            Repair::SetVariable { name, value } => {
+                self.unset(name);
+                self.0.push(entry(name.as_ref(), value.as_ref()));
+            }
+            Repair::UnsetVariable { name } => self.unset(name),
+            _ => {}
+        }
+    }
+}
+
+fn entry(name: &OsStr, value: &OsStr) -> Box<[u8]> {
+    [name.as_bytes(), b"=", value.as_bytes()].concat().into()
+}
+
+fn value_of<'a>(entry: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    // One byte rules out nearly every entry.
+    (entry.get(name.len()) == Some(&b'=')).then(|| entry.strip_prefix(name.as_bytes())?.get(1..))?
+}

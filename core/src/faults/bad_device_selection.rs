@@ -1,0 +1,179 @@
+//! `bad-device-selection`: a list of devices that leaves no way to the other nodes.
+
+use super::{Manual, ucx_routes};
+use crate::Scope;
+use crate::evidence::Context;
+use crate::finding::{Observation, Outlook, Usage};
+use crate::grammar::ucx::Devices;
+use crate::grammar::{nccl, ompi};
+use crate::host::Interface;
+use crate::signature::Signature;
+use crate::text::quote;
+
+pub(super) const MANUAL: Manual = Manual {
+    title: "A list of devices names nothing that the node has",
+    scope: Scope::Job,
+    cause: "An interface or adapter list was copied from another cluster, or the names differ between nodes. Each \
+        library reads its list by its own rules: UCX wants `mlx5_0:1` exactly, NCCL matches prefixes, and one \
+        unknown name switches Open MPI's TCP off.",
+    check: Some(
+        "Holds `UCX_NET_DEVICES`, Open MPI's `btl_tcp_if_include` and `btl_tcp_if_exclude`, `NCCL_SOCKET_IFNAME`, \
+        `NCCL_IB_HCA` and `GLOO_SOCKET_IFNAME` against the node. When no way to a peer is left, it refuses and lists \
+        what the node has. It never changes the list, since the fallback could be a slow or a wrong network.",
+    ),
+    user: "unset the list, or name a device that every node has",
+    admin: "correct the list if a module file or a site parameter file sets it",
+    confirm: "srun --label sh -c 'ip -br addr; ls /sys/class/infiniband'",
+};
+
+pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
+    let checks = [of_ucx, of_ompi, of_nccl_sockets, of_nccl_adapters, of_gloo];
+    checks.into_iter().filter_map(|check| check(cx)).collect()
+}
+
+fn observe(
+    cx: &Context<'_>,
+    outlook: Outlook,
+    usage: Usage,
+    (name, value): (&str, &str),
+    what: &str,
+) -> Option<Observation> {
+    let message = format!("{name}={} {what}; {}", quote(value), cx.inventory());
+    Some(
+        Observation::new(Scope::Job, outlook, usage, message)
+            .remedy(format!("unset {name}, or name a device that every node has"), ""),
+    )
+}
+
+fn of_ucx(cx: &Context<'_>) -> Option<Observation> {
+    let value = cx.spans_nodes().then(|| ucx_routes::is_set(cx, "UCX_NET_DEVICES"))??;
+    let transports = cx.ucx_transports();
+    // If the transports alone leave no way, they are to blame.
+    if ucx_routes::exists(cx, &transports, &cx.ucx_devices())
+        || !ucx_routes::exists(cx, &transports, &Devices::default())
+    {
+        return None;
+    }
+    let outlook = if transports.has_unknown_name() { Outlook::Likely } else { Outlook::Certain };
+    observe(cx, outlook, cx.ucx_usage(), ("UCX_NET_DEVICES", &value), "leaves UCX no way to the other nodes")
+}
+
+fn of_ompi(cx: &Context<'_>) -> Option<Observation> {
+    const INCLUDE: &str = "OMPI_MCA_btl_tcp_if_include";
+    const EXCLUDE: &str = "OMPI_MCA_btl_tcp_if_exclude";
+    if !cx.spans_nodes() || !(cx.env().has(INCLUDE) || cx.env().has(EXCLUDE) || cx.is_thorough()) {
+        return None;
+    }
+    let setting = |name: &str| cx.ompi_setting(name.trim_start_matches("OMPI_MCA_")).filter(|value| !value.is_empty());
+    // Open MPI is usually built for IPv4 alone, but an interface with only IPv6 is given the benefit of the doubt.
+    let present = cx.interfaces()?;
+    let outward = || present.iter().filter(|interface| !interface.is_loopback());
+    let found = |outlook, setting, what: &str| observe(cx, outlook, cx.ompi_tcp_usage(), setting, what);
+    match (setting(INCLUDE), setting(EXCLUDE)) {
+        (Some(_), Some(value)) => {
+            found(Outlook::Likely, (EXCLUDE, &value), "is set beside btl_tcp_if_include, and Open MPI takes only one")
+        }
+        (Some(value), None) => {
+            let list = ompi::Interfaces(&value);
+            if let Some(name) = list.unknown_name(present) {
+                let what = format!("names {}, and one unknown name switches Open MPI's TCP off", quote(name));
+                return found(Outlook::Certain, (INCLUDE, &value), &what);
+            }
+            // A list that matches nothing is passed over, with a warning of Open MPI's own.
+            let only_loopback = present.iter().any(|one| list.include(one)) && !outward().any(|one| list.include(one));
+            only_loopback.then(|| found(Outlook::Certain, (INCLUDE, &value), "leaves Open MPI only loopback"))?
+        }
+        (None, Some(value)) => {
+            let excluded = |interface: &Interface| ompi::Interfaces(&value).exclude(interface);
+            if outward().all(excluded) {
+                return found(Outlook::Certain, (EXCLUDE, &value), "leaves Open MPI no way to the other nodes");
+            }
+            let loopback = present.iter().any(|interface| interface.is_loopback() && !excluded(interface));
+            // Whether that hangs depends on the release, so only those who ask for a close look are told.
+            let told = loopback && cx.is_thorough();
+            told.then(|| found(Outlook::Risky, (EXCLUDE, &value), "replaces the default list, and does not name lo"))?
+        }
+        (None, None) => None,
+    }
+}
+
+fn of_nccl_sockets(cx: &Context<'_>) -> Option<Observation> {
+    const NAME: &str = "NCCL_SOCKET_IFNAME";
+    let value = cx.env().text(NAME).filter(|value| !value.is_empty())?;
+    // Even one node needs an interface for NCCL's start-up, though there loopback will do.
+    let serves = |one: &Interface| nccl::selects(&value, &one.name, None) && !(one.is_loopback() && cx.spans_nodes());
+    let outlook = if cx.shape().ranks > 1 { Outlook::Certain } else { Outlook::Risky };
+    let none = !cx.interfaces()?.iter().any(serves);
+    none.then(|| observe(cx, outlook, cx.nccl_usage(), (NAME, &value), "leaves NCCL no interface"))?
+}
+
+fn of_nccl_adapters(cx: &Context<'_>) -> Option<Observation> {
+    const NAME: &str = "NCCL_IB_HCA";
+    let value = cx.env().text(NAME).filter(|_| cx.spans_nodes() && cx.adapters_are_known())?;
+    if cx.working_ports().any(|port| nccl::selects(&value, &port.adapter.name, Some(&port.number))) {
+        return None;
+    }
+    let (outlook, what) = match cx.nccl_setting("NCCL_NET") {
+        Some(net) if net.eq_ignore_ascii_case("ib") => (Outlook::Certain, "leaves NCCL no adapter"),
+        None if cx.working_ports().next().is_some() && cx.nccl_setting("NCCL_IB_DISABLE").as_deref() != Some("1") => {
+            (Outlook::Likely, "selects no adapter, so NCCL would fall back to sockets")
+        }
+        _ => return None,
+    };
+    observe(cx, outlook, cx.nccl_usage(), (NAME, &value), what)
+}
+
+fn of_gloo(cx: &Context<'_>) -> Option<Observation> {
+    const NAME: &str = "GLOO_SOCKET_IFNAME";
+    // PyTorch ignores a value of one character. Otherwise each name is exact, and each must exist.
+    let value = cx.env().text(NAME).filter(|value| value.len() > 1)?;
+    let present = cx.interfaces()?;
+    let serves = |name: &str| present.iter().any(|one| one.name == name && !(one.is_loopback() && cx.spans_nodes()));
+    let missing = value.split(',').filter(|name| !name.is_empty()).find(|name| !serves(name))?;
+    let what = format!("names {}, which Gloo cannot use here", quote(missing));
+    observe(cx, Outlook::Certain, cx.gloo_usage(), (NAME, &value), &what)
+}
+
+pub(super) const SIGNATURES: &[Signature] = &[
+    // UCX 1.8 to 1.22
+    Signature::cause("network device '{device}' is not available").with("no active messages transport"),
+    Signature::cause("network device '{device}' is not available").with("no usable transports/devices"),
+    Signature::cause("network devices {device} are not available").with("no active messages transport"),
+    Signature::cause("network devices {device} are not available").with("no usable transports/devices"),
+    Signature::symptom("network device '{device}' is not available").with("Destination is unreachable"),
+    Signature::symptom("network device '{device}' is not available").with("cannot be selected"),
+    Signature::symptom("network device '{device}' is not available").with("An error occurred in MPI_Init"),
+    Signature::warning("network device '{device}' is not available"),
+    Signature::warning("network devices {device} are not available"),
+    Signature::cause("UCX WARN device '{device}' is not available").with("no active messages transport"),
+    Signature::warning("UCX WARN device '{device}' is not available"),
+    Signature::cause("The device lists are empty"),
+    // Open MPI 1.x to 5
+    Signature::cause("None of the TCP networks specified to be included"),
+    Signature::cause("The specified list of networks to be excluded"),
+    Signature::cause("Both TCP interface include and exclude lists were specified"),
+    Signature::cause("Two mutually-exclusive MCA variables were specified").with("btl_tcp_if_include"),
+    Signature::cause("An invalid value was given for btl_tcp_if_").with("unable to reach each other"),
+    Signature::symptom("An invalid value was given for btl_tcp_if_"),
+    Signature::symptom("An invalid value was given for oob_tcp_if_"),
+    Signature::symptom("An invalid value was given for if_include"),
+    Signature::symptom("An invalid value was given for if_exclude"),
+    Signature::symptom("Unknown interface name"),
+    Signature::warning("One or more nonexistent OpenFabrics devices/ports"),
+    // MPICH and Hydra
+    Signature::cause("unable to find interface {interface}"),
+    Signature::cause("specified in MPIR_CVAR_{_} was not found"),
+    // NCCL and RCCL
+    Signature::symptom("no socket interface found"),
+    Signature::symptom("NET/Socket : no interface found"),
+    Signature::symptom("NET/IB : No IP interface found"),
+    Signature::symptom("No usable listening interface found"),
+    Signature::symptom("is neither AF_INET(").with("NCCL_SOCKET_IFNAME set"),
+    Signature::cause(", verify NCCL_OOB_NET_IFNAME"),
+    Signature::cause("Attempted to connect incompatible devices"),
+    Signature::cause("Attempted to merge incompatible devices"),
+    Signature::cause("device is incompatible with the local"),
+    // Gloo and TensorPipe
+    Signature::cause("Unable to find address for: {interface}"),
+    Signature::symptom("Unable to find interface for:"),
+];

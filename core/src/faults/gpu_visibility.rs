@@ -1,0 +1,36 @@
+//! `gpu-visibility`, which only a log shows.
+
+use super::Manual;
+use crate::Scope;
+use crate::signature::Signature;
+
+pub(super) const MANUAL: Manual = Manual {
+    title: "Ranks do not see the GPUs that they expect",
+    scope: Scope::Job,
+    cause: "Binding a GPU to each task hides the node's other GPUs from it and renumbers its own as device 0. A rank \
+        then asks for a device number that it does not have, or cannot map a neighbour's GPU memory. Without \
+        binding, ranks that all pick the first device collide on it.",
+    check: None,
+    user: "request --gpus-per-node with --gpu-bind=none, and choose each rank's device by its local rank",
+    admin: "check gres.conf and any default GPU binding, and document per-node requests for NCCL jobs",
+    confirm: "srun --label nvidia-smi -L",
+};
+
+pub(super) const SIGNATURES: &[Signature] = &[
+    // NCCL and RCCL
+    Signature::cause("Duplicate GPU detected"),
+    Signature::symptom("NCCL WARN Cuda failure*invalid device ordinal"),
+    Signature::symptom("failed to open CUDA IPC handle"),
+    Signature::symptom("failed to get CUDA IPC handle to device"),
+    Signature::symptom("nvmlDeviceGetHandleByPciBusId() failed"),
+    // CUDA and HIP, asked for a device that the task cannot see
+    Signature::symptom("invalid device ordinal"),
+    // Open MPI, MPICH, Cray MPICH and UCX
+    Signature::symptom("cuIpcOpenMemHandle failed").unless("cuIpcOpenMemHandle return value: 2 address"),
+    Signature::symptom("cuIpcOpenMemHandle: invalid"),
+    Signature::symptom("cuIpcOpenMemHandle: CUDA_ERROR_INVALID"),
+    Signature::symptom("cuIpcOpenMemHandle(*failed: invalid"),
+    Signature::symptom("hsa_amd_ipc_memory_attach*HSA_STATUS_ERROR_INVALID_ARGUMENT"),
+    Signature::symptom("gpu_ipc_handle_map failed"),
+    Signature::symptom("Failed to register remote memory, rc=-1"),
+];

@@ -1,0 +1,66 @@
+//! `missing-library`, which only a log shows.
+
+use super::Manual;
+use crate::Scope;
+use crate::signature::Signature;
+
+pub(super) const MANUAL: Manual = Manual {
+    title: "A library or launcher is missing on the compute node",
+    scope: Scope::Job,
+    cause: "The job needs a shared library or a launcher that the node or container cannot find. It is installed \
+        only where the program was built, or the search path that leads to it did not reach the task. When the \
+        file belongs to a network plugin, the job may run on a slower transport instead of failing.",
+    check: None,
+    user: "load the build's modules in the job script and export PATH and LD_LIBRARY_PATH to the tasks",
+    admin: "install the package in the compute image, or put it on a file system that every node mounts",
+    confirm: "srun --label ldd ./program | grep 'not found'",
+};
+
+pub(super) const SIGNATURES: &[Signature] = &[
+    // The dynamic loader: glibc, musl, macOS
+    Signature::cause("error while loading shared libraries: {library}: cannot open shared object file"),
+    Signature::symptom("error while loading shared libraries"),
+    Signature::symptom("Error loading shared library {library}: No such file"),
+    Signature::symptom("Library not loaded: {library}"),
+    Signature::symptom(": version `GLIBC{_} not found"),
+    Signature::symptom(": version `CXXABI_{_} not found"),
+    // Python
+    Signature::cause("ImportError: lib{_}: cannot open shared object file"),
+    Signature::symptom("OSError: lib{_}: cannot open shared object file"),
+    Signature::symptom("cannot load MPI library"),
+    // A launcher or its daemon that the node cannot find
+    Signature::cause("orted: command not found"),
+    Signature::cause("prted: command not found"),
+    Signature::cause("mpirun: command not found"),
+    Signature::cause("mpiexec: command not found"),
+    Signature::symptom("mpiexec.hydra: command not found"),
+    Signature::symptom("execve(): orted: No such file or directory"),
+    Signature::symptom("execve(): prted: No such file or directory"),
+    Signature::symptom("/orted: No such file or directory"),
+    Signature::symptom("/prted: No such file or directory"),
+    Signature::symptom("mpirun: No such file or directory"),
+    Signature::symptom("hydra_pmi_proxy: No such file or directory"),
+    Signature::symptom("hydra_pmi_proxy: command not found"),
+    Signature::symptom("hydra_bstrap_proxy: No such file or directory"),
+    Signature::symptom(": orted: not found"),
+    Signature::symptom("was not able to find the executable \"orted\""),
+    Signature::symptom("execvp error on file srun"),
+    Signature::symptom("unable to locate a usable \"srun\" command"),
+    // Open MPI's transport plugins, which are optional unless asked for
+    Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
+        .with("Framework: pml Component: ucx"),
+    Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
+        .with("PML ucx cannot be selected"),
+    Signature::warning("unable to open mca_pml_ucx: {library}: cannot open shared object file"),
+    Signature::warning("libibverbs.so.1: cannot open shared object file"),
+    Signature::warning("libucp.so.0: cannot open shared object file"),
+    Signature::warning("libfabric.so.1: cannot open shared object file"),
+    // NCCL and RCCL
+    Signature::warning("Failed to open libibverbs.so"),
+    // Output of ldd
+    Signature::warning("libucp.so.0 => not found"),
+    Signature::warning("libibverbs.so.1 => not found"),
+    Signature::warning("libmpi.so.12 => not found"),
+    Signature::warning("libmpi.so.20 => not found"),
+    Signature::warning("libmpi.so.40 => not found"),
+];

@@ -1,0 +1,85 @@
+//! `peer-memory-denied`: ranks on one node may not reach into each other.
+
+use super::Manual;
+use crate::evidence::Context;
+use crate::finding::{FixKind, Observation, Outlook, Usage};
+use crate::launch::Role;
+use crate::signature::Signature;
+use crate::{Repair, Scope};
+
+pub(super) const MANUAL: Manual = Manual {
+    title: "Ranks on one node may not read each other's memory",
+    scope: Scope::Job,
+    cause: "Ranks open each other's segments through /proc, and copy large messages straight from each other's \
+        memory. When each is started in a container of its own, with its own user or PID namespace, the kernel \
+        denies both.",
+    check: Some(
+        "Only `ucx-check run`, inside the container, can see this. When the rank's namespace is not its launcher's, \
+        it makes UCX open segments by name and switches cross-memory attach off in UCX, Open MPI, MPICH and \
+        libfabric. That costs some bandwidth for large messages.",
+    ),
+    user: "set UCX_POSIX_USE_PROC_LINK=n and OMPI_MCA_btl_vader_single_copy_mechanism=none, or share one namespace",
+    admin: "offer a container mode in which a node's ranks share their namespaces, and keep ptrace_scope at 0 or 1",
+    confirm: "srun -n2 -N1 CONTAINER readlink /proc/self/ns/user /proc/self/ns/pid",
+};
+
+/// The kernel keeps 15 bytes of a process's name.
+const LAUNCHERS: [&str; 8] = ["slurmstepd", "orted", "prted", "mpirun", "mpiexec", "orterun", "prterun", "hydra_"];
+
+pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
+    if cx.launch.role != Role::Wrapped || cx.hides_ranks() || cx.launch.shape.local_ranks < 2 {
+        return vec![];
+    }
+    let Some(namespace) = cx.host.namespace_apart_from(&LAUNCHERS) else { return vec![] };
+    let (transports, ucx) = (cx.ucx_transports(), cx.ucx_usage() != Usage::Unused);
+    let unset = |name| cx.ucx_setting(name).is_none();
+    let mut settings = vec![];
+    if ucx && transports.allow("posix") && unset("UCX_POSIX_USE_PROC_LINK") {
+        settings.push(("UCX_POSIX_USE_PROC_LINK", "n"));
+    }
+    // Before 1.12, UCX warns of this name and goes on; a negation in UCX_TLS would have stopped it.
+    if ucx && transports.allow("cma") && unset("UCX_MODULES") {
+        settings.push(("UCX_MODULES", "^cma"));
+    }
+    if cx.ompi_setting("btl_vader_single_copy_mechanism").is_none() && cx.ompi_setting("smsc").is_none() {
+        // Open MPI 5 has dropped the first name, and 4 does not know the second.
+        let old = cx.ompi_release().is_none_or(|(major, ..)| major < 5);
+        settings.extend(old.then_some(("OMPI_MCA_btl_vader_single_copy_mechanism", "none")));
+        settings.push(("OMPI_MCA_smsc", "^cma"));
+    }
+    let others = [("MPIR_CVAR_CH4_CMA_ENABLE", "0"), ("FI_SHM_DISABLE_CMA", "1")];
+    settings.extend(others.into_iter().filter(|(name, _)| !cx.env().has(name)));
+    if settings.is_empty() {
+        return vec![];
+    }
+    let message = format!("each rank has a {namespace} namespace of its own, so none may read another's memory");
+    let usage = cx.mpi_usage().max(cx.ucx_usage());
+    let seen = Observation::new(Scope::Job, Outlook::Likely, usage, message).remedy(MANUAL.user, MANUAL.admin);
+    let repairs = settings.into_iter().map(|(name, value)| Repair::set(name, value)).collect();
+    vec![seen.fix(FixKind::Complete, "switched the libraries to ways that need no such access", repairs)]
+}
+
+pub(super) const SIGNATURES: &[Signature] = &[
+    // UCX 1.5 to 1.22
+    Signature::cause("process_vm_readv*Operation not permitted"),
+    Signature::cause("process_vm_writev*Operation not permitted"),
+    Signature::symptom("process_vm_readv*Function not implemented"),
+    Signature::cause("open(file_name=/proc/{_} flags={_} failed: Permission denied"),
+    Signature::symptom("open(file_name=/proc/{_} flags={_} failed: No such file or directory"),
+    Signature::symptom("Error returned from open in attach. Permission denied"),
+    // Open MPI 2 to 5
+    Signature::symptom("Read -1, expected {_} errno = 1")
+        .unless("Read -1, expected {_} errno = 14")
+        .unless("Read -1, expected {_} errno = 12"),
+    Signature::symptom("Read -1, expected {_} errno =1").unless("Read -1, expected {_} errno =14"),
+    Signature::symptom("Read -1, expected {_} errno = 38"),
+    Signature::symptom("Wrote -1, expected {_} errno = 1").unless("Wrote -1, expected {_} errno = 14"),
+    Signature::cause("CMA support is not available due to different user namespaces"),
+    Signature::warning("not available due to different user namespaces"),
+    Signature::warning("due to restrictive ptrace settings"),
+    // MPICH, MVAPICH and Cray MPICH
+    Signature::cause("CMA is not available. Set MV2_SMP_USE_CMA=0"),
+    Signature::symptom("pidfd_getfd*Operation not permitted"),
+    // PSM2
+    Signature::symptom("Reading from remote process' memory failed"),
+];

@@ -1,0 +1,258 @@
+//! `pmi-mismatch`: the MPI library and srun share no start-up protocol.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Manual;
+use crate::environment::Environment;
+use crate::evidence::{Context, Family};
+use crate::finding::{FixKind, Observation, Outlook, Usage};
+use crate::grammar::srun::SrunLine;
+use crate::launch::{Role, Shape};
+use crate::signature::Signature;
+use crate::text::quote;
+use crate::{Host, Launch, Mode, Policy, Repair, Scope};
+
+pub(super) const MANUAL: Manual = Manual {
+    title: "The MPI library and the launcher share no start-up protocol",
+    scope: Scope::Job,
+    cause: "Ranks find one another through PMI-2 or PMIx, whichever `srun --mpi=` offers. With the wrong one, Open \
+        MPI 4 aborts in MPI_Init; MPICH and Open MPI 5 run every task as rank 0 of 1, and say nothing.",
+    check: Some(
+        "srun reads the program's libraries. Open MPI gets pmix when neither the user nor the site chose a type and \
+        this Slurm can load it. MPICH is warned and left alone, since worlds of one may be meant; `strict` chooses \
+        pmi2. A wrong `--mpi=` is told the right value, and `--mpi=none` stands.",
+    ),
+    user: "launch with srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI), or with the MPI's own mpirun",
+    admin: "build Slurm with PMIx and set MpiDefault=pmix",
+    confirm: "srun --mpi=list",
+};
+
+const TYPE: &str = "SLURM_MPI_TYPE";
+
+/// What srun's configuration says about MPI.
+#[derive(Clone, Debug, Default)]
+pub struct SrunConfig {
+    /// `MpiDefault`.
+    pub mpi_default: Option<String>,
+    /// `PluginDir`, colon-separated.
+    pub plugin_dir: OsString,
+}
+
+/// The protocol that a program speaks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Need {
+    family: Family,
+    best: &'static str,
+    also_pmi2: bool,
+}
+
+impl Need {
+    fn of(cx: &Context<'_>) -> Option<Self> {
+        let program = cx.program();
+        let (family, _) = program.family().zip(program.linkage())?;
+        let alone = |name| cx.ompi_setting(name).is_some_and(|value| value == "singleton" || value == "isolated");
+        match family {
+            Family::OpenMpi if alone("ess") || alone("pmix") => None,
+            Family::OpenMpi => {
+                let also_pmi2 = cx.ompi_has_component("pmix_s2") || program.needs("libpmi2");
+                // Built against Slurm's own PMI-1, it starts under any type.
+                (!cx.ompi_has_component("pmix_s1")).then_some(Self { family, best: "pmix", also_pmi2 })
+            }
+            Family::Mpich if program.needs("libpmi") || program.needs("libslurm") => None,
+            Family::Mpich if program.needs("libpmix") => Some(Self { family, best: "pmix", also_pmi2: true }),
+            Family::Mpich => Some(Self { family, best: "pmi2", also_pmi2: true }),
+            Family::Vendor => None,
+        }
+    }
+
+    fn is_met_by(&self, offered: &str) -> bool {
+        let known = offered == "none" || offered == "pmi2" || offered.starts_with("pmix");
+        !known || offered.starts_with(self.best) || (offered == "pmi2" && self.also_pmi2)
+    }
+
+    fn unmet(&self, program: &str, offered: &str, tasks: Option<u32>) -> Option<Observation> {
+        let message = match (self.family, tasks) {
+            (Family::OpenMpi, _) => format!("{program} uses Open MPI, which needs PMIx, and the MPI type is {offered}"),
+            (_, Some(1)) => return None,
+            (_, tasks) => format!(
+                "{program} uses MPICH and the MPI type is {offered}, so it will run as {} separate worlds of one rank",
+                tasks.map_or("several".into(), |tasks| tasks.to_string())
+            ),
+        };
+        let meant = if self.family == Family::Mpich { ", or --mpi=none if that is meant" } else { "" };
+        let seen = Observation::new(Scope::Job, Outlook::Likely, Usage::Seen, message);
+        Some(seen.remedy(format!("use srun --mpi={}{meant}", self.best), ""))
+    }
+}
+
+/// In srun. `tasks` is `None` before the options are read, when only the repair matters.
+pub(crate) fn in_srun(
+    host: &Host,
+    line: &SrunLine,
+    env: &Environment,
+    site: &SrunConfig,
+    tasks: Option<u32>,
+) -> Vec<Observation> {
+    let chosen = line.mpi.clone().or_else(|| env.text(TYPE).map(String::from)).map(|name| name.to_lowercase());
+    let by_site =
+        site.mpi_default.as_deref().map(|name| name.trim_start_matches("mpi/")).filter(|&name| name != "none");
+    if chosen.as_deref() == Some("none") || line.opaque || line.container || (chosen.is_some() && tasks.is_none()) {
+        return vec![];
+    }
+    let policy = Policy::new(Mode::Fix);
+    let need_of = |word: &OsString| {
+        let relative = word.as_encoded_bytes().contains(&b'/');
+        let word =
+            line.chdir.as_ref().filter(|_| relative).map_or(word.clone(), |dir| Path::new(dir).join(word).into());
+        // srun itself looks in the working directory too.
+        let here = || host.find_program(Path::new(".").join(&word).as_os_str(), env).map(OsString::from);
+        let word = host.find_program(&word, env).map_or_else(here, |_| Some(word.clone()))?;
+        Need::of(&Context::new(host, &Launch::of(Role::Step, vec![word], env.clone(), Shape::SINGLE), &policy))
+    };
+    let Some((first, others)) = line.programs.split_first() else { return vec![] };
+    let need = need_of(first).filter(|need| others.iter().all(|other| need_of(other) == Some(*need)));
+    let offered = chosen.as_deref().or(by_site).unwrap_or("none");
+    let Some(need) = need.filter(|need| !need.is_met_by(offered)) else { return vec![] };
+    let tasks = tasks.map(|tasks| tasks.max(u32::try_from(line.programs.len()).unwrap_or(u32::MAX)));
+    let Some(mut seen) = need.unmet(&quote(first), &quote(offered), tasks) else { return vec![] };
+
+    let usable =
+        [need.best].into_iter().chain(need.also_pmi2.then_some("pmi2")).find(|name| offers(host, site, env, name));
+    let Some(usable) = usable else {
+        return vec![seen.remedy(
+            "launch with mpirun in a batch script",
+            format!("install Slurm's {} plugin and its library", need.best),
+        )];
+    };
+    if by_site.is_none() && need.family == Family::OpenMpi {
+        seen.remedy.admin = "set MpiDefault=pmix".into();
+    }
+    let kind = match need.family {
+        _ if chosen.is_some() => return vec![seen],
+        Family::OpenMpi if by_site.is_some() => return vec![seen],
+        Family::OpenMpi => FixKind::Complete,
+        _ => FixKind::StrictOnly,
+    };
+    vec![seen.fix(kind, format!("chose --mpi={usable}"), vec![Repair::set(TYPE, usable)])]
+}
+
+/// Whether srun has this MPI plugin, and for pmix the library that it will open. srun dies if either is missing.
+fn offers(host: &Host, site: &SrunConfig, env: &Environment, name: &str) -> bool {
+    let mut files = std::env::split_paths(&site.plugin_dir).map(|directory| directory.join(format!("mpi_{name}.so")));
+    let Some(plugin) = files.find_map(|file| host.read_foreign(&file, 16 << 20)) else { return false };
+    // The library's name, and the directory that Slurm was built with, are strings in the plugin.
+    let strings = || {
+        plugin.split(|&byte| byte == 0).filter(|text| text.len() > 3).filter_map(|text| std::str::from_utf8(text).ok())
+    };
+    let directories: Vec<PathBuf> =
+        strings().filter(|text| text.starts_with('/')).take(64).map(PathBuf::from).collect();
+    let mut libraries =
+        strings().filter(|text| text.rsplit('/').next().is_some_and(|file| file.starts_with("libpmix.so")));
+    name != "pmix" || libraries.any(|library| host.find_library(library, &directories, env).is_some())
+}
+
+/// Under `run`, where srun has chosen already. The plugin has said all that there is to say in srun.
+pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
+    let env = cx.env();
+    let under_srun = env.has("SLURM_STEP_NUM_TASKS") && !env.has("OMPI_COMM_WORLD_RANK") && !env.has("MPI_LOCALRANKID");
+    if cx.launch.role != Role::Wrapped || !under_srun {
+        return vec![];
+    }
+    let offered = [("PMIX_RANK", "pmix"), ("PMI_FD", "pmi2")].into_iter().find(|(name, _)| env.has(name));
+    let offered = offered.map_or("none", |(_, offered)| offered);
+    let program = cx.launch.command.first().map(quote).unwrap_or_default();
+    let need = Need::of(cx).filter(|need| !need.is_met_by(offered));
+    need.and_then(|need| need.unmet(&program, offered, Some(cx.launch.shape.ranks))).into_iter().collect()
+}
+
+pub(super) const SIGNATURES: &[Signature] = &[
+    // Open MPI 1.x to 4.x
+    Signature::cause("appears to have been direct launched using")
+        .unless("Framework: psec")
+        .unless("pmix_psec_base_open failed")
+        .unless("gds_ds12_lock_pthread.c")
+        .unless("gds_shmem2.c at line")
+        .unless("PMIX ERROR: UNPACK-"),
+    Signature::cause("OMPI was not built with SLURM")
+        .unless("Framework: psec")
+        .unless("pmix_psec_base_open failed")
+        .unless("gds_ds12_lock_pthread.c")
+        .unless("gds_shmem2.c at line")
+        .unless("PMIX ERROR: UNPACK-"),
+    Signature::cause("PMI2_Init failed to intialize"),
+    Signature::cause("PMI2_Init failed to initialize"),
+    Signature::cause("PMI2_Init was intialized but negative values"),
+    Signature::symptom("OPAL ERROR: Unreachable in file*x_client.c")
+        .unless("PMIX TEMPORARILY UNAVAILABLE")
+        .unless("Framework: psec")
+        .unless("pmix_psec_base_open failed")
+        .unless("gds_ds12_lock_pthread.c")
+        .unless("gds_shmem2.c at line")
+        .unless("PMIX ERROR: UNPACK-"),
+    Signature::symptom("OPAL ERROR: Not initialized in file*x_client.c")
+        .unless("Framework: psec")
+        .unless("pmix_psec_base_open failed")
+        .unless("gds_ds12_lock_pthread.c")
+        .unless("gds_shmem2.c at line")
+        .unless("PMIX ERROR: UNPACK-"),
+    Signature::symptom("PMI is not initialized"),
+    Signature::symptom("PMI_KVS_Get_my_name failed"),
+    // Open MPI 5
+    Signature::cause("No PMIx server was reachable, but a PMI1/2 was detected"),
+    Signature::cause("singletons will be started"),
+    Signature::symptom("Open MPI requires access to a local PMIx server")
+        .unless("Framework: psec")
+        .unless("pmix_psec_base_open failed")
+        .unless("gds_ds12_lock_pthread.c")
+        .unless("gds_shmem2.c at line")
+        .unless("PMIX ERROR: UNPACK-"),
+    // MPICH, MVAPICH, Intel MPI, Cray MPICH
+    Signature::cause("PMI2_Job_GetId returned"),
+    Signature::cause("PMI2_Job_GetId failed"),
+    Signature::cause("launcher not compatible with PMIx client"),
+    Signature::cause("Process manager needs a different PMI version"),
+    Signature::cause("PMI version mismatch"),
+    Signature::symptom("PMI_Init returned"),
+    Signature::symptom("PMI2_Init returned"),
+    Signature::symptom("PMIX_Init returned"),
+    Signature::symptom("PMI2 failed to send init command"),
+    Signature::symptom("PMI2 failed to receive init ack"),
+    Signature::symptom("PMI_KVS_Get_my_name returned"),
+    Signature::symptom("PMI_Get_appnum returned -1"),
+    Signature::symptom("PMII_singinit: execv failed"),
+    Signature::symptom("This singleton init program attempted to access some feature"),
+    Signature::symptom("write_line error; fd=-1").unless("cmd=abort exitcode"),
+    Signature::symptom("PMIU_write error; fd=-1").unless("cmd=abort exitcode"),
+    Signature::symptom("_pmi_init returned -1"),
+    Signature::symptom("pals_init2() failed"),
+    Signature::symptom("pals_get_apid failed"),
+    // Intel MPI
+    Signature::cause("PMI server not found. Please set I_MPI_PMI_LIBRARY"),
+    Signature::symptom("MPI startup(): PMI server not found"),
+    // Slurm's PMI-2 server, given another dialect
+    Signature::cause("mpi/pmi2: request not begin with"),
+    Signature::cause("mpi/pmi2: invalid PMI1 init command"),
+    Signature::cause("mpi/pmi2: unsupported PMI version"),
+    Signature::cause("mpi/pmi2: inconsistent client PMI version"),
+    Signature::symptom("mpi/pmi2: value not properly terminated"),
+    Signature::symptom("mpi/pmi2: no value for key"),
+    Signature::symptom("mpi/pmi2: invalid client request"),
+    Signature::symptom("mpi/pmi2: invalid pmi2 command received"),
+    Signature::symptom("mpi/pmi2: invalid pmi1 command received"),
+    Signature::symptom("missing in fullinit command"),
+    // Slurm, asked for an MPI type that it does not have
+    Signature::symptom("Couldn't find the specified plugin name for mpi/"),
+    Signature::symptom("cannot find mpi plugin for mpi/"),
+    Signature::symptom("--mpi=list for acceptable types").unless("Plugin init() callback failed"),
+    // Every task in a world of one, as MPICH and the usual test programs show it
+    Signature::symptom("Invalid rank has value 1 but must be nonnegative and less than 1"),
+    Signature::warning("rank 0 out of 1 processors*rank 0 out of 1 processors"),
+    Signature::warning("Hello, world, I am 0 of 1,*Hello, world, I am 0 of 1,"),
+    Signature::warning("Hello, World! I am process 0 of 1 on*Hello, World! I am process 0 of 1 on"),
+    Signature::warning("Process 0 of 1 is on*Process 0 of 1 is on"),
+    Signature::warning("Hello world from*0 of 1 *Hello world from*0 of 1"),
+    Signature::warning("Hello from proc*0 of 1 *Hello from proc*0 of 1"),
+    Signature::warning("Hello from rank 0 of 1 *Hello from rank 0 of 1"),
+    Signature::warning("This test requires exactly two processes*This test requires exactly two processes"),
+];

@@ -1,0 +1,208 @@
+//! `unroutable-interface`: a bridge that leads nowhere is eligible for traffic between nodes.
+
+use std::net::IpAddr;
+
+use super::Manual;
+use super::slurm_node_address::Families;
+use crate::evidence::{Context, Family, Program};
+use crate::finding::{FixKind, Observation, Outlook, Usage};
+use crate::host::{Interface, Resolution};
+use crate::hostlist::Hostlist;
+use crate::launch::Role;
+use crate::signature::Signature;
+use crate::text::list;
+use crate::{Repair, Scope};
+
+pub(super) const MANUAL: Manual = Manual {
+    title: "A host-local bridge or loopback is used for traffic between nodes",
+    scope: Scope::Node,
+    cause: "docker0, virbr0 and their like have the same address on every node. A library that takes one for a \
+        network dials itself, so the job hangs or is refused a connection, often at its first collective.",
+    check: Some(
+        "In a step of several nodes, finds bridges that have an address, no port to a network card, no default \
+        route and no peer behind them. Keeps them out of Open MPI's, UCX's and NCCL's way on that node, unless the \
+        job has chosen interfaces in a variable, a parameter file or on mpirun's command line. Open MPI rejects \
+        an include list beside an exclude list, so a script is given neither.",
+    ),
+    user: "name the real interface: OMPI_MCA_btl_tcp_if_include=eth0, UCX_NET_DEVICES=eth0, NCCL_SOCKET_IFNAME=eth0",
+    admin: "take the bridge down on compute nodes, or exclude it in the site's MPI parameter files",
+    confirm: "srun --label ip -br addr",
+};
+
+pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
+    // What is set for a script or a launcher goes to nodes with other interfaces. Their steps decide for themselves.
+    if !cx.spans_nodes() || cx.travels() {
+        return vec![];
+    }
+    let closed = cx.host.closed_bridges();
+    let interfaces = if closed.is_empty() { &[] } else { cx.interfaces().unwrap_or_default() };
+    let is_local =
+        |interface: &&Interface| closed.contains(&interface.name) && !cx.host.has_default_route(&interface.name);
+    let mut bridges: Vec<_> = interfaces.iter().filter(is_local).collect();
+    if bridges.is_empty() || matches!(cx.program(), Program::Plain | Program::Container) {
+        return vec![];
+    }
+    let peers = peers(cx, interfaces);
+    bridges.retain(|bridge| !peers.iter().any(|&peer| bridge.reaches(peer)));
+    let kept: Vec<_> = interfaces.iter().filter(|other| !other.is_loopback() && !bridges.contains(other)).collect();
+    let Some(example) = kept.first().filter(|_| !bridges.is_empty()) else { return vec![] };
+
+    let names = list(bridges.iter().map(|bridge| &bridge.name));
+    let message = format!("{names} leads to no other node, and would be used for traffic to them");
+    let observe = |usage| {
+        let user = MANUAL.user.replace("eth0", &crate::text::quote(&example.name));
+        Observation::new(Scope::Node, Outlook::Risky, usage, message.clone()).remedy(user, MANUAL.admin)
+    };
+    if cx.launch.role == Role::Node {
+        return vec![observe(Usage::Opaque)];
+    }
+    let stacks = [for_ompi(cx, &bridges, &kept), for_ucx(cx, &bridges, &kept), for_nccl(cx, &bridges, &kept)];
+    let stacks: Vec<_> = stacks.into_iter().flatten().filter(|(usage, _)| *usage != Usage::Unused).collect();
+    let Some(usage) = stacks.iter().map(|(usage, _)| *usage).max() else { return vec![] };
+    let left = stacks.iter().filter(|(_, repair)| repair.is_none()).map(|(usage, _)| *usage).max();
+    let repairs: Vec<_> = stacks.into_iter().filter_map(|(_, repair)| repair).collect();
+    vec![match left.filter(|&left| left >= Usage::Hinted) {
+        _ if repairs.is_empty() => observe(usage),
+        Some(left) => observe(left).fix(FixKind::Partial, "kept it from some of the libraries", repairs),
+        None => observe(usage).fix(FixKind::Complete, "kept it out of their way", repairs),
+    }]
+}
+
+/// Addresses that are known to be on other hosts: srun's, and those of a few of the step's nodes.
+fn peers(cx: &Context<'_>, interfaces: &[Interface]) -> Vec<IpAddr> {
+    let nodes = cx.env().parse::<Hostlist>("SLURM_STEP_NODELIST").or_else(|| cx.env().parse("SLURM_JOB_NODELIST"));
+    let mut names: Vec<_> = nodes.unwrap_or_default().sample(3).collect();
+    names.extend(["SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST"].iter().filter_map(|name| cx.env().parse(name)));
+    let found = names.iter().filter_map(|name| match cx.host.resolve(name, Families::Both) {
+        Resolution::Found(address) => Some(address),
+        _ => None,
+    });
+    let own = |address: &IpAddr| interfaces.iter().flat_map(|own| &own.subnets).any(|own| own.address == *address);
+    found.filter(|address| !own(address)).collect()
+}
+
+/// A stack that would use a bridge, and the repair if there is a safe one.
+type Exposure = Option<(Usage, Option<Repair>)>;
+
+fn is_prefix_of_any(name: &str, kept: &[&Interface]) -> bool {
+    kept.iter().any(|interface| interface.name.starts_with(name))
+}
+
+fn for_ompi(cx: &Context<'_>, bridges: &[&Interface], kept: &[&Interface]) -> Exposure {
+    let usage = Some(cx.ompi_tcp_usage()).filter(|&usage| usage != Usage::Unused)?;
+    if ["btl_tcp_if_include", "btl_tcp_if_exclude"].iter().any(|name| cx.ompi_setting(name).is_some()) {
+        return None;
+    }
+    let safe = match cx.program() {
+        Program::Daemon(Family::OpenMpi) => cx.launch.handoff.plain_launcher,
+        program => program.linkage().is_some() && !cx.launch.handoff.prolog,
+    };
+    let spell = |bridge: &&Interface| match bridge.name.starts_with(char::is_alphabetic)
+        && !is_prefix_of_any(&bridge.name, kept)
+    {
+        true => vec![bridge.name.clone()],
+        false => bridge.subnets.iter().filter(|subnet| subnet.address.is_ipv4()).map(ToString::to_string).collect(),
+    };
+    // A list replaces the default one, so that comes first.
+    let excluded: Vec<_> = ["lo".into(), "sppp".into()].into_iter().chain(bridges.iter().flat_map(spell)).collect();
+    Some((usage, safe.then(|| Repair::set("OMPI_MCA_btl_tcp_if_exclude", excluded.join(",")))))
+}
+
+fn for_ucx(cx: &Context<'_>, bridges: &[&Interface], kept: &[&Interface]) -> Exposure {
+    // UCX passes over an interface with no carrier, and from 1.16 over every bridge.
+    let usage =
+        Some(cx.ucx_usage()).filter(|&usage| usage != Usage::Unused && bridges.iter().any(|bridge| bridge.running))?;
+    let unchosen =
+        cx.ucx_setting("UCX_NET_DEVICES").is_none_or(|devices| devices == "all" && !cx.env().has("UCX_NET_DEVICES"));
+    if !unchosen || !cx.ucx_transports().allow("tcp") || cx.ucx_release().is_some_and(|minor| minor >= 16) {
+        return None;
+    }
+    // Older releases have no negation, so everything else is listed. Naming a port that is out of use prints a warning.
+    let verbs = cx.working_ports().filter(|_| cx.ucx_transports().allow_verbs(true)).map(|port| port.name());
+    let devices: Vec<_> = verbs.chain(kept.iter().filter(|kept| kept.running).map(|kept| kept.name.clone())).collect();
+    let unified = cx.ucx_setting("UCX_UNIFIED_MODE").is_some_and(|on| on.starts_with(['y', 'Y', '1']) || on == "on");
+    // A script that is no rank may be about to launch some, and hand them this node's list.
+    let is_rank = usage > Usage::Opaque || ["PMI_FD", "PMIX_RANK"].iter().any(|name| cx.env().has(name));
+    let safe = is_rank && !unified && (1..=64).contains(&devices.len());
+    Some((usage, safe.then(|| Repair::set("UCX_NET_DEVICES", devices.join(",")))))
+}
+
+fn for_nccl(cx: &Context<'_>, bridges: &[&Interface], kept: &[&Interface]) -> Exposure {
+    let usage = Some(cx.nccl_usage())
+        .filter(|&usage| usage != Usage::Unused && cx.program().family().is_none() || usage == Usage::Seen)?;
+    // Left alone, NCCL takes the ib* interfaces when there are any. A list would lose that preference.
+    if is_prefix_of_any("ib", kept) || cx.nccl_setting("NCCL_SOCKET_IFNAME").is_some() || cx.env().has("NCCL_COMM_ID") {
+        return None;
+    }
+    let names: Vec<_> = ["lo"].into_iter().chain(bridges.iter().map(|bridge| bridge.name.as_str())).collect();
+    let exact = if names.iter().any(|name| is_prefix_of_any(name, kept)) { "=" } else { "" };
+    Some((usage, Some(Repair::set("NCCL_SOCKET_IFNAME", format!("^{exact}{}", names.join(","))))))
+}
+
+pub(super) const SIGNATURES: &[Signature] = &[
+    // Open MPI's TCP transport, dialling a bridge or a link-local address
+    Signature::cause("connect() to 172.17.0.1:{_} failed"),
+    Signature::cause("connect() to 172.17.0.1 failed"),
+    Signature::cause("connect() to 192.168.122.1:{_} failed"),
+    Signature::cause("connect() to 192.168.122.1 failed"),
+    Signature::cause("connect() to 169.254.{_} failed"),
+    Signature::symptom("connect() to 172.{_}.0.1:{_} failed"),
+    Signature::symptom("connect() to 127.0.0.1:{_} failed"),
+    Signature::symptom("connect() to 127.0.0.1 failed"),
+    Signature::symptom("connect() to fe80:{_} failed"),
+    // Open MPI 1.x to 5, reaching the wrong rank or none
+    Signature::symptom("received unexpected process identifier")
+        .unless("usock_peer_recv_connect_ack")
+        .unless("oob_usock_component"),
+    Signature::symptom("accepted a TCP connection from what appears to be"),
+    Signature::symptom("cannot find a corresponding process"),
+    Signature::symptom("Open MPI failed to TCP connect to a peer MPI process"),
+    Signature::symptom("Unable to find reachable pairing between local and remote interfaces"),
+    Signature::warning("Open MPI detected an inbound MPI TCP connection request from a peer"),
+    Signature::warning("attempting to connect() to*address 172.17.0.1 on port"),
+    Signature::warning("attempting to connect() to*address 192.168.122.1 on port"),
+    // UCX's TCP transport
+    Signature::cause("dest_addr=172.17.0.1:{_} failed"),
+    Signature::cause("dest_addr=192.168.122.1:{_} failed"),
+    Signature::cause("dest_addr=169.254.{_} failed"),
+    Signature::symptom(", dest_addr=172.{_}.0.1:{_} failed"),
+    Signature::symptom("dest_addr=127.0.0.1:{_} failed"),
+    Signature::symptom(", dest_addr=fe80:{_} failed"),
+    Signature::symptom("UCX ERROR connect(fd={_} dest_addr={address}) failed: Network is unreachable"),
+    // NCCL and RCCL
+    Signature::cause("connect to 172.17.0.1<"),
+    Signature::cause("connect to 192.168.122.1<"),
+    Signature::symptom("connect to 169.254.{_} failed"),
+    Signature::symptom("connect to 169.254.{_} returned"),
+    Signature::symptom("connect to 172.{_}.0.1<"),
+    Signature::symptom("connect to fe80:{_} failed"),
+    Signature::symptom("connect to fe80:{_} returned"),
+    Signature::warning("connect to 127.0.0.1<"),
+    Signature::symptom("NET/Socket : Using*]veth").with("NCCL WARN Connect to"),
+    Signature::symptom("NET/Socket : Using*]virbr").with("NCCL WARN Connect to"),
+    Signature::symptom("NET/Socket : Using*]docker").with("NCCL WARN Connect to"),
+    Signature::symptom("NET/Socket : Using*]br-").with("NCCL WARN Connect to"),
+    Signature::symptom("NET/Socket : Using*]veth").with("socketStartConnect"),
+    Signature::symptom("NET/Socket : Using*]virbr").with("socketStartConnect"),
+    Signature::symptom("NET/Socket : Using*]docker").with("socketStartConnect"),
+    Signature::symptom("NET/Socket : Using*]br-").with("socketStartConnect"),
+    Signature::symptom("NET/Socket : Using*]veth").with("Call to connect returned"),
+    Signature::symptom("NET/Socket : Using*]virbr").with("Call to connect returned"),
+    Signature::symptom("NET/Socket : Using*]docker").with("Call to connect returned"),
+    Signature::symptom("NET/Socket : Using*]br-").with("Call to connect returned"),
+    Signature::warning("NET/Socket : Using*]veth"),
+    Signature::warning("NET/Socket : Using*]virbr"),
+    Signature::warning("NET/Socket : Using*]docker"),
+    Signature::warning("NET/Socket : Using*]br-"),
+    Signature::warning("NET/Socket : Using*]cni"),
+    Signature::warning("NET/Socket : Using*]flannel"),
+    Signature::warning("Bootstrap : Using virbr"),
+    Signature::warning("Bootstrap : Using docker"),
+    Signature::warning("Bootstrap : Using br-"),
+    Signature::warning("Bootstrap : Using veth"),
+    Signature::warning("Bootstrap : Using {_}:169.254."),
+    // Gloo
+    Signature::symptom("remote=[172.17.0.1]"),
+    Signature::symptom("remote=[169.254."),
+    Signature::symptom("connect [172.17.0.1]"),
+];

@@ -1,0 +1,95 @@
+//! Directories in which libraries keep their segments and sockets.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::{AccessFlags, access};
+
+use super::Host;
+
+/// Whether files can be made in a directory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Directory {
+    /// They can; the space is `None` where there is no limit.
+    Usable(Option<Space>),
+    /// They cannot, for a reason that follows the directory's name in a sentence.
+    Unusable {
+        errno: Errno,
+        why: String,
+    },
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Space {
+    pub free: u64,
+    pub total: u64,
+}
+
+impl Directory {
+    pub fn holds(&self, bytes: u64) -> bool {
+        matches!(self, Self::Usable(space) if space.is_none_or(|space| space.free >= bytes))
+    }
+}
+
+impl Host {
+    pub(crate) fn directory(&self, path: &Path) -> Directory {
+        // Slurm itself cannot launch with these two stuck.
+        if !matches!(path.to_str(), Some("/dev/shm" | "/tmp")) && !self.may_block() {
+            return Directory::Unknown;
+        }
+        let path = self.locate(path);
+        let errno = match (if self.for_anyone { by_mode(&path) } else { by_trial(&path) }).and_then(|()| space(&path)) {
+            Ok(space) => return Directory::Usable(space),
+            Err(errno) => errno,
+        };
+        let why = match errno {
+            Errno::ENOENT => "does not exist".into(),
+            Errno::ENOTDIR | Errno::ELOOP | Errno::ENAMETOOLONG => "is not a directory".into(),
+            Errno::EROFS => "is mounted read-only".into(),
+            Errno::ENOSPC | Errno::EDQUOT => "has no room for another file".into(),
+            Errno::EACCES | Errno::EPERM => match fs::metadata(&path) {
+                Ok(about) => format!("is not writable (mode {:o})", about.mode() & 0o7777),
+                Err(_) => "cannot be reached".into(),
+            },
+            _ => return Directory::Unknown,
+        };
+        Directory::Unusable { errno, why }
+    }
+}
+
+/// Makes a file that has no name, so that nothing is left behind whatever happens next.
+fn by_trial(path: &Path) -> Result<(), Errno> {
+    let trial = File::options().write(true).mode(0o600).custom_flags(OFlag::O_TMPFILE.bits()).open(path);
+    match trial.map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default())) {
+        Err(Errno::EOPNOTSUPP | Errno::EISDIR | Errno::EINVAL) => access(path, AccessFlags::W_OK | AccessFlags::X_OK),
+        result => result.map(drop),
+    }
+}
+
+fn by_mode(path: &Path) -> Result<(), Errno> {
+    let about = fs::metadata(path).map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default()))?;
+    // A group other than root's may be the one that all users are in.
+    let open = about.mode() & 0o003 == 0o003 || (about.gid() != 0 && about.mode() & 0o030 == 0o030);
+    match (about.is_dir(), open) {
+        (false, _) => Err(Errno::ENOTDIR),
+        (_, false) => Err(Errno::EACCES),
+        _ => Ok(()),
+    }
+}
+
+fn space(path: &Path) -> Result<Option<Space>, Errno> {
+    let about = statvfs(path)?;
+    if about.flags().contains(FsFlags::ST_RDONLY) {
+        return Err(Errno::EROFS);
+    }
+    if about.files() > 0 && about.files_available() == 0 {
+        return Err(Errno::ENOSPC);
+    }
+    let bytes = |blocks: u64| blocks.saturating_mul(about.fragment_size());
+    Ok((about.blocks() > 0).then(|| Space { free: bytes(about.blocks_available()), total: bytes(about.blocks()) }))
+}

@@ -1,0 +1,58 @@
+//! What one ELF file asks of the dynamic loader.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use elf::abi::{DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB, EI_NIDENT, PT_DYNAMIC, PT_LOAD};
+use elf::dynamic::DynamicTable;
+use elf::endian::AnyEndian;
+use elf::file::{FileHeader, parse_ident};
+use elf::segment::SegmentTable;
+
+const MAX_TABLE: u64 = 64 << 10;
+const MAX_STRING: u64 = 4096;
+const MAX_NEEDED: usize = 256;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Dynamic {
+    /// The processor, since the loader passes over libraries for another.
+    pub machine: u16,
+    pub needed: Vec<String>,
+    pub rpath: Option<String>,
+    pub runpath: Option<String>,
+}
+
+/// `None` for anything but a dynamically linked ELF file. Only program headers are used: a file need have no others.
+pub(super) fn read(file: &File) -> Option<Dynamic> {
+    let at = |offset: u64, length: u64| {
+        let mut bytes = vec![0; usize::try_from(length.min(MAX_TABLE)).ok()?];
+        let length = file.read_at(&mut bytes, offset).ok()?;
+        bytes.truncate(length);
+        Some(bytes)
+    };
+    let head = at(0, 64)?;
+    let (ident, tail) = head.split_at_checked(EI_NIDENT)?;
+    let header = FileHeader::parse_tail(parse_ident::<AnyEndian>(ident).ok()?, tail).ok()?;
+    let table = at(header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
+    let segments = SegmentTable::new(header.endianness, header.class, &table);
+    let dynamic = segments.iter().find(|segment| segment.p_type == PT_DYNAMIC)?;
+    let table = at(dynamic.p_offset, dynamic.p_filesz)?;
+    let entries = DynamicTable::new(header.endianness, header.class, &table);
+    let entries: Vec<_> = entries.iter().take_while(|entry| entry.d_tag != DT_NULL).collect();
+    let values = |tag: i64| entries.iter().filter(move |entry| entry.d_tag == tag).map(|entry| entry.d_val());
+
+    let address = values(DT_STRTAB).next()?;
+    let strings = segments.iter().filter(|segment| segment.p_type == PT_LOAD).find_map(|segment| {
+        address.checked_sub(segment.p_vaddr).filter(|&into| into < segment.p_filesz)?.checked_add(segment.p_offset)
+    })?;
+    let string = |offset: u64| {
+        let bytes = at(strings.checked_add(offset)?, MAX_STRING)?;
+        Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
+    };
+    Some(Dynamic {
+        machine: header.e_machine,
+        needed: values(DT_NEEDED).take(MAX_NEEDED).filter_map(string).collect(),
+        rpath: values(DT_RPATH).next().and_then(string),
+        runpath: values(DT_RUNPATH).next().and_then(string),
+    })
+}

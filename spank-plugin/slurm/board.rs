@@ -1,0 +1,116 @@
+//! Memory that a node's tasks share until their exec, so that one looks and all act on the same verdict.
+//!
+//! Root maps it and never reads it: the tasks write to it as the user.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
+
+const IDLE: u32 = 0;
+const LOOKING: u32 = 1;
+/// The verdict is written and binding, and the leader is telling the user.
+const PREPARED: u32 = 2;
+const READY: u32 = 3;
+const ABANDONED: u32 = 4;
+
+/// Beyond the deadline, for the leader to notice it.
+const SLACK: Duration = Duration::from_millis(250);
+/// For the leader to speak, which in a refusal can include waiting for its turn.
+const SPEAKING: Duration = Duration::from_millis(1500);
+
+/// All zeros is a valid value, and means that nobody has started.
+#[repr(C)]
+pub struct Board {
+    state: AtomicU32,
+    length: AtomicUsize,
+    bytes: [AtomicU8; 60 << 10],
+}
+
+/// What a task is to do.
+pub enum Turn {
+    /// It came first: it looks, then calls `prepare` and `release`, or `abandon`.
+    Look,
+    /// Act on this verdict.
+    Follow(Vec<u8>),
+    /// There will be no verdict, and this task is the one that decided so.
+    GaveUp,
+    /// There will be no verdict.
+    Abandoned,
+}
+
+impl Board {
+    /// In slurmstepd, before it forks the tasks.
+    pub fn new() -> Option<&'static Self> {
+        let length = NonZeroUsize::new(size_of::<Self>())?;
+        // SAFETY: a new anonymous mapping at an address of the kernel's choice disturbs nothing.
+        let mapped =
+            unsafe { mmap_anonymous(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED) };
+        let memory = mapped.inspect_err(|error| log::info!("each task will look for itself: mmap: {error}")).ok()?;
+        // SAFETY: it is page-aligned, large enough, zeroed and never unmapped, and holds nothing but atomics.
+        Some(unsafe { memory.cast::<Self>().as_ref() })
+    }
+
+    pub fn take_turn(&self, deadline: Duration) -> Turn {
+        if self.advance(IDLE, LOOKING) {
+            return Turn::Look;
+        }
+        self.wait_while(LOOKING, deadline + SLACK);
+        if self.advance(LOOKING, ABANDONED) {
+            self.wake();
+            return Turn::GaveUp;
+        }
+        self.wait_while(PREPARED, SPEAKING);
+        match self.state.load(Acquire) {
+            PREPARED | READY => {
+                Turn::Follow(self.bytes.iter().take(self.length.load(Relaxed)).map(|byte| byte.load(Relaxed)).collect())
+            }
+            _ => Turn::Abandoned,
+        }
+    }
+
+    /// Makes a verdict binding. It fails if the others have gone on without one, and then so must the leader.
+    pub fn prepare(&self, verdict: &[u8]) -> bool {
+        self.bytes.iter().zip(verdict).for_each(|(slot, &byte)| slot.store(byte, Relaxed));
+        self.length.store(verdict.len(), Relaxed);
+        let prepared = verdict.len() <= self.bytes.len() && self.advance(LOOKING, PREPARED);
+        if !prepared {
+            self.abandon();
+        }
+        prepared
+    }
+
+    pub fn release(&self) {
+        self.state.store(READY, Release);
+        self.wake();
+    }
+
+    pub fn abandon(&self) {
+        self.state.store(ABANDONED, Release);
+        self.wake();
+    }
+
+    fn advance(&self, from: u32, to: u32) -> bool {
+        self.state.compare_exchange(from, to, AcqRel, Acquire).is_ok()
+    }
+
+    fn wait_while(&self, state: u32, limit: Duration) {
+        let end = Instant::now() + limit;
+        while self.state.load(Acquire) == state {
+            let Some(left) = end.checked_duration_since(Instant::now()) else { return };
+            let left = nix::sys::time::TimeSpec::from(left);
+            let left: &libc::timespec = left.as_ref();
+            // SAFETY: the word and the time-out are valid during the call, and the kernel only reads them.
+            unsafe {
+                libc::syscall(libc::SYS_futex, self.state.as_ptr(), libc::FUTEX_WAIT, state, std::ptr::from_ref(left))
+            };
+        }
+    }
+
+    fn wake(&self) {
+        // SAFETY: the word is valid, and the kernel uses only its address.
+        unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+    }
+}

@@ -1,0 +1,156 @@
+//! The handle that Slurm gives a hook.
+
+use std::ffi::{CString, OsStr, OsString, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::null_mut;
+
+use ucx_check_core::internal::Environment;
+
+use super::{Context, abi, borrow, context, sys};
+use crate::options;
+
+/// Slurm's `ESPANK_SUCCESS`, in every series.
+const SUCCESS: u32 = 0;
+
+/// Valid during one hook.
+pub struct Spank<'hook> {
+    handle: sys::spank_t,
+    arguments: &'hook [*mut c_char],
+}
+
+/// A step, as Slurm and not the job describes it. In a heterogeneous step, one component.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub job: u32,
+    pub id: u32,
+    pub nodes: u32,
+    pub tasks: u32,
+}
+
+/// # Safety
+/// `first` is null, or points to `count` pointers that stay valid for `'a`.
+unsafe fn array<'a>(first: *mut *mut c_char, count: c_int) -> &'a [*mut c_char] {
+    match usize::try_from(count) {
+        // SAFETY: the caller's promise.
+        Ok(count) if !first.is_null() => unsafe { std::slice::from_raw_parts(first, count) },
+        _ => &[],
+    }
+}
+
+impl Spank<'_> {
+    /// # Safety
+    /// These are the arguments of a hook, and the value is dropped before that hook returns.
+    pub(super) unsafe fn new(handle: sys::spank_t, count: c_int, arguments: *mut *mut c_char) -> Self {
+        // SAFETY: the caller's promise.
+        Self { handle, arguments: unsafe { array(arguments, count) } }
+    }
+
+    /// The words after the plugin's path in plugstack.conf.
+    pub fn site_arguments(&self) -> Vec<String> {
+        // SAFETY: each is a string that Slurm keeps for as long as the plugin is loaded.
+        let words = self.arguments.iter().filter_map(|&word| unsafe { borrow(word) });
+        words.map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    pub fn register_options(&self) {
+        for (val, option) in (0..).zip(&options::ALL) {
+            let mut raw = sys::spank_option {
+                name: option.name.as_ptr().cast_mut(),
+                arginfo: option.value.as_ptr().cast_mut(),
+                usage: option.usage.as_ptr().cast_mut(),
+                has_arg: if option.value_is_optional { 2 } else { 1 },
+                val,
+                cb: Some(abi::option_given),
+            };
+            // SAFETY: the handle is live. Slurm copies the structure and its strings, and writes to neither.
+            if unsafe { sys::spank_option_register(self.handle, &raw mut raw) } != SUCCESS {
+                log::error!("cannot register --{}", option.name.to_string_lossy());
+            }
+        }
+    }
+
+    /// The series of the running Slurm, spelled as [`super::SERIES`] is.
+    pub fn slurm_series(&self) -> Option<String> {
+        let part = |item: sys::spank_item_t| {
+            let mut text: *mut c_char = null_mut();
+            // SAFETY: both items write one pointer to a static string; on failure it stays null.
+            let text = unsafe {
+                sys::spank_get_item(self.handle, item, &raw mut text);
+                borrow(text)
+            };
+            text?.to_str()?.parse::<u32>().ok()
+        };
+        Some(format!("{}.{:02}", part(sys::S_SLURM_VERSION_MAJOR)?, part(sys::S_SLURM_VERSION_MINOR)?))
+    }
+
+    /// Only for the items in this file that are `uint32_t`.
+    fn number(&self, item: sys::spank_item_t) -> Option<u32> {
+        let mut value = 0u32;
+        // SAFETY: the handle is live, and every item that is passed here writes one uint32_t.
+        (unsafe { sys::spank_get_item(self.handle, item, &raw mut value) } == SUCCESS).then_some(value)
+    }
+
+    pub fn step(&self) -> Option<Step> {
+        Some(Step {
+            job: self.number(sys::S_JOB_ID)?,
+            id: self.number(sys::S_JOB_STEPID)?,
+            nodes: self.number(sys::S_JOB_NNODES)?,
+            tasks: self.number(sys::S_JOB_TOTAL_TASK_COUNT)?,
+        })
+    }
+
+    pub fn local_tasks(&self) -> u32 {
+        self.number(sys::S_JOB_LOCAL_TASK_COUNT).unwrap_or(1)
+    }
+
+    fn argv(&self) -> (*mut *mut c_char, c_int) {
+        let (mut count, mut first): (c_int, *mut *mut c_char) = (0, null_mut());
+        // SAFETY: the handle is live, and the item writes an int and a char**, or nothing.
+        unsafe { sys::spank_get_item(self.handle, sys::S_JOB_ARGV, &raw mut count, &raw mut first) };
+        (first, count)
+    }
+
+    pub fn command(&self) -> Vec<OsString> {
+        let (first, count) = self.argv();
+        // SAFETY: Slurm gave `count` strings, which are copied before anything can change them.
+        unsafe { array(first, count).iter().filter_map(|&word| borrow(word)).map(OsStr::to_owned).collect() }
+    }
+
+    /// Replaces a word of the command, in `task_init`. The array is the forked task's own, and goes to its exec.
+    pub fn set_argument(&self, index: usize, value: &str) -> bool {
+        let (first, count) = self.argv();
+        let fits = !first.is_null() && index > 0 && usize::try_from(count).is_ok_and(|count| index < count);
+        let (true, Ok(word)) = (fits, CString::new(value)) else { return false };
+        // SAFETY: the slot is inside the array. The string is never freed: the task execs or exits without
+        // releasing its arguments.
+        unsafe { first.add(index).write(word.into_raw()) };
+        true
+    }
+
+    /// A copy of the job's variables on a node, and of this process's elsewhere.
+    pub fn environment(&self) -> Environment {
+        if context() != Context::Stepd {
+            return Environment::current();
+        }
+        let mut first: *mut *mut c_char = null_mut();
+        // SAFETY: the handle is live, and the item writes one char**, or nothing.
+        unsafe { sys::spank_get_item(self.handle, sys::S_JOB_ENV, &raw mut first) };
+        if first.is_null() {
+            return Environment::default();
+        }
+        // SAFETY: the array ends with a null, where this stops, and nothing changes it during the copy.
+        let entries = (0..).map_while(|index| unsafe { borrow(*first.add(index)) });
+        Environment::from_entries(entries.map(OsStr::as_bytes))
+    }
+
+    pub fn set_variable(&self, name: &str, value: &str) -> bool {
+        let (Ok(name), Ok(value)) = (CString::new(name), CString::new(value)) else { return false };
+        // SAFETY: the handle is live, and Slurm copies both strings.
+        unsafe { sys::spank_setenv(self.handle, name.as_ptr(), value.as_ptr(), 1) == SUCCESS }
+    }
+
+    pub fn unset_variable(&self, name: &str) -> bool {
+        // SAFETY: the handle is live, and the string outlives the call.
+        CString::new(name).is_ok_and(|name| unsafe { sys::spank_unsetenv(self.handle, name.as_ptr()) } == SUCCESS)
+    }
+}

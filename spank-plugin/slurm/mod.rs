@@ -1,0 +1,97 @@
+//! Everything foreign: Slurm's interface, and the few system calls that Rust cannot make safe.
+
+mod abi;
+pub mod board;
+pub mod controller;
+mod handle;
+pub mod helper;
+pub mod log;
+pub mod process;
+pub mod table;
+
+#[allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::all)]
+mod sys {
+    include!(concat!(env!("OUT_DIR"), "/slurm.rs"));
+}
+
+use std::ffi::{CStr, OsStr, OsString, c_char};
+use std::os::unix::ffi::OsStrExt;
+
+use ucx_check_core::internal::Families;
+
+pub use handle::{Spank, Step};
+
+/// The series that the plugin is built for, such as `22.05`.
+pub const SERIES: &str = env!("SLURM_SERIES");
+pub const BATCH_STEP: u32 = 0xffff_fffb;
+pub const INTERACTIVE_STEP: u32 = 0xffff_fffa;
+
+/// The kind of process that has loaded the plugin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Context {
+    Srun,
+    /// sbatch, salloc, scrontab or scrun.
+    Allocator,
+    Stepd,
+    Slurmd,
+    Other,
+}
+
+pub fn context() -> Context {
+    // SAFETY: it takes nothing, and reads a global that Slurm sets before it calls a plugin.
+    match unsafe { sys::spank_context() } {
+        sys::S_CTX_LOCAL => Context::Srun,
+        sys::S_CTX_ALLOCATOR => Context::Allocator,
+        sys::S_CTX_REMOTE => Context::Stepd,
+        sys::S_CTX_SLURMD => Context::Slurmd,
+        _ => Context::Other,
+    }
+}
+
+/// What we use of slurm.conf.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub cluster_name: String,
+    pub mpi_default: Option<String>,
+    pub plugin_dir: OsString,
+    pub task_prolog: bool,
+    pub tree_width: u16,
+    pub families: Families,
+}
+
+pub fn config() -> Config {
+    let null = std::ptr::null();
+    let mut raw = sys::ucx_shim_config {
+        cluster_name: null,
+        mpi_default: null,
+        plugin_dir: null,
+        task_prolog: null,
+        tree_width: 0,
+        ipv4: true,
+        ipv6: true,
+    };
+    // SAFETY: `raw` is valid for writes. `init` has checked that the running Slurm is of the headers' series.
+    unsafe { sys::ucx_shim_read_config(&raw mut raw) };
+    // SAFETY: each is null or a string of Slurm's configuration, which is not reloaded during a hook.
+    let [cluster, mpi, plugins, prolog] =
+        [raw.cluster_name, raw.mpi_default, raw.plugin_dir, raw.task_prolog].map(|text| unsafe { borrow(text) });
+    Config {
+        cluster_name: cluster.unwrap_or_default().to_string_lossy().into_owned(),
+        mpi_default: mpi.map(|name| name.to_string_lossy().into_owned()),
+        plugin_dir: plugins.unwrap_or_default().to_owned(),
+        task_prolog: prolog.is_some_and(|path| !path.is_empty()),
+        tree_width: raw.tree_width,
+        families: match (raw.ipv4, raw.ipv6) {
+            (true, false) => Families::V4,
+            (false, true) => Families::V6,
+            _ => Families::Both,
+        },
+    }
+}
+
+/// # Safety
+/// `text` is null, or a C string that stays unchanged for `'a`.
+unsafe fn borrow<'a>(text: *const c_char) -> Option<&'a OsStr> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()))
+}

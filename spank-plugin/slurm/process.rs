@@ -1,0 +1,41 @@
+//! The process that we are loaded into.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
+
+/// `EX_CONFIG`.
+const REFUSED: i32 = 78;
+
+pub fn uid() -> u32 {
+    // SAFETY: it takes nothing and cannot fail.
+    unsafe { libc::getuid() }
+}
+
+/// Writes to the user's standard error in one piece, and without std's lock, which a fork could have stranded.
+pub fn tell(text: &str) {
+    // SAFETY: descriptor 2 is only borrowed: it is never closed, and if it is not open the write fails.
+    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+    let _ = stderr.write_all(text.as_bytes());
+}
+
+/// Ends this task, or srun, with no exit handler run.
+pub fn exit_refused() -> ! {
+    // SAFETY: `_exit` is always safe to call.
+    unsafe { libc::_exit(REFUSED) }
+}
+
+/// In a client only.
+pub fn set_variable(name: &str, value: &OsStr) {
+    // SAFETY: this is how Slurm's clients hand variables to a job, and they do the same on this thread, before and
+    // after each hook. A thread of ours runs beside it only after a time-out, blocked in a system call.
+    unsafe { std::env::set_var(name, value) };
+}
+
+/// In a client only.
+pub fn unset_variable(name: &str) {
+    // SAFETY: as for `set_variable`.
+    unsafe { std::env::remove_var(name) };
+}

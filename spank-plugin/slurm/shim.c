@@ -1,0 +1,172 @@
+#define _GNU_SOURCE
+#include "shim.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define SINCE(year, month) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(year, month, 0))
+
+/* A private function of Slurm's. It is looked up when needed, so that a missing one cannot stop the load. */
+#define PRIVATE(result, name, ...) result (*name)(__VA_ARGS__) = (result(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name)
+
+#ifndef CONF_FLAG_IPV4_ENABLED
+#define CONF_FLAG_IPV4_ENABLED CTL_CONF_IPV4_ENABLED
+#define CONF_FLAG_IPV6_ENABLED CTL_CONF_IPV6_ENABLED
+#endif
+
+void ucx_shim_log(enum ucx_shim_level level, const char *text)
+{
+    switch (level) {
+    case UCX_SHIM_ERROR: slurm_error("%s", text); break;
+    case UCX_SHIM_INFO: slurm_info("%s", text); break;
+    case UCX_SHIM_VERBOSE: slurm_verbose("%s", text); break;
+    case UCX_SHIM_DEBUG: slurm_debug("%s", text); break;
+    }
+}
+
+bool ucx_shim_read_config(struct ucx_shim_config *config)
+{
+    const slurm_conf_t *conf = dlsym(RTLD_DEFAULT, "slurm_conf");
+
+    if (!conf)
+        return false;
+    config->cluster_name = conf->cluster_name;
+    config->mpi_default = conf->mpi_default;
+    config->plugin_dir = conf->plugindir;
+    config->task_prolog = conf->task_prolog;
+    config->tree_width = conf->tree_width;
+    config->ipv4 = conf->conf_flags & CONF_FLAG_IPV4_ENABLED;
+    config->ipv6 = conf->conf_flags & CONF_FLAG_IPV6_ENABLED;
+    return true;
+}
+
+static slurm_step_id_t step_id(uint32_t job, uint32_t step)
+{
+    return (slurm_step_id_t){.job_id = job, .step_id = step, .step_het_comp = NO_VAL};
+}
+
+int ucx_shim_kill_step(uint32_t job, uint32_t step)
+{
+#if SINCE(25, 11)
+    slurm_step_id_t id = step_id(job, step);
+    return slurm_kill_job_step(&id, SIGKILL, 0);
+#elif SINCE(23, 11)
+    return slurm_kill_job_step(job, step, SIGKILL, 0);
+#else
+    return slurm_kill_job_step(job, step, SIGKILL);
+#endif
+}
+
+int ucx_shim_notify(uint32_t job, char *message)
+{
+#if SINCE(26, 5)
+    return slurm_notify_job(step_id(job, NO_VAL), message);
+#else
+    return slurm_notify_job(job, message);
+#endif
+}
+
+static void release(char *text)
+{
+    PRIVATE(void, slurm_xfree, void **);
+
+    if (text && slurm_xfree)
+        slurm_xfree((void **)&text);
+}
+
+enum ucx_shim_entry ucx_shim_table_entry(const char *node, ucx_shim_sink sink, void *context)
+{
+    PRIVATE(char *, slurm_conf_get_hostname, const char *);
+    PRIVATE(char *, slurm_conf_get_nodename, const char *);
+    PRIVATE(int, slurm_conf_get_addr, const char *, struct sockaddr_storage *, uint16_t);
+#if SINCE(22, 5)
+    PRIVATE(char *, slurm_conf_get_nodeaddr, const char *);
+#else
+    PRIVATE(char *, slurm_conf_get_nodeaddr, const char *, const char *);
+#endif
+    enum ucx_shim_entry entry = UCX_SHIM_TRUSTED;
+    struct sockaddr_storage ready = {0};
+    char *host, *owner, *text = NULL;
+
+#if SINCE(23, 11)
+    PRIVATE(int, slurm_conf_check_addr, const char *, bool *);
+    bool dynamic = false;
+
+    if (!slurm_conf_check_addr)
+        return UCX_SHIM_TRUSTED;
+    if (slurm_conf_check_addr(node, &dynamic) != SLURM_SUCCESS || dynamic)
+        return UCX_SHIM_DYNAMIC;
+#endif
+    if (!slurm_conf_get_hostname || !slurm_conf_get_nodename || !slurm_conf_get_nodeaddr || !slurm_conf_get_addr)
+        return UCX_SHIM_TRUSTED;
+    if (!(host = slurm_conf_get_hostname(node)))
+        return UCX_SHIM_MISSING;
+
+    /* The text is found by host name. Where nodes share one it may be another node's, and proves nothing. */
+    owner = slurm_conf_get_nodename(host);
+    if (owner && !strcmp(owner, node)) {
+#if SINCE(22, 5)
+        text = slurm_conf_get_nodeaddr(host);
+#else
+        text = slurm_conf_get_nodeaddr(host, node);
+#endif
+        if (text) {
+            sink(context, text);
+            entry = UCX_SHIM_TEXT;
+        } else if (slurm_conf_get_addr(node, &ready, 0) == SLURM_SUCCESS && ready.ss_family == AF_UNSPEC) {
+            /* An entry with no text is ready-made, so that call resolved nothing. */
+            entry = UCX_SHIM_EMPTY;
+        }
+    }
+    release(text);
+    release(owner);
+    release(host);
+    return entry;
+}
+
+bool ucx_shim_set_address(char *node, char *address)
+{
+    PRIVATE(char *, slurm_conf_get_hostname, const char *);
+    PRIVATE(void, slurm_reset_alias, char *, char *, char *);
+    char *host;
+
+    if (!slurm_conf_get_hostname || !slurm_reset_alias)
+        return false;
+    host = slurm_conf_get_hostname(node);
+    slurm_reset_alias(node, address, host ? host : node);
+    release(host);
+    return true;
+}
+
+void ucx_shim_step_layout(uint32_t job, uint32_t step, ucx_shim_sink sink, void *context)
+{
+    slurm_step_id_t id = step_id(job, step);
+    slurm_step_layout_t *layout = slurm_job_step_layout_get(&id);
+
+    if (!layout)
+        return;
+    sink(context, layout->node_list);
+#if SINCE(23, 11)
+    if (layout->alias_addrs && layout->alias_addrs->node_addrs) {
+        sink(context, layout->alias_addrs->node_list);
+        for (uint32_t i = 0; i < layout->alias_addrs->node_cnt; i++)
+            sink(context, layout->alias_addrs->node_addrs[i].ss_family == AF_UNSPEC ? "0" : "1");
+    }
+#endif
+    slurm_job_step_layout_free(layout);
+}
+
+void ucx_shim_node_addresses(char *node, ucx_shim_sink sink, void *context)
+{
+    node_info_msg_t *nodes = NULL;
+
+    if ((node ? slurm_load_node_single(&nodes, node, SHOW_ALL) : slurm_load_node(0, &nodes, SHOW_ALL)) || !nodes)
+        return;
+    for (uint32_t i = 0; i < nodes->record_count; i++) {
+        sink(context, nodes->node_array[i].name);
+        sink(context, nodes->node_array[i].node_addr);
+    }
+    slurm_free_node_info_msg(nodes);
+}

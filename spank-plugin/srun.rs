@@ -1,0 +1,133 @@
+//! srun: what must hold for the whole step, and the addresses of its nodes.
+
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+use ucx_check_core::internal::{
+    Environment, Handoff, Hostlist, Origin, Site, SrunConfig, SrunLine, StepFacts, examine_addresses,
+    examine_srun_line, examine_step_pmi, launcher_is_plain, within,
+};
+use ucx_check_core::{Host, Mode, Policy, Repair, Verdict};
+
+use crate::client;
+use crate::options::SKIP_HINT;
+use crate::slurm::table::Table;
+use crate::slurm::{self, Config, Spank, process};
+
+/// srun as it was started.
+struct Start {
+    line: SrunLine,
+    environment: Environment,
+    config: Config,
+    handoff: Handoff,
+}
+
+impl Start {
+    fn mpi_config(&self) -> SrunConfig {
+        SrunConfig { mpi_default: self.config.mpi_default.clone(), plugin_dir: self.config.plugin_dir.clone() }
+    }
+}
+
+static START: OnceBox<Start> = OnceBox::new();
+/// `init` left something to say about the MPI type.
+static PMI_PENDING: AtomicBool = AtomicBool::new(false);
+static PLAIN_LAUNCHER: AtomicBool = AtomicBool::new(false);
+/// The job and step that were last checked.
+static CHECKED: AtomicU64 = AtomicU64::new(u64::MAX);
+
+pub fn init(site: &Site) {
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let (mut line, environment) = (SrunLine::parse(&words), Environment::current());
+    let options = words.split(|word| Some(word) == line.programs.first()).next().map_or(0, <[_]>::len);
+    let defaults = client::init(site, words.get(..=options).unwrap_or(&words), &environment);
+    client::apply(&Handoff::default().write());
+
+    let by_pyxis = environment.names("SLURM_SPANK_").any(|name| name.contains("pyxis_container"));
+    line.container |= by_pyxis
+        || ["SRUN_CONTAINER", "SLURM_CONTAINER", "PYXIS_CONTAINER_IMAGE"].iter().any(|name| environment.has(name));
+    let prolog = line.task_prolog || environment.has("SLURM_TASK_PROLOG");
+    let handoff = Handoff { prolog, container: line.container, ..Handoff::default() };
+    let policy = Policy::resolve(site, line.choice.over(defaults));
+    let start = START.get_or_init(|| Box::new(Start { line, environment, config: slurm::config(), handoff }));
+    if policy.mode() == Mode::Off {
+        return;
+    }
+    let looked = within(site.deadline, move || {
+        let (host, program) = (Host::local(), start.line.programs.first());
+        let plain = program.is_some_and(|program| launcher_is_plain(&host, program, &start.environment));
+        (examine_srun_line(&host, &start.line, &start.environment, &start.mpi_config(), &policy), plain)
+    });
+    match looked {
+        Ok((verdict, plain)) => {
+            verdict.repairs().iter().for_each(client::apply);
+            let chosen = start.line.mpi.is_some() || start.environment.has("SLURM_MPI_TYPE");
+            PMI_PENDING.store(chosen || verdict.findings().next().is_some(), Relaxed);
+            PLAIN_LAUNCHER.store(plain, Relaxed);
+        }
+        Err(why) => log::warn!("the program is not checked: {why}"),
+    }
+}
+
+/// Once for each component, after the step exists and before anything is sent to a node.
+pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
+    let policy = client::settle(site);
+    let (Some(start), Some(step)) = (START.get(), spank.step()) else { return };
+    let key = u64::from(step.job) << 32 | u64::from(step.id);
+    if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
+        return;
+    }
+    let now = Environment::current();
+    let mut handoff = Handoff {
+        repaired: Handoff::read(&now).repaired,
+        plain_launcher: PLAIN_LAUNCHER.load(Relaxed),
+        ..start.handoff
+    };
+    client::apply(&handoff.write());
+
+    let (facts, pmi) = (step_facts(start, &now, step.nodes), PMI_PENDING.swap(false, Relaxed));
+    let table = Table::of(step.job, step.id);
+    let verdicts = within(site.deadline, move || -> Vec<Verdict> {
+        let host = Host::local();
+        let pmi = pmi.then(|| {
+            examine_step_pmi(&host, &start.line, &start.environment, &start.mpi_config(), &policy, step.tasks)
+        });
+        pmi.into_iter().chain([examine_addresses(&host, &table, &facts, &policy)]).collect()
+    });
+    let origin = Origin { job: Some(step.job), step: Some(step.id.to_string()), uid: process::uid() };
+    let verdicts =
+        verdicts.inspect_err(|why| log::warn!("{origin} the step is not checked in srun: {why}")).unwrap_or_default();
+    for verdict in &verdicts {
+        client::report(&verdict.outcome(&origin, true, SKIP_HINT));
+        handoff.repaired = handoff.repaired.union(verdict.repaired());
+        for repair in verdict.repairs() {
+            if let Repair::SetNodeAddress { node, address } = repair {
+                table.set_address(node, address);
+            }
+        }
+    }
+    if verdicts.iter().any(Verdict::is_refused) {
+        // An `optional` plugin cannot fail a hook. srun's own watcher process ends the step and the allocation.
+        process::exit_refused();
+    }
+    client::apply(&handoff.write());
+}
+
+fn step_facts(start: &Start, now: &Environment, nodes: u32) -> StepFacts {
+    let candidates: Hostlist = now.parse("SLURM_NODELIST").unwrap_or_default();
+    let mixed = now.has("SLURM_HET_SIZE") || start.line.programs.len() > 1;
+    let asked = start.line.tree_width.clone().or_else(|| now.parse("SLURM_TREE_WIDTH"));
+    let tree_width = asked.map_or(Some(start.config.tree_width.into()), |width| width.parse().ok());
+    let mpi =
+        now.parse("SLURM_MPI_TYPE").or_else(|| start.line.mpi.clone()).or_else(|| start.config.mpi_default.clone());
+    StepFacts {
+        uses_all: candidates.len() == u64::from(nodes) && !mixed,
+        candidates,
+        // The only other value is `off`.
+        tree_width: tree_width.unwrap_or(u64::MAX),
+        pmix: mpi.is_some_and(|mpi: String| mpi.contains("pmix")),
+        families: start.config.families,
+        can_add: slurm::SERIES >= "22.05",
+        cluster: start.config.cluster_name.clone(),
+    }
+}
