@@ -1,0 +1,112 @@
+# `make` builds. `make demo` and `make test` also install what they need. docs/install.md has the rest.
+
+PREFIX ?= /usr/local
+DESTDIR ?=
+# The Slurm whose headers the plugin is built against; empty means the system's.
+SLURM_PREFIX ?=
+# A Debian release to build the plugin for, such as bullseye or trixie.
+SUITE ?=
+MULTIARCH := $(shell $(CC) -print-multiarch 2>/dev/null)
+PLUGINDIR ?= $(PREFIX)/$(if $(MULTIARCH),lib/$(MULTIARCH),lib64)/slurm
+CARGO ?= cargo
+export SLURM_PREFIX
+
+COMMAND := target/release/ucx-check
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# The lab makes namespaces, so its programs run as root. Nothing is built as root.
+AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=["sudo"]')
+LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
+SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/lab/*.sh packaging/*.sh)
+
+.PHONY: all plugin command docs install uninstall deb rpm demo lint test test-artefacts test-rdma \
+	test-series test-packages test-load bench fuzz clean
+.NOTPARALLEL:
+
+all: plugin command
+
+ifeq ($(SUITE),)
+plugin:
+	$(CARGO) build --locked --release -p spank-ucx-check
+else
+plugin:
+	scripts/install-packages.sh roots
+	scripts/cargo-in-suite.sh $(SUITE) build --release -p spank-ucx-check
+	install -m 755 target/suites/$(SUITE)/build/release/libspank_ucx_check.so target/suites/$(SUITE)/spank_ucx_check.so
+endif
+
+command:
+	$(CARGO) build --locked --release -p ucx-check
+
+docs: command
+	$(COMMAND) generate target/generated
+	cp target/generated/faults.md docs/faults.md
+
+# Under sudo there is usually no cargo, and what `make` built is installed as it is.
+install: $(if $(shell command -v $(CARGO)),all)
+	packaging/install.sh install "$(DESTDIR)" "$(PREFIX)" "$(PLUGINDIR)"
+
+uninstall:
+	packaging/install.sh uninstall "$(DESTDIR)" "$(PREFIX)" "$(PLUGINDIR)"
+
+deb rpm: all
+	packaging/package.sh $@
+
+demo:
+	scripts/install-packages.sh build lab
+	$(MAKE) all
+	$(SUDO) tests/lab/demo.sh
+
+lint:
+	scripts/install-packages.sh build lint
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --locked --workspace --no-deps
+	shellcheck -x $(SCRIPTS)
+
+# The plugin that fails on request has a directory of its own, so that it can never be taken for a release.
+test-artefacts: all
+	$(CARGO) build --locked -p spank-ucx-check --features fault-injection --target-dir target/injectable
+
+test:
+	scripts/install-packages.sh build lab test
+	$(MAKE) test-artefacts
+	$(CARGO) test --locked -p ucx-check-core -p ucx-check
+	$(call LAB,test)
+
+test-rdma:
+	scripts/install-packages.sh build lab roots guest
+	$(MAKE) all
+	$(MAKE) plugin SUITE=bullseye
+	$(call LAB,test) --features slow --test rdma -- --test-threads=1
+
+test-series:
+	scripts/install-packages.sh build lab test roots
+	$(MAKE) all
+	$(MAKE) plugin SUITE=bullseye
+	$(MAKE) plugin SUITE=trixie
+	scripts/cargo-in-suite.sh trixie check -p ucx-check
+	$(call LAB,test) --features slow --test series
+
+test-packages:
+	scripts/install-packages.sh build lab roots package
+	$(MAKE) deb rpm
+	$(CARGO) package --locked --allow-dirty -p ucx-check-core
+	$(call LAB,test) --features slow --test packages
+
+test-load:
+	scripts/install-packages.sh build lab test
+	$(MAKE) all
+	$(call LAB,test) --features slow --test load -- --test-threads=1 --nocapture
+
+# BENCH picks some: node, tasks, guest, clients, addresses, command, memory, explain, folding.
+bench:
+	scripts/install-packages.sh build lab bench roots guest
+	$(MAKE) all
+	$(call LAB,bench) --features slow --bench cost -- $(BENCH)
+
+fuzz:
+	scripts/fuzz.sh $(FUZZ)
+
+clean:
+	$(SUDO) rm -rf --one-file-system target

@@ -1,0 +1,134 @@
+//! A log's text without what terminals, launchers and mail programs added to it.
+
+use std::ops::Range;
+
+/// Text in which all white space, line breaks included, is single blanks.
+#[derive(Default)]
+pub struct Flow {
+    pub text: Vec<u8>,
+    /// The same in lower case, once [`Flow::finish`] has made it.
+    pub lower: Vec<u8>,
+    /// The length of `text` at each line break.
+    breaks: Vec<usize>,
+}
+
+impl Flow {
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.breaks.clear();
+    }
+
+    /// Adds raw text, which is cut at the start of a line or, within a very long one, after a blank.
+    pub fn push(&mut self, raw: &[u8], mut at_line_start: bool) {
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', raw).chain([raw.len()]) {
+            let line = raw.get(start..end).unwrap_or_default();
+            let line = line.strip_suffix(b"\r").unwrap_or(line);
+            // Quoted-printable mail ends a line that it had to break with `=`.
+            let soft = line.strip_suffix(b"=").filter(|rest| (72..=76).contains(&line.len()) && !rest.ends_with(b"="));
+            self.push_line(soft.unwrap_or(line), at_line_start);
+            if end < raw.len() {
+                if soft.is_none() {
+                    self.push_words(b" ");
+                }
+                self.breaks.push(self.text.len());
+            }
+            (start, at_line_start) = (end + 1, soft.is_none());
+        }
+    }
+
+    fn push_line(&mut self, line: &[u8], at_line_start: bool) {
+        // A fold, unlike `any`, is vectorised.
+        let odd = line
+            .iter()
+            .zip(line.iter().skip(1))
+            .fold(false, |odd, (&a, &b)| odd | (a < b' ') | ((a == b'=') & (b == b'3')));
+        let plain = (odd || line.last().is_some_and(|&last| last < b' ')).then(|| without_controls(line));
+        let line = plain.as_deref().unwrap_or(line);
+        self.push_words(if at_line_start { without_prefixes(line) } else { line });
+    }
+
+    fn push_words(&mut self, line: &[u8]) {
+        let line = if self.text.last().is_none_or(|&last| last == b' ') { line.trim_ascii_start() } else { line };
+        if !line.iter().zip(line.iter().skip(1)).fold(false, |double, (&a, &b)| double | ((a == b' ') & (b == b' '))) {
+            return self.text.extend_from_slice(line);
+        }
+        for word in line.split_inclusive(|&byte| byte == b' ') {
+            if word != b" " || self.text.last() != Some(&b' ') {
+                self.text.extend_from_slice(word);
+            }
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.lower.clear();
+        self.lower.extend(self.text.iter().map(u8::to_ascii_lowercase));
+    }
+
+    /// How many line breaks lie before this place.
+    pub fn lines_before(&self, at: usize) -> usize {
+        self.breaks.partition_point(|&end| end <= at)
+    }
+
+    /// The line that holds this place.
+    pub fn line_at(&self, at: usize) -> Range<usize> {
+        let index = self.lines_before(at);
+        let start = index.checked_sub(1).and_then(|before| self.breaks.get(before));
+        start.copied().unwrap_or(0)..self.breaks.get(index).copied().unwrap_or(self.text.len())
+    }
+}
+
+/// Drops NULs and terminal escapes, makes other control bytes blanks, and decodes mail's `=3D`.
+fn without_controls(mut line: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(line.len());
+    while let [byte, rest @ ..] = line {
+        line = match (byte, rest) {
+            (0x1b, [b'[', rest @ ..]) => {
+                let length = rest.iter().take(64).position(|byte| (0x40..=0x7e).contains(byte));
+                length.and_then(|length| rest.get(length + 1..)).unwrap_or(rest)
+            }
+            (0x1b, [b'(', _, rest @ ..]) | (0 | 0x1b, rest) => rest,
+            (b'=', [b'3', b'D', rest @ ..]) => {
+                plain.push(b'=');
+                rest
+            }
+            _ => {
+                plain.push(*byte.max(&b' '));
+                rest
+            }
+        };
+    }
+    plain
+}
+
+fn without_prefixes(mut line: &[u8]) -> &[u8] {
+    for _ in 0..16 {
+        line = line.trim_ascii_start();
+        match prefix_length(line).and_then(|length| line.get(length..)) {
+            Some(rest) => line = rest,
+            None => break,
+        }
+    }
+    line
+}
+
+/// A mail's `>`, srun's `12:`, Hydra's `[12]`, PyTorch's `[rank12]:` or mpirun's `[1,12]<stderr>:`.
+fn prefix_length(line: &[u8]) -> Option<usize> {
+    let digits = |from: usize| from + line.iter().skip(from).take(8).take_while(|byte| byte.is_ascii_digit()).count();
+    let ends_word = |at: usize| line.get(at).is_none_or(|&byte| byte == b' ');
+    match line {
+        [b'>', ..] => Some(1),
+        [b'0'..=b'9', ..] => {
+            Some(digits(0)).filter(|&end| line.get(end) == Some(&b':') && ends_word(end + 1)).map(|end| end + 1)
+        }
+        [b'[', ..] => {
+            let close = line.iter().take(64).position(|&byte| byte == b']')?;
+            match line.get(close + 1..)? {
+                [b'<', b's', b't', b'd', _, _, _, b'>', b':', ..] => Some(close + 10),
+                [b':', ..] if line.starts_with(b"[rank") && digits(5) == close => Some(close + 2),
+                _ => (close > 1 && digits(1) == close && ends_word(close + 1)).then_some(close + 1),
+            }
+        }
+        _ => None,
+    }
+}
