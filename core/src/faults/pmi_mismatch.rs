@@ -167,6 +167,8 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
 }
 
 pub(super) const SIGNATURES: &[Signature] = &[
+    // The Intel MPI Benchmarks, run as a world of one
+    Signature::symptom("invalid for 1 processes !!"),
     // Open MPI 1.x to 4.x
     Signature::cause("appears to have been direct launched using")
         .unless("Framework: psec")

@@ -53,9 +53,13 @@ fn rdma_ucm_is_blocked(cx: &Context<'_>) -> bool {
 }
 
 pub(super) const SIGNATURES: &[Signature] = &[
-    // UCX 1.8 to 1.11
-    Signature::cause("rdma_create_event_channel failed").with("Failed to create UCP worker"),
-    Signature::cause("failed to open CM on component rdmacm with status").with("Failed to create UCP worker"),
+    // UCX 1.8 to 1.11. Open MPI often goes on without UCX, and this fault hangs nothing.
+    Signature::cause("rdma_create_event_channel failed")
+        .with("Failed to create UCP worker")
+        .unless("DUE TO TIME LIMIT"),
+    Signature::cause("failed to open CM on component rdmacm with status")
+        .with("Failed to create UCP worker")
+        .unless("DUE TO TIME LIMIT"),
     Signature::symptom("failed to open CM on component rdmacm with status")
         .with("Other MPI error, error stack")
         .unless("UCX DIAG failed to open CM")

@@ -248,6 +248,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("Can't find an address, check slurm.conf"),
     Signature::cause("slurm_get_port: Address family '0' not supported"),
     Signature::cause("Error connecting, bad data: family = 0"),
+    Signature::symptom("failed on node {node}: Communication connection failure")
+        .with("Address family '0' not supported"),
+    Signature::symptom("failed on node {node}: Can't find an address"),
     Signature::symptom("slurm_set_addr: Unable to resolve \"{node}\"")
         .unless("Unable to establish control machine address"),
     Signature::symptom("srun: error: Unable to resolve \"{node}\"")

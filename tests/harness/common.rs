@@ -1,0 +1,76 @@
+//! The scenarios that are run on every Slurm series. `None` is this machine's.
+
+use crate::{Plan, Scenario, assert_has, assert_lacks, fault, healthy};
+
+pub type Suite = Option<&'static str>;
+
+const LIMIT: &str = r#"script limit '[[ $(ulimit -Sl) == $(ulimit -Hl) ]] && echo $1=raised || echo $1=low'"#;
+
+fn on(suite: Suite, scenario: Scenario) -> Scenario {
+    suite.into_iter().fold(scenario, Scenario::suite)
+}
+
+pub fn memlock_reaches_every_task(suite: Suite) {
+    let cluster = Plan { suite, ..Plan::default() }.start();
+    cluster.setup(LIMIT);
+    let job = r#"ulimit -l 64; srun -N2 ./limit; salloc -Q -N2 srun ./limit; srun -N2 --export=NONE ./limit
+        batch -N2 './limit; srun ./limit; $MPIEXEC -n 2 -ppn 1 ./limit; $MPIRUN -n 2 ./limit'"#;
+    assert_eq!(cluster.run(job).text, "=low\n".repeat(13));
+    for keyword in ["optional", "required"] {
+        cluster.plug(keyword, "");
+        assert_eq!(cluster.run(job).text, "=raised\n".repeat(13));
+    }
+    cluster.settle();
+}
+
+pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
+    let cluster = Plan { suite, ..Plan::default() }.start().plugged("");
+    cluster.setup(LIMIT);
+    let output = cluster.run(
+        r#"ulimit -l 64
+        srun --ucx-check=off ./limit a; SLURM_UCX_CHECK=off srun ./limit b; SLURM_UCX_CHECK=off srun --ucx-check ./limit c
+        batch --ucx-check=off './limit d; srun ./limit e; srun --ucx-check=FIX ./limit f; SLURM_UCX_CHECK=fix srun ./limit g'
+        SLURM_UCX_CHECK=off batch --ucx-check --export=NONE "srun $PWD/limit h"
+        batch --ucx-check=off --export=NONE "$PWD/limit i"
+        salloc -Q --ucx-check=off bash -c 'srun ./limit j; SLURM_UCX_CHECK=fix srun ./limit k'
+        printf '#!/bin/sh\n#SBATCH --ucx-check-skip=memlock-limit\n./limit l; srun --ucx-check-skip=shm-unusable ./limit m\n' |
+            sbatch -Q -o directive; drain; cat directive
+        srun --propagate=MEMLOCK ./limit n"#,
+    );
+    let results: Vec<_> = output.text.lines().filter(|line| line.as_bytes().get(1) == Some(&b'=')).collect();
+    assert_eq!(
+        results.join(" "),
+        "a=low b=low c=raised d=low e=low f=raised g=raised h=raised i=low j=low k=raised l=low m=low n=low",
+        "{}",
+        output.text
+    );
+    for client in ["srun", "sbatch", "salloc"] {
+        let rejected = cluster.run(&format!("{client} --ucx-check=bogus /bin/true"));
+        assert_ne!(rejected.status, Some(0));
+        assert_has(&rejected.text, &["'bogus' is not a mode; choose off, warn, fix, strict"]);
+    }
+    cluster.settle();
+}
+
+/// A job on the cloud nodes, which are off until it is submitted.
+pub fn cloud_job(command: &str) -> String {
+    format!("batch -p cloud -N2 '{command} || echo launcher failed'")
+}
+
+pub fn a_healthy_cloud_launch_is_untouched(suite: Suite) {
+    on(suite, healthy(&cloud_job("srun hostname")).cloud("").proof("ec1\n")).is_untouched();
+}
+
+pub fn unresolved_names_get_the_controllers_addresses(suite: Suite) {
+    let job = cloud_job("srun sh -c \"echo \\$(hostname) is up: \\$SLURM_UCX_CHECK_REPAIRED\"");
+    let text = on(suite, fault("slurm-node-address", &job).cloud("cloud_dns").proof("ec1 is up")).works();
+    assert_has(&text, &["slurm-node-address"]);
+    assert_lacks(&text, "ucx-check:");
+}
+
+pub fn a_refusal_ends_the_whole_step(suite: Suite) {
+    // Only a rank that was killed fails to say so; the other node's would wait for good.
+    let job = "srun --ucx-check=strict -N2 -n4 --ntasks-per-node=2 sh -c 'head -c 9 /dev/zero >/dev/shm/x || exit; sleep 600'";
+    let scenario = fault("shm-too-small", job).setup("fill n2 /dev/shm").silently("No space left");
+    on(suite, scenario).is_refused(&["n2: refused", "0 B free of 16 MiB"]);
+}

@@ -1,0 +1,108 @@
+//! The lab: real Slurm, MPI and UCX, in private namespaces or a guest. Whatever cannot start panics with the reason.
+
+mod cluster;
+pub mod common;
+mod guest;
+mod scenario;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Once;
+
+pub use cluster::{Cluster, Output, Plan};
+pub use guest::{Sections, in_guest};
+pub use scenario::{Scenario, fault, healthy};
+
+pub fn project() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A file of the build. Under sudo the Makefile has just built it; else it is built here, so that it is never stale.
+pub fn built(path: &str) -> PathBuf {
+    static BUILD: Once = Once::new();
+    BUILD.call_once(|| {
+        if std::env::var_os("SUDO_USER").is_none() && std::env::var_os("MAKELEVEL").is_none() {
+            let inherited = std::env::vars()
+                .map(|(name, _)| name)
+                .filter(|name| name.starts_with("CARGO_") && name != "CARGO_HOME");
+            let mut make = Command::new("make");
+            succeed(inherited.fold(&mut make, Command::env_remove).arg("test-artefacts").current_dir(project()));
+        }
+    });
+    let file = project().join("target").join(path);
+    assert!(file.exists(), "{} is not built; the Makefile's test targets build it", file.display());
+    file
+}
+
+pub fn plugin() -> PathBuf {
+    built("release/libspank_ucx_check.so")
+}
+
+pub fn command() -> PathBuf {
+    built("release/ucx-check")
+}
+
+/// The root of a Debian release, made if need be.
+pub fn debian_root(suite: &str) -> PathBuf {
+    succeed(Command::new(project().join("scripts/debian-root.sh")).arg(suite)).trim().into()
+}
+
+/// This machine's release, whose Slurm the default build is for.
+pub fn own_suite() -> String {
+    succeed(Command::new("sh").args(["-c", ". /etc/os-release; echo $VERSION_CODENAME"])).trim().into()
+}
+
+/// The standard output of a command that has to succeed.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    stdout
+}
+
+/// The fault that `ucx-check explain` puts first.
+pub fn explain(log: &str) -> Option<String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, log).unwrap();
+    let output = Command::new(command()).args(["explain", "--json"]).arg(file.path()).output().unwrap();
+    let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    answer["findings"][0]["id"].as_str().map(String::from)
+}
+
+/// Asserts that each of `parts` is in `text`.
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in:\n{text}");
+    }
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
+}
+
+/// A directory that a plain user can read, with the lab's scripts, our two programs, and MPI programs for `root`.
+fn stock(root: &Path, plugin: &Path) -> tempfile::TempDir {
+    let directory = tempfile::Builder::new().prefix("ucx-check-lab.").tempdir_in("/tmp").unwrap();
+    let script = r#"
+        chmod 755 "$1"; mkdir -m 755 "$1/bin"; install -m 755 "$2"/tests/lab/*.sh "$1"
+        install -m 755 "$3" "$1/spank_ucx_check.so"; install -m 755 "$4" "$1/bin"
+        programs=$5/opt/ucx-check-lab; [ "$5" != / ] || programs=$2/target/lab
+        mkdir -p "$programs"; exec 9>"$programs/lock"; flock 9
+        if ! cmp -s "$2/tests/lab/allreduce.c" "$programs/built.c"; then
+            cp "$2/tests/lab/allreduce.c" "$programs/new.c"; inside=${programs#"${5%/}"}
+            for mpi in mpich openmpi; do chroot "$5" "mpicc.$mpi" -o "$inside/allreduce.$mpi" "$inside/new.c"; done
+            mv "$programs/new.c" "$programs/built.c"
+        fi
+        install -m 755 "$programs"/allreduce.* "$1/bin""#;
+    succeed(Command::new("sh").args(["-ec", script, "-"]).args([
+        directory.path(),
+        project(),
+        plugin,
+        &command(),
+        root,
+    ]));
+    directory
+}

@@ -1,0 +1,18 @@
+# shellcheck shell=bash disable=SC2034
+# What a scenario's job can use. It is sourced on the submitting host, as a plain user.
+export OMPI=$LAB/bin/allreduce.openmpi MPICH=$LAB/bin/allreduce.mpich
+export MPIRUN="mpirun.openmpi --bind-to none --map-by node" MPIEXEC=mpiexec.mpich
+# Open MPI over UCX, with no RDMA.
+OVER_UCX="OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any"
+
+# drain: wait until no job is left.
+drain() { while [[ $(squeue -h) ]]; do sleep 0.1; done; }
+
+# batch [OPTION...] SCRIPT: submit it, and show its output until it and any job that it submits have ended.
+batch() {
+    local out
+    out=$(mktemp -p "$HOME")
+    sbatch -Q -o "$out" --open-mode=append "${@:1:$#-1}" --wrap "OUT=$out; ${*: -1}" || return
+    drain &
+    tail -s 0.05 -n +1 -f --pid=$! "$out"
+}

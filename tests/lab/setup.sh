@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# What a scenario's set-up can do to a cluster. It is sourced outside the nodes, as root.
+
+# on NODES SCRIPT: run as root on each of the blank-separated nodes.
+on() { local node; for node in $1; do "$LAB/cluster.sh" exec "$node" bash -ec "$2"; done; }
+
+# hosts NODES LINE...: add to their /etc/hosts.
+hosts() { local node; for node in $1; do printf '%s\n' "${@:2}" >>"$LAB/$node/hosts"; done; }
+
+# forget NODES NAME: take a name out of their /etc/hosts.
+forget() { local node kept; for node in $1; do kept=$(grep -v " $2\$" "$LAB/$node/hosts"); echo "$kept" >"$LAB/$node/hosts"; done; }
+
+# script NAME TEXT: an executable in the jobs' directory.
+script() { printf '#!/bin/bash\n%s\n' "$2" >"$LAB/work/$1"; chmod 755 "$LAB/work/$1"; }
+
+# fill NODES DIRECTORY [FREE_KIB]: make it a tmpfs of 16 MiB with that much left.
+fill() { on "$1" "mkdir -p $2; mount -t tmpfs -o size=16m,mode=1777 tmpfs $2; fallocate -l $((16384 - ${3:-0}))KiB $2/fill"; }
+
+# bridge NODES NAME ADDRESS: a bridge that leads nowhere.
+bridge() { on "$1" "ip link add $2 type bridge; ip addr add $3 dev $2; ip link set $2 up"; }
+
+# The cloud nodes' slurm.conf has another ClusterName.
+other_cluster_name() {
+    sed 's/^ClusterName=.*/ClusterName=image/' "$LAB/etc/slurm.conf" >"$LAB/etc/image.conf"
+    on "ec0 ec1" "mount --bind $LAB/etc/image.conf $LAB/etc/slurm.conf"
+}
+
+# adapter NODES NAME: describe an InfiniBand adapter with one active port in their sysfs.
+adapter() {
+    on "$1" "mkdir -p /run/class/net /run/class/infiniband/$2/ports/1 /run/class/infiniband_verbs/uverbs0
+        cp -P /sys/class/net/* /run/class/net
+        cd /run/class/infiniband/$2
+        echo $2 >../../infiniband_verbs/uverbs0/ibdev
+        echo InfiniBand >ports/1/link_layer; echo '4: ACTIVE' >ports/1/state
+        echo '100 Gb/sec (4X EDR)' >ports/1/rate; echo 16.35.1012 >fw_ver
+        mount --bind /run/class /sys/class"
+}
+
+# restart [WRAPPER...]: start the daemons of ctl, n1 and n2 again, slurmd behind WRAPPER.
+restart() {
+    local node
+    # shellcheck disable=SC2016
+    on "ctl n1 n2" 'pid=$(cat /run/slurm*d.pid); kill $pid; while [[ -e /proc/$pid/exe ]]; do sleep 0.05; done'
+    echo "slurmctld -D -i" >"$LAB/ctl/boot"
+    on ctl 'until ss -Hltn | grep -q :6817; do sleep 0.05; done'
+    for node in n1 n2; do echo "$* slurmd -D -N $node" >"$LAB/$node/boot"; done
+    on "n1 n2" 'until ss -Hltn | grep -q :6818; do sleep 0.05; done'
+    # shellcheck disable=SC2016
+    on ctl 'until [[ $(sinfo -h -o %t) == idle ]]; do sleep 0.05; done'
+}

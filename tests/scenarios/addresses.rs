@@ -1,0 +1,68 @@
+//! `slurm-node-address`.
+
+use lab::common::{self, cloud_job};
+use lab::{Cluster, fault, healthy};
+
+const FAULT: &str = "slurm-node-address";
+const NAMES: &str = "'10.77.0.11 ec0' '10.77.0.12 ec1'";
+const UP: &str = "sh -c 'echo $(hostname) is up'";
+
+#[test]
+fn a_healthy_cloud_launch_is_untouched() {
+    common::a_healthy_cloud_launch_is_untouched(None);
+}
+
+#[test]
+fn unresolved_names_get_the_controllers_addresses() {
+    common::unresolved_names_get_the_controllers_addresses(None);
+}
+
+#[test]
+fn family_0_from_another_cluster_name() {
+    let setup =
+        format!("touch $LAB/etc/no-nodeaddr; hosts 'ec0 ec1' {NAMES}; hosts ctl '10.77.0.11 ec0'; other_cluster_name");
+    let job = cloud_job("srun hostname | sed s/^/up:/");
+    fault(FAULT, &job).cloud("cloud_dns").conf("MessageTimeout=60").setup(&setup).proof("up:ec1").is_fixed();
+}
+
+#[test]
+fn a_name_with_only_an_ipv6_address() {
+    let setup = "forget ctl n2; hosts ctl 'fd77::12 n2'";
+    fault(FAULT, &format!("srun -N2 {UP}")).setup(setup).proof("n2 is up").is_refused(&[
+        "n2: refused",
+        "IPv6",
+        "EnableIPv6",
+    ]);
+}
+
+#[test]
+fn a_step_that_avoids_the_bad_node_is_untouched() {
+    healthy("batch -N2 'srun -N1 -n1 -w n1 hostname'").setup("forget n1 n2").proof("n1\n").is_untouched();
+}
+
+#[test]
+fn a_node_that_srun_reaches_through_another_is_untouched() {
+    let job = format!("salloc -Q -N2 srun {UP}");
+    // The controller keeps the address that it has already looked up.
+    healthy(&job).conf("TreeWidth=1").setup("forget ctl n2").proof("n2 is up").is_untouched();
+}
+
+#[test]
+fn a_healthy_launch_makes_no_request_of_its_own() {
+    let cluster = Cluster::with("");
+    let requests = || {
+        cluster.root("ctl", "sdiag -r");
+        cluster.run("srun -N2 true; srun -N2 --mpi=pmix $OMPI; salloc -Q -N2 srun -N1 -n1 true");
+        let listing = cluster.root("ctl", "sdiag").text;
+        let kinds =
+            listing.lines().filter(|line| line.contains("count:")).filter_map(|line| line.split_whitespace().next());
+        kinds
+            .filter(|kind| ["LAYOUT", "NODE_INFO", "CANCEL", "NOTIFY"].iter().any(|part| kind.contains(part)))
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(requests(), [""; 0]);
+    // The count does see ours.
+    cluster.setup("forget ctl n2");
+    assert_ne!(requests(), [""; 0]);
+}

@@ -1,0 +1,60 @@
+//! Odd jobs with nothing wrong.
+
+use lab::healthy;
+
+#[test]
+fn every_launcher() {
+    let job = "srun -N2 --mpi=pmix $OMPI; srun -N2 --mpi=pmi2 $MPICH; batch -N2 '$MPIRUN -n 2 $OMPI; $MPIEXEC -n 2 -ppn 1 $MPICH'
+        srun -n1 -c2 mpirun.openmpi --oversubscribe --bind-to none -n 2 $OMPI; echo end";
+    healthy(job).proof("end").is_untouched();
+}
+
+#[test]
+fn a_failing_program_keeps_its_status() {
+    healthy("srun -N2 sh -c 'exit 3'; echo status $?; srun /no/such/program; echo status $?")
+        .proof("status 2")
+        .is_untouched();
+}
+
+#[test]
+fn binary_input_and_output() {
+    healthy("head -c 900 /bin/ls >in; srun -n1 cat <in | cmp - in && echo same").proof("same").is_untouched();
+}
+
+#[test]
+fn a_terminal() {
+    healthy("sleep 2 | script -qec 'srun --pty tty' /dev/null").proof("/dev/pts/").is_untouched();
+}
+
+#[test]
+fn a_heterogeneous_step() {
+    healthy("srun -Q --mpi=pmi2 -n1 $MPICH : -n1 $MPICH").is_untouched();
+}
+
+#[test]
+fn an_array() {
+    healthy("batch -a 1-3 'srun $MPICH' | grep -c 'OK n=1 '").proof("3\n").is_untouched();
+}
+
+#[test]
+fn a_requeue() {
+    let job = r#"batch --requeue '[ "$SLURM_RESTART_COUNT" ] && exec srun echo again; scontrol requeue $SLURM_JOB_ID; sleep 60' | grep again &
+        until squeue -h -t pending -o %r | grep -q BeginTime; do sleep 0.2; done
+        scontrol update job="$(squeue -h -o %i)" StartTime=now; wait"#;
+    healthy(job).conf("AuthInfo=cred_expire=5").proof("again").is_untouched();
+}
+
+#[test]
+fn several_programs_from_a_file() {
+    healthy("printf '0 echo first\\n1 echo second\\n' >list; srun -n2 --multi-prog list")
+        .proof("second")
+        .is_untouched();
+}
+
+#[test]
+fn the_task_inherits_no_descriptor_and_no_child() {
+    let job = "UCX_TLS=rc srun -N2 --ntasks-per-node=2 bash -c 'ls /proc/$$/fd | wc -l; read -r kids </proc/$$/task/$$/children; echo kids=$kids.'";
+    let text = healthy(job).proof("kids=.").still_works();
+    assert_eq!(text.matches("kids=.\n").count(), 4, "{text}");
+    healthy("UCX_TLS=rc srun -N2 sh -c 'ls -l /proc/self/fd | grep -o -e pipe -e socket'").proof("pipe").is_untouched();
+}

@@ -1,0 +1,149 @@
+//! `unroutable-interface`, `bad-device-selection` and `bad-transport-selection`.
+
+use lab::{Cluster, assert_has, fault, healthy};
+
+const BRIDGE: &str = "unroutable-interface";
+const DEVICE: &str = "bad-device-selection";
+const TRANSPORT: &str = "bad-transport-selection";
+const DOCKER: &str = "bridge 'n1 n2' docker0 172.17.0.1/16";
+const OMPI: &str = "srun -N2 --mpi=pmix $OMPI";
+const MPICH: &str = "srun -N2 --mpi=pmi2 $MPICH";
+
+#[test]
+fn a_bridge_under_open_mpi() {
+    fault(BRIDGE, OMPI).setup(DOCKER).is_fixed();
+}
+
+#[test]
+fn a_bridge_under_mpirun() {
+    fault(BRIDGE, "batch -N2 '$MPIRUN -n 2 $OMPI'").setup(DOCKER).is_fixed();
+}
+
+#[test]
+fn a_bridge_under_ucx() {
+    fault(BRIDGE, MPICH).setup(DOCKER).is_fixed();
+}
+
+#[test]
+fn a_bridge_of_any_name_under_mpiexec() {
+    let setup = "bridge 'n1 n2' eth 192.168.122.1/24";
+    fault(BRIDGE, "batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'; srun -N2 --mpi=pmix $OMPI | sed s/OK/both/")
+        .setup(setup)
+        .proof("both n=2 ")
+        .is_fixed();
+}
+
+#[test]
+fn a_bridge_that_is_the_uplink_stays() {
+    let uplink = r#"on 'n1 n2' 'address=$(ip -4 -br addr show eth0 | awk "{print \$3}"); ip link add br0 type bridge
+        ip addr flush eth0; ip link set eth0 master br0; ip addr add $address dev br0; ip link set br0 up'"#;
+    fault(BRIDGE, &format!("{MPICH} && {OMPI} | sed s/OK/both/"))
+        .setup(uplink)
+        .setup(DOCKER)
+        .proof("both n=2 ")
+        .is_fixed();
+}
+
+#[test]
+fn the_users_choice_of_interfaces_stands_wherever_it_is_made() {
+    let job = r#"include=btl_tcp_if_include
+        batch -N2 "$MPIRUN --mca $include eth0 -n 2 $OMPI; $MPIRUN -x OMPI_MCA_$include=eth0 -n 2 $OMPI; $MPIRUN -n 2 ./choose"
+        srun -N2 --mpi=pmix ./choose
+        mkdir -p .openmpi; echo "$include = eth0" >.openmpi/mca-params.conf; srun -N2 --mpi=pmix $OMPI; rm -r .openmpi
+        echo end"#;
+    let text = healthy(job)
+        .setup(DOCKER)
+        .setup("script choose 'OMPI_MCA_btl_tcp_if_include=eth0 exec $OMPI'")
+        .proof("end")
+        .still_works();
+    assert_eq!(text.matches("ALLREDUCE OK n=2 ").count(), 5, "{text}");
+}
+
+#[test]
+fn what_an_opaque_program_is_given() {
+    let cluster = Cluster::with("");
+    cluster.setup("bridge 'n1 n2' virbr0 192.168.122.1/24");
+    let show =
+        "srun -N2 --mpi=pmi2 sh -c 'echo $UCX_NET_DEVICES $NCCL_SOCKET_IFNAME $OMPI_MCA_btl_tcp_if_exclude' | uniq";
+    assert_eq!(cluster.run(show).text, "eth0 ^lo,virbr0\n");
+    assert_eq!(cluster.run(&format!("echo UCX_NET_DEVICES=eth0 >ucx.conf; NCCL_SOCKET_IFNAME=e {show}")).text, "e\n");
+}
+
+#[test]
+fn ucx_devices_from_another_cluster() {
+    fault(DEVICE, &format!("UCX_NET_DEVICES=mlx5_0:1 {MPICH}"))
+        .is_refused(&["UCX_NET_DEVICES=mlx5_0:1", "n1 has eth0"]);
+}
+
+#[test]
+fn a_negation_that_this_ucx_does_not_know() {
+    fault(DEVICE, &format!("UCX_NET_DEVICES=^docker0 {MPICH}")).is_refused(&["^docker0"]);
+}
+
+#[test]
+fn a_device_that_only_the_second_node_lacks() {
+    let setup = "on n2 'ip link set eth0 down; ip link set eth0 name ens1; ip link set ens1 up'";
+    fault(DEVICE, &format!("UCX_NET_DEVICES=eth0 {MPICH}")).setup(setup).is_refused(&["n2 has ens1"]);
+}
+
+#[test]
+fn one_unknown_name_in_open_mpis_list() {
+    fault(DEVICE, &format!("OMPI_MCA_btl_tcp_if_include=eth0,ib0 {OMPI}")).is_refused(&["names ib0"]);
+}
+
+#[test]
+fn open_mpis_exclude_list_leaves_nothing() {
+    fault(DEVICE, &format!("OMPI_MCA_btl_tcp_if_exclude=lo,eth {OMPI}"))
+        .silently("unable to reach")
+        .is_refused(&["no way"]);
+}
+
+#[test]
+fn ucx_transports_that_cross_no_node() {
+    fault(TRANSPORT, &format!("UCX_TLS=rc,sm,self {MPICH}")).is_refused(&["UCX_TLS=rc,sm,self", "n1 has eth0"]);
+}
+
+#[test]
+fn ucx_transports_that_the_node_lacks_altogether() {
+    fault(TRANSPORT, "UCX_TLS=dc srun -n2 --mpi=pmi2 $MPICH").is_refused(&["names no transport"]);
+}
+
+#[test]
+fn a_forced_pml_with_no_adapter() {
+    fault(TRANSPORT, &format!("OMPI_MCA_pml=ucx {OMPI}")).is_refused(&["pml=ucx"]);
+}
+
+#[test]
+fn a_btl_list_without_tcp() {
+    fault(TRANSPORT, &format!("OMPI_MCA_btl=self,vader {OMPI}"))
+        .silently("unable to reach")
+        .is_refused(&["btl=self,vader"]);
+}
+
+#[test]
+fn under_mpiexec_it_is_only_a_warning() {
+    fault(TRANSPORT, "UCX_TLS=rc,sm,self batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'").is_warned(&["UCX_TLS"]);
+}
+
+#[test]
+fn odd_lists_that_work_are_untouched() {
+    let job = format!(
+        "UCX_NET_DEVICES=mlx5_0:1,eth0 {MPICH}; UCX_TLS=rc,sm,self srun -N1 -n2 --mpi=pmi2 $MPICH; env $OVER_UCX {OMPI}
+        UCX_NET_DEVICES=mlx5_0:1 srun -N2 printenv UCX_NET_DEVICES; UCX_TLS=rc NCCL_SOCKET_IFNAME=ib {OMPI}
+        OMPI_MCA_btl_tcp_if_include=10.77.0.0/24 {OMPI}; OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_include=ib0 {MPICH}; echo end"
+    );
+    healthy(&job).proof("end").is_untouched();
+}
+
+#[test]
+fn a_task_prolog_may_put_it_right() {
+    let setup = "script prolog 'echo export UCX_NET_DEVICES=eth0'";
+    let job = "UCX_NET_DEVICES=mlx5_0:1 srun -N2 --mpi=pmi2 --task-prolog=$PWD/prolog --export=ALL $MPICH";
+    assert_has(&healthy(job).setup(setup).still_works(), &["warning [bad-device-selection]"]);
+}
+
+#[test]
+fn so_may_the_sites() {
+    let setup = "on 'n1 n2' 'printf \"#!/bin/sh\\necho unset UCX_TLS\\n\" >/run/prolog; chmod 755 /run/prolog'";
+    healthy(&format!("UCX_TLS=rc,sm,self {MPICH}")).conf("TaskProlog=/run/prolog").setup(setup).still_works();
+}

@@ -1,0 +1,57 @@
+//! `ucx-check sweep`, and the hostlists that it prints.
+
+use lab::{Plan, assert_has, assert_lacks};
+use ucx_check_core::internal::{Hostlist, fold};
+
+#[test]
+fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
+    let cluster = Plan { nodes: Some(18), cloud: Some(""), ..Plan::default() }.start();
+    cluster.setup(
+        "on 'n4 n5 n6 n9' 'chmod 755 /dev/shm'; on n7 'ip link set eth0 mtu 1400'
+        on ctl 'scontrol update nodename=n2 state=down reason=test; sbatch -Q -o /dev/null -w n3 --exclusive --wrap \"sleep 600\"
+            until sinfo -h -n n3 -o %t | grep -q alloc; do sleep 0.1; done'
+        on n18 'kill -STOP $(</run/slurmd.pid)'",
+    );
+    // A copy in the submitting host's own /tmp, which the nodes do not have.
+    let output = cluster.run("cp $LAB/bin/ucx-check /tmp; /tmp/ucx-check sweep -w 'n[1-17],ec[0-1]' --timeout 60");
+    assert_has(
+        &output.text,
+        &[
+            "n[4-6,9]: shm-unusable (error): /dev/shm is not writable",
+            "n7: odd one out: MTU of eth0 is 1400; 14 other nodes have 1500",
+            "n2: not checked: down",
+            "n3: not checked: busy",
+            "ec[0-1]: not checked: powered off",
+            "checked 15 of 19 nodes: 1 fault",
+        ],
+    );
+    assert_eq!(output.status, Some(1));
+    assert_eq!(cluster.root("n4", "ls -A /tmp").text, "");
+
+    // A plugin that would refuse on the broken nodes must not hide them.
+    let cluster = cluster.plugged("mode=strict fabric=n4");
+    cluster.run("while squeue -h -n ucx-check-sweep | grep -q .; do sleep 0.1; done");
+    let text = cluster.run("ucx-check sweep -p main -w 'n[4,17-18]'").text;
+    assert_has(
+        &text,
+        &["n4: shm-unusable", "n4: fabric-port-down", "n18: not checked: silent for 8 s", "checked 2 of 3"],
+    );
+    assert_lacks(&cluster.root("ctl", "sinfo -h -p cloud -o %T").text, "#");
+    assert_eq!(cluster.run("ucx-check sweep -p nowhere").status, Some(2));
+}
+
+#[test]
+fn hostlists_mean_what_they_mean_to_slurm() {
+    let cluster = Plan::default().start();
+    let by_slurm = |list: &str| {
+        cluster.run(&format!("scontrol show hostnames '{list}'")).text.lines().map(String::from).collect::<Vec<_>>()
+    };
+    for list in ["n1", "n[1-3,7],login,gpu[08-11]", "r[1-2]n[01-02]", "n[9-11],n[098-101],n0", "a-b[0-1],7,x.y1"] {
+        let mut names = by_slurm(list);
+        assert_eq!(list.parse::<Hostlist>().unwrap().iter().collect::<Vec<_>>(), names, "{list}");
+        let mut again = by_slurm(&fold(&names));
+        names.sort();
+        again.sort();
+        assert_eq!(again, names, "{list} as {}", fold(&names));
+    }
+}
