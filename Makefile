@@ -92,11 +92,12 @@ test-packages:
 	scripts/install-packages.sh build lab roots package
 	$(MAKE) deb rpm
 	$(CARGO) package --locked --allow-dirty -p ucx-check-core
+	scripts/try-cargo-install.sh
 	$(call LAB,test) --features slow --test packages
 
 test-load:
 	scripts/install-packages.sh build lab test
-	$(MAKE) all
+	$(MAKE) test-artefacts
 	$(call LAB,test) --features slow --test load -- --test-threads=1 --nocapture
 
 # BENCH picks some: node, tasks, guest, clients, addresses, command, memory, explain, folding.

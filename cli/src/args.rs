@@ -49,6 +49,9 @@ pub enum Command {
     /// Write the manual pages, the shell completions and the fault reference
     #[command(hide = true)]
     Generate { directory: PathBuf },
+    /// Print the Slurm series that a plugin was built for
+    #[command(hide = true)]
+    Series { plugin: PathBuf },
 }
 
 #[derive(Args, Clone)]

@@ -46,6 +46,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(options) => doctor::main(&options, cli.json),
         Command::Sweep(options) => sweep::main(&options, cli.json),
         Command::Survey(options) => Ok(sweep::survey::main(&options)),
+        Command::Series { plugin } => doctor::print_series(&plugin),
         Command::ProbeChild => Ok(probe::ucp::main()),
         Command::Generate { directory } => manual::generate(&directory),
     };

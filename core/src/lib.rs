@@ -53,6 +53,7 @@ pub mod internal {
     pub use crate::environment::Environment;
     pub use crate::faults::slurm_node_address::{AddressBook, Entry, Families, Layout, StepFacts};
     pub use crate::faults::{FaultSet, Manual};
+    pub use crate::grammar::exercise::{parse_everything, parse_variables};
     pub use crate::grammar::srun::SrunLine;
     pub use crate::host::{Adapter, Interface, LinkLayer, Port};
     pub use crate::hostlist::{Hostlist, HostlistError, fold};

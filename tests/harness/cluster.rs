@@ -17,6 +17,8 @@ const EXIT: Duration = Duration::from_secs(3);
 #[derive(Clone, Default)]
 pub struct Plan {
     pub suite: Option<&'static str>,
+    /// A root of this machine's release, in place of `/`.
+    pub root: Option<PathBuf>,
     pub nodes: Option<usize>,
     /// Two cloud nodes, with these `SlurmctldParameters`. They replace the static ones, unless `nodes` is given.
     pub cloud: Option<&'static str>,
@@ -41,7 +43,7 @@ pub struct Output {
 
 impl Plan {
     pub fn start(&self) -> Cluster {
-        let root = self.suite.map_or("/".into(), debian_root);
+        let root = self.suite.map(debian_root).or(self.root.clone()).unwrap_or("/".into());
         let plugin = match self.suite {
             Some(suite) => built(&format!("suites/{suite}/spank_ucx_check.so")),
             None if self.injectable => built("injectable/debug/libspank_ucx_check.so"),

@@ -15,7 +15,7 @@ pub struct Scenario {
     job: String,
     site: &'static str,
     proof: &'static str,
-    /// For a failure that prints no telling line: what it does print.
+    /// What the failure prints, where that is not left to `explain`.
     silent: Option<&'static str>,
 }
 
@@ -58,7 +58,7 @@ impl Scenario {
         self
     }
 
-    /// Its failure leaves this in its output, and nothing by which `explain` could name the fault.
+    /// Its failure leaves this in its output. `explain` may find no telling line there, and must not name another fault.
     pub fn silently(self, sign: &'static str) -> Self {
         Self { silent: Some(sign), ..self }
     }

@@ -73,6 +73,13 @@ fn ask_controller(conf: Option<&SlurmConf>) -> Result<SlurmConf, Failure> {
     child::output(&mut scontrol, Duration::from_secs(3)).map(|listing| SlurmConf::from_listing(&listing))
 }
 
+/// For the packages' version.
+pub fn print_series(plugin: &std::path::Path) -> Result<ExitCode, Failure> {
+    let identity = plugin_file::identify(plugin).ok_or_else(|| format!("{} is not a Slurm plugin", Place::end_of(plugin)))?;
+    output::print(&format!("{}\n", identity.series));
+    Ok(ExitCode::SUCCESS)
+}
+
 pub fn main(options: &args::Doctor, json: bool) -> Result<ExitCode, Failure> {
     let (conf, local) = match options.config.clone().or_else(config::locate) {
         Some(path) => (SlurmConf::read(&path)?, true),

@@ -1,7 +1,10 @@
 //! Other programs' little languages. Each list of devices has its own rules, and they differ in ways that matter.
 
+pub(crate) mod exercise;
 pub(crate) mod nccl;
 pub(crate) mod ompi;
+#[cfg(test)]
+mod properties;
 pub(crate) mod srun;
 pub(crate) mod ucx;
 
