@@ -1,10 +1,11 @@
 //! What srun, sbatch and salloc do alike: turn options into the job's variables, and act on a verdict.
 
 use std::ffi::OsString;
+use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::{Choice, Environment, MODE_VARIABLE, Outcome, SKIP_VARIABLE, Site, escape};
-use ucx_check_core::{Mode, Policy, Repair};
+use ucx_check_core::{Host, Mode, Policy, Repair};
 
 use crate::options;
 use crate::slurm::log::record;
@@ -52,6 +53,11 @@ pub fn settle(site: &Site) -> Policy {
         set_variable(MODE_VARIABLE, mode.as_str().as_ref());
     }
     Policy::resolve(site, given.over(DEFAULTS.get().copied().unwrap_or_default()))
+}
+
+/// This machine, for one look on a thread of its own.
+pub fn host(site: &Site) -> Host {
+    Host::local().until(Instant::now() + site.deadline)
 }
 
 /// Changes this process's variables, which the job will get.

@@ -2,18 +2,19 @@
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::{
-    Environment, Handoff, Hostlist, Origin, Site, SrunConfig, SrunLine, StepFacts, examine_addresses,
-    examine_srun_line, examine_step_pmi, launcher_is_plain, within,
+    Environment, Handoff, Hostlist, Launcher, Origin, Site, SrunConfig, SrunLine, StepFacts, examine_addresses,
+    examine_srun_line, examine_step_pmi, within,
 };
-use ucx_check_core::{Host, Mode, Policy, Repair, Verdict};
+use ucx_check_core::{Mode, Policy, Repair, Verdict};
 
 use crate::client;
 use crate::options::SKIP_HINT;
 use crate::slurm::table::Table;
-use crate::slurm::{self, Config, Spank, process};
+use crate::slurm::{self, Config, Spank, Step, process};
 
 /// srun as it was started.
 struct Start {
@@ -32,7 +33,7 @@ impl Start {
 static START: OnceBox<Start> = OnceBox::new();
 /// `init` left something to say about the MPI type.
 static PMI_PENDING: AtomicBool = AtomicBool::new(false);
-static PLAIN_LAUNCHER: AtomicBool = AtomicBool::new(false);
+static LAUNCHER: OnceBox<Launcher> = OnceBox::new();
 /// The job and step that were last checked.
 static CHECKED: AtomicU64 = AtomicU64::new(u64::MAX);
 
@@ -53,23 +54,23 @@ pub fn init(site: &Site) {
     if policy.mode() == Mode::Off {
         return;
     }
+    let host = client::host(site);
     let looked = within(site.deadline, move || {
-        let (host, program) = (Host::local(), start.line.programs.first());
-        let plain = program.is_some_and(|program| launcher_is_plain(&host, program, &start.environment));
-        (examine_srun_line(&host, &start.line, &start.environment, &start.mpi_config(), &policy), plain)
+        let launcher = start.line.programs.first().map(|program| Launcher::behind(&host, program, &start.environment));
+        (examine_srun_line(&host, &start.line, &start.environment, &start.mpi_config(), &policy), launcher)
     });
     match looked {
-        Ok((verdict, plain)) => {
+        Ok((verdict, launcher)) => {
             verdict.repairs().iter().for_each(client::apply);
             let chosen = start.line.mpi.is_some() || start.environment.has("SLURM_MPI_TYPE");
             PMI_PENDING.store(chosen || verdict.findings().next().is_some(), Relaxed);
-            PLAIN_LAUNCHER.store(plain, Relaxed);
+            LAUNCHER.get_or_init(|| Box::new(launcher.unwrap_or_default()));
         }
         Err(why) => log::warn!("the program is not checked: {why}"),
     }
 }
 
-/// Once for each component, after the step exists and before anything is sent to a node.
+/// Once, even for several components: after the step exists, and before anything is sent to a node.
 pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     let policy = client::settle(site);
     let (Some(start), Some(step)) = (START.get(), spank.step()) else { return };
@@ -80,19 +81,21 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     let now = Environment::current();
     let mut handoff = Handoff {
         repaired: Handoff::read(&now).repaired,
-        plain_launcher: PLAIN_LAUNCHER.load(Relaxed),
+        launcher: LAUNCHER.get().copied().unwrap_or_default(),
         ..start.handoff
     };
     client::apply(&handoff.write());
 
-    let (facts, pmi) = (step_facts(start, &now, step.nodes), PMI_PENDING.swap(false, Relaxed));
-    let table = Table::of(step.job, step.id);
+    let (components, pmi) = (components(start, &now, step), PMI_PENDING.swap(false, Relaxed));
+    let (host, expiry) = (client::host(site), Instant::now() + site.deadline);
     let verdicts = within(site.deadline, move || -> Vec<Verdict> {
-        let host = Host::local();
         let pmi = pmi.then(|| {
             examine_step_pmi(&host, &start.line, &start.environment, &start.mpi_config(), &policy, step.tasks)
         });
-        pmi.into_iter().chain([examine_addresses(&host, &table, &facts, &policy)]).collect()
+        let addresses = |(job, facts): &(u32, StepFacts)| {
+            examine_addresses(&host, &Table::of(*job, step.id, expiry), facts, &policy)
+        };
+        pmi.into_iter().chain(components.iter().map(addresses)).collect()
     });
     let origin = Origin { job: Some(step.job), step: Some(step.id.to_string()), uid: process::uid() };
     let verdicts =
@@ -102,7 +105,7 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
         handoff.repaired = handoff.repaired.union(verdict.repaired());
         for repair in verdict.repairs() {
             if let Repair::SetNodeAddress { node, address } = repair {
-                table.set_address(node, address);
+                Table::set_address(node, address);
             }
         }
     }
@@ -113,18 +116,37 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     client::apply(&handoff.write());
 }
 
-fn step_facts(start: &Start, now: &Environment, nodes: u32) -> StepFacts {
-    let candidates: Hostlist = now.parse("SLURM_NODELIST").unwrap_or_default();
-    let mixed = now.has("SLURM_HET_SIZE") || start.line.programs.len() > 1;
+/// Each job that the step is in: one, unless it is heterogeneous.
+fn components(start: &Start, now: &Environment, step: Step) -> Vec<(u32, StepFacts)> {
+    let group = |index| -> Option<(u32, Hostlist)> {
+        let variable = |name| format!("SLURM_JOB_{name}_HET_GROUP_{index}");
+        Some((now.parse(&variable("ID"))?, now.parse(&variable("NODELIST"))?))
+    };
+    let several = start.line.programs.len() > 1;
+    let mut jobs: Vec<_> = (0..128).map_while(group).collect();
+    let mixed = several || now.has("SLURM_HET_SIZE");
+    // An enclosing job may have left these variables behind.
+    if jobs.iter().all(|(job, _)| *job != step.job) {
+        jobs = vec![(step.job, now.parse("SLURM_NODELIST").unwrap_or_default())];
+    }
+    let facts = |(job, candidates): (u32, Hostlist)| {
+        let uses_all = candidates.len() == u64::from(step.nodes) && !mixed;
+        (job, step_facts(start, now, candidates, uses_all))
+    };
+    jobs.into_iter().filter(|(job, _)| several || *job == step.job).map(facts).collect()
+}
+
+fn step_facts(start: &Start, now: &Environment, candidates: Hostlist, uses_all: bool) -> StepFacts {
     let asked = start.line.tree_width.clone().or_else(|| now.parse("SLURM_TREE_WIDTH"));
     let tree_width = asked.map_or(Some(start.config.tree_width.into()), |width| width.parse().ok());
     let mpi =
         now.parse("SLURM_MPI_TYPE").or_else(|| start.line.mpi.clone()).or_else(|| start.config.mpi_default.clone());
     StepFacts {
-        uses_all: candidates.len() == u64::from(nodes) && !mixed,
+        uses_all,
         candidates,
         // The only other value is `off`.
         tree_width: tree_width.unwrap_or(u64::MAX),
+        routed: start.config.routed,
         pmix: mpi.is_some_and(|mpi: String| mpi.contains("pmix")),
         families: start.config.families,
         can_add: slurm::SERIES >= "22.05",

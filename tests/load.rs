@@ -41,10 +41,14 @@ fn two_thousand_steps_get_the_right_verdicts() {
         esac'"#,
     );
     let steps = |count: u32| {
-        let job = format!("ulimit -Sl 64; salloc -Q -N3 -n12 sh -c 'seq {count} | xargs -P 4 -n 1 ./step' | sort | uniq -c | xargs");
+        let job = format!(
+            "ulimit -Sl 64; salloc -Q -N3 -n12 sh -c 'seq {count} | xargs -P 4 -n 1 ./step' | sort | uniq -c | xargs"
+        );
         cluster.run_until(&job, Duration::from_secs(1200), &|_| false).text
     };
-    let data = || ["n1", "n3"].map(|node| number(&cluster, node, "awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status"));
+    let data = || {
+        ["n1", "n3"].map(|node| number(&cluster, node, "awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status"))
+    };
     let growth = |run: &dyn Fn()| {
         let before = data();
         run();
@@ -60,17 +64,24 @@ fn two_thousand_steps_get_the_right_verdicts() {
 
 #[test]
 fn the_hooks_are_clean_under_valgrind() {
-    let cluster = Plan { injectable: true, conf: "MessageTimeout=100".into(), ..Plan::default() }.start().plugged("deadline=60s");
-    let valgrind = "valgrind -q --leak-check=full --show-leak-kinds=definite --fullpath-after= --log-file=$LAB/work/valgrind.%p";
+    let cluster =
+        Plan { injectable: true, conf: "MessageTimeout=100".into(), ..Plan::default() }.start().plugged("deadline=60s");
+    let valgrind =
+        "valgrind -q --leak-check=full --show-leak-kinds=definite --fullpath-after= --log-file=$LAB/work/valgrind.%p";
     cluster.setup(&format!(
         "on n2 'chmod 755 /dev/shm'; forget ctl n2; hosts ctl '10.77.0.12 other'; on ctl 'scontrol update nodename=n2 nodeaddr=10.77.0.12'
         printf '#!/bin/sh\\nexec {valgrind} /run/slurmstepd \"$@\"\\n' | sed \"s,.LAB,$LAB,\" >$LAB/stepd; chmod 755 $LAB/stepd
         on n2 'cp /usr/sbin/slurmstepd /run; mount --bind $LAB/stepd /usr/sbin/slurmstepd'"
     ));
-    let job = format!("ulimit -Sl 64; {valgrind} srun --ucx-check -w n2 -n2 sh -c 'echo ran $UCX_POSIX_DIR'; SLURM_JOB_ID=9 SLURM_STEP_ID=0 {valgrind} sbatch -Q -w n1 --wrap true");
+    let job = format!(
+        "ulimit -Sl 64; {valgrind} srun --ucx-check -w n2 -n2 sh -c 'echo ran $UCX_POSIX_DIR'; SLURM_JOB_ID=9 SLURM_STEP_ID=0 {valgrind} sbatch -Q -w n1 --wrap true"
+    );
     assert_has(&cluster.run(&job).text, &["ran /tmp\nran /tmp\n", "fixed [slurm-node-address]"]);
     cluster.settle();
-    assert!(number(&cluster, "ctl", "ls valgrind.* | wc -l") >= 5, "srun, sbatch, slurmstepd and its tasks each write one");
+    assert!(
+        number(&cluster, "ctl", "ls valgrind.* | wc -l") >= 5,
+        "srun, sbatch, slurmstepd and its tasks each write one"
+    );
     // Slurm has leaks of its own. Ours would have a frame in our sources.
     let reports = cluster.root("ctl", "cat valgrind.*").text;
     let ours = |report: &&str| report.contains("spank-plugin/") || report.contains("core/src/faults");

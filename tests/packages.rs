@@ -25,14 +25,19 @@ fn readme_commands() -> Vec<String> {
 fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
     let clean = tempfile::tempdir_in(project().join("target")).unwrap();
     let root = clean.path().join("root");
-    sh("cp -a $1 $2; mkdir $2/root/target; cp $3 $2/root/target", &[&debian_root(&own_suite()), &root, &package("deb")]);
+    sh(
+        "cp -a $1 $2; mkdir $2/root/target; cp $3 $2/root/target",
+        &[&debian_root(&own_suite()), &root, &package("deb")],
+    );
     let cluster = Plan { root: Some(root), ..Plan::default() }.start();
     // The lab's Slurm reads its files from its own directory, where a real one's is /etc/slurm.
     cluster.setup("on n2 'chmod 755 /dev/shm'; rm $LAB/bin/ucx-check $LAB/spank_ucx_check.so; ln -sf /etc/slurm/plugstack.conf $LAB/etc");
     let job = || cluster.run("srun -K -N2 --mpi=pmi2 $MPICH").text;
     assert_has(&job(), &["Permission denied"]);
 
-    let [build, install, audit, doctor, fix] = &readme_commands()[..] else { panic!("the README's commands have changed") };
+    let [build, install, audit, doctor, fix] = &readme_commands()[..] else {
+        panic!("the README's commands have changed")
+    };
     assert_eq!(build, "make deb");
     let administer = |command: &str| {
         let output = cluster.root("ctl", &format!("cd /root; export DEBIAN_FRONTEND=noninteractive; {command}"));
@@ -51,9 +56,17 @@ fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
 #[test]
 fn both_packages_name_their_series_and_hold_the_manual() {
     let series = sh("slurmd -V | grep -oE '[0-9]+[.][0-9]+' | head -n 1", &[]);
-    for listing in [sh("dpkg-deb -f $1 Version; dpkg-deb -c $1", &[&package("deb")]), sh("rpm -qpil $1", &[&package("rpm")])] {
-        assert_has(&listing, &[&format!("0.1.0+slurm{series}"), "spank_ucx_check.so", "plugstack.conf.d/ucx-check.conf"]);
-        assert_has(&listing, &["ucx-check.1", "ucx-check-faults.7", "spank_ucx_check.8", "completions/ucx-check", "_ucx-check"]);
+    for listing in
+        [sh("dpkg-deb -f $1 Version; dpkg-deb -c $1", &[&package("deb")]), sh("rpm -qpil $1", &[&package("rpm")])]
+    {
+        assert_has(
+            &listing,
+            &[&format!("0.1.0+slurm{series}"), "spank_ucx_check.so", "plugstack.conf.d/ucx-check.conf"],
+        );
+        assert_has(
+            &listing,
+            &["ucx-check.1", "ucx-check-faults.7", "spank_ucx_check.8", "completions/ucx-check", "_ucx-check"],
+        );
     }
 }
 

@@ -7,7 +7,8 @@ const OK: &str = "ALLREDUCE OK n=2 ";
 const ON_VERBS: u64 = 100;
 
 fn guest(script: &str) -> Sections {
-    let prelude = r#"JOB='srun -N2 --mpi=pmi2 $MPICH' LIMITS='srun -w n1 bash -c "echo \$(ulimit -Sl)/\$(ulimit -Hl)"'"#;
+    let prelude =
+        r#"JOB='srun -N2 --mpi=pmi2 $MPICH' LIMITS='srun -w n1 bash -c "echo \$(ulimit -Sl)/\$(ulimit -Hl)"'"#;
     in_guest(&format!("{prelude}\n{script}"), |_| ())
 }
 
@@ -48,7 +49,10 @@ fn memlock() {
     assert_has(run.get("over-tcp"), &[OK]);
     assert_lacks(run.get("over-tcp"), "ucx-check:");
     for name in ["short-8192", "short-16384"] {
-        assert_has(run.get(name), &["warning [memlock-limit]", "LimitMEMLOCK=infinity", "Please set max locked memory"]);
+        assert_has(
+            run.get(name),
+            &["warning [memlock-limit]", "LimitMEMLOCK=infinity", "Please set max locked memory"],
+        );
     }
 }
 

@@ -25,7 +25,8 @@ on_each_series!(
 #[test]
 fn address_family_0_word_for_word_on_20_11() {
     let setup = format!("touch $LAB/etc/no-nodeaddr; hosts 'ctl ec0 ec1' {NAMES}; other_cluster_name");
-    let scenario = fault("slurm-node-address", &cloud_job("srun hostname | sed s/^/up:/")).suite("bullseye").cloud("cloud_dns");
+    let scenario =
+        fault("slurm-node-address", &cloud_job("srun hostname | sed s/^/up:/")).suite("bullseye").cloud("cloud_dns");
     scenario.setup(&setup).silently("slurm_get_port: Address family '0' not supported").proof("up:ec1").is_fixed();
 }
 
@@ -34,7 +35,8 @@ fn address_family_0_word_for_word_on_20_11() {
 fn address_family_0_from_the_controller_on_24_11() {
     let setup = "on ctl 'scontrol update nodename=ec[0-1] state=power_up
             until [[ $(sinfo -h -p cloud -o %t) == idle ]]; do sleep 0.2; done; scontrol update nodename=ec1 nodeaddr=nowhere'";
-    let scenario = fault("slurm-node-address", "srun -p cloud -N2 hostname | sed s/^/up:/; exit $PIPESTATUS").suite("trixie");
+    let scenario =
+        fault("slurm-node-address", "srun -p cloud -N2 hostname | sed s/^/up:/; exit $PIPESTATUS").suite("trixie");
     let scenario = scenario.cloud("").conf("MessageTimeout=60").setup(setup).proof("up:ec1");
     scenario.silently("Address family '0' not supported").is_refused(&["ec1: refused", "address family 0"]);
 }
@@ -49,7 +51,8 @@ fn open_mpi_5_is_kept_off_a_bridge_and_a_full_shm() {
     let setup = "bridge 'n1 n2' docker0 172.17.0.1/16; fill n2 /dev/shm";
     let cluster = Plan { suite: Some("trixie"), ..Plan::default() }.start().plugged("");
     cluster.setup(setup);
-    let text = cluster.run("srun -N2 --ntasks-per-node=2 $OMPI; batch -N2 -n4 --ntasks-per-node=2 '$MPIRUN -n 4 $OMPI'").text;
+    let text =
+        cluster.run("srun -N2 --ntasks-per-node=2 $OMPI; batch -N2 -n4 --ntasks-per-node=2 '$MPIRUN -n 4 $OMPI'").text;
     assert!(text.lines().count() == 2 && text.lines().all(|line| line.starts_with("ALLREDUCE OK n=4 ")), "{text}");
 }
 
@@ -68,7 +71,8 @@ fn the_plugin_needs_nothing_newer_than_glibc_2_28() {
     let symbols = succeed(Command::new("objdump").arg("-T").arg(built("suites/bullseye/spank_ucx_check.so")));
     // A weak symbol is one that Rust's library does without where it is absent.
     let needed = symbols.lines().filter(|line| line.contains("*UND*") && !line.contains(" w "));
-    let minors: Vec<u32> = needed.filter_map(|line| line.split_once("GLIBC_2.")?.1.split(['.', ')', ' ']).next()?.parse().ok()).collect();
+    let minors: Vec<u32> =
+        needed.filter_map(|line| line.split_once("GLIBC_2.")?.1.split(['.', ')', ' ']).next()?.parse().ok()).collect();
     assert!(!minors.is_empty() && minors.iter().all(|&minor| minor <= 28), "{symbols}");
 }
 
@@ -78,11 +82,18 @@ fn a_series_that_is_too_new_fails_the_build_unless_overridden() {
     let future = "mkdir $0/include; cp -r /usr/include/slurm $0/include; sed -i 's/\\(define SLURM_VERSION_NUMBER\\) 0x.*/\\1 0x1b0500/' $0/include/slurm/*.h";
     succeed(Command::new("sh").args(["-ec", future]).arg(prefix.path()));
     let script = std::fs::read_dir(built("release/build")).unwrap().map(|entry| entry.unwrap().path());
-    let script = script.filter(|path| path.to_string_lossy().contains("spank-ucx-check")).map(|path| path.join("build-script-build"));
-    let script = script.filter(|path| path.exists()).max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
+    let script = script
+        .filter(|path| path.to_string_lossy().contains("spank-ucx-check"))
+        .map(|path| path.join("build-script-build"));
+    let script =
+        script.filter(|path| path.exists()).max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
     let said = |allow: &str| {
         let mut build = Command::new(&script);
-        let output = build.env("SLURM_PREFIX", prefix.path()).env("SLURM_ALLOW_UNKNOWN_SERIES", allow).env_remove("OUT_DIR").output();
+        let output = build
+            .env("SLURM_PREFIX", prefix.path())
+            .env("SLURM_ALLOW_UNKNOWN_SERIES", allow)
+            .env_remove("OUT_DIR")
+            .output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     };
     assert_has(&said(""), &["Slurm 27.05 is newer than 26.05", "SLURM_ALLOW_UNKNOWN_SERIES=1"]);

@@ -125,8 +125,10 @@ fn refuse(rank: Rank, environment: &Environment) -> ExitCode {
         // Under srun the ranks elsewhere would wait in MPI_Init. Inside a container there may be no scancel.
         Some((job, step)) => {
             sleep(Duration::from_millis(if rank.global == 0 { 200 } else { 600 }));
+            // In a heterogeneous job, KILL would also end the other components' steps of the same number.
+            let signal = if environment.has("SLURM_HET_SIZE") { "--signal=TERM" } else { "--signal=KILL" };
             let _ = child::run(
-                Command::new("scancel").args(["--signal=KILL", &format!("{job}.{step}")]),
+                Command::new("scancel").args([signal, &format!("{job}.{step}")]),
                 None,
                 Duration::from_secs(1),
             );

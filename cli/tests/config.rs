@@ -14,7 +14,10 @@ fn directory(files: &[(&str, &[u8])]) -> tempfile::TempDir {
 
 #[test]
 fn includes_name_the_cluster_and_the_last_setting_counts() {
-    let place = directory(&[("slurm.conf", b"ClusterName=Big\nMpiDefault=none\nInclude %c.conf\n"), ("big.conf", b"\n\nMpiDefault=pmix # why\n")]);
+    let place = directory(&[
+        ("slurm.conf", b"ClusterName=Big\nMpiDefault=none\nInclude %c.conf\n"),
+        ("big.conf", b"\n\nMpiDefault=pmix # why\n"),
+    ]);
     let conf = SlurmConf::read(&place.path().join("slurm.conf")).unwrap();
     assert_eq!(conf.value("mpidefault"), Some("pmix"));
     assert!(conf.place("MpiDefault").to_string().ends_with("big.conf:3"));
@@ -23,8 +26,18 @@ fn includes_name_the_cluster_and_the_last_setting_counts() {
 #[test]
 fn past_the_limits_the_answer_is_clear() {
     let large = vec![b'#'; 17 << 20];
-    let place = directory(&[("loop", b"include loop\ninclude loop\n"), ("large", &large), ("lost", b"include gone\n"), ("wide", b"a\0=\0")]);
-    for (name, why) in [("loop", "nested more than 16 deep"), ("large", "larger than 16 MiB"), ("wide", "UTF-16"), (".", "not a regular file")] {
+    let place = directory(&[
+        ("loop", b"include loop\ninclude loop\n"),
+        ("large", &large),
+        ("lost", b"include gone\n"),
+        ("wide", b"a\0=\0"),
+    ]);
+    for (name, why) in [
+        ("loop", "nested more than 16 deep"),
+        ("large", "larger than 16 MiB"),
+        ("wide", "UTF-16"),
+        (".", "not a regular file"),
+    ] {
         let path = place.path().join(name);
         for failure in [SlurmConf::read(&path).unwrap_err(), Stack::read(&path).unwrap_err()] {
             assert!(failure.contains(why), "{failure}");

@@ -10,7 +10,7 @@ use serde_json::Value;
 /// With no Slurm to be found.
 fn ucx_check<T: AsRef<OsStr>>(arguments: impl IntoIterator<Item = T>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ucx-check"));
-    command.args(arguments).env_clear().env("SLURM_CONF", "/no/such/slurm.conf");
+    command.args(arguments).env_clear().env("PATH", "/no/such").env("SLURM_CONF", "/no/such/slurm.conf");
     command
 }
 
@@ -26,7 +26,10 @@ fn stdout(line: &str) -> String {
 fn the_options() {
     let options = |command: &str| {
         let help = stdout(&format!("{command} -h"));
-        let listed = help.lines().filter(|line| line.trim_start().starts_with('-')).map(|line| line.trim_start().split("  ").next().unwrap());
+        let listed = help
+            .lines()
+            .filter(|line| line.trim_start().starts_with('-'))
+            .map(|line| line.trim_start().split("  ").next().unwrap());
         format!("{command}: {}\n", listed.collect::<Vec<_>>().join(" | "))
     };
     insta::assert_snapshot!(["node", "run", "explain", "faults", "doctor", "sweep"].map(options).concat());
@@ -36,7 +39,8 @@ fn the_options() {
 #[test]
 fn the_fault_ids() {
     let catalogue: Value = serde_json::from_str(&stdout("faults --json")).unwrap();
-    let ids: Vec<_> = catalogue["faults"].as_array().unwrap().iter().map(|fault| fault["id"].as_str().unwrap()).collect();
+    let ids: Vec<_> =
+        catalogue["faults"].as_array().unwrap().iter().map(|fault| fault["id"].as_str().unwrap()).collect();
     insta::assert_snapshot!(ids.join("\n"));
     assert!(stdout("faults MEMLOCK-limit").contains("LimitMEMLOCK=infinity"));
 }
@@ -84,7 +88,10 @@ fn run_hands_on_arguments_and_variables_byte_for_byte() {
 #[test]
 fn run_refuses_with_78_and_raises_the_soft_limit() {
     let mut strict = ucx_check(["run", "--mode", "strict", "/bin/sh", "-c", "echo ran"]);
-    let output = strict.envs([("OMPI_COMM_WORLD_SIZE", "2"), ("OMPI_COMM_WORLD_LOCAL_SIZE", "1"), ("GLOO_SOCKET_IFNAME", "absent0")]).output().unwrap();
+    let output = strict
+        .envs([("OMPI_COMM_WORLD_SIZE", "2"), ("OMPI_COMM_WORLD_LOCAL_SIZE", "1"), ("GLOO_SOCKET_IFNAME", "absent0")])
+        .output()
+        .unwrap();
     assert_eq!((output.status.code(), output.stdout), (Some(78), vec![]));
 
     let script = "ulimit -Sl 0; exec $0 run -- /bin/bash -c '[[ $(ulimit -Sl) == $(ulimit -Hl) ]]'";

@@ -29,10 +29,21 @@ fn failed_job() -> String {
 /// Standard output, standard error and the status.
 fn run(arguments: &[&str], input: &[u8]) -> (String, String, i32) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ucx-check"));
-    let mut child = command.arg("explain").args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .arg("explain")
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let _ = child.stdin.take().unwrap().write_all(input);
     let output = child.wait_with_output().unwrap();
-    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap(), output.status.code().unwrap())
+    (
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+        output.status.code().unwrap(),
+    )
 }
 
 fn answer(input: &[u8]) -> Value {
@@ -62,8 +73,12 @@ fn wrap(text: &str, width: usize, quote: &str) -> String {
 }
 
 fn forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
-    let each_line = |before: &str, after: &str| log.lines().map(|line| format!("{before}{line}{after}\n")).collect::<String>().into_bytes();
-    let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| (mark.to_owned() + log).encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    let each_line = |before: &str, after: &str| {
+        log.lines().map(|line| format!("{before}{line}{after}\n")).collect::<String>().into_bytes()
+    };
+    let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
+        (mark.to_owned() + log).encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+    };
     vec![
         ("gzip", gzip(log.as_bytes())),
         ("gzip in two members", [gzip(b"x\n"), gzip(log.as_bytes())].concat()),
@@ -116,7 +131,10 @@ fn what_ended_a_job_is_told_apart_from_its_harmless_warnings() {
     for (ending, kind) in [
         ("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0 cgroup.", "out-of-memory"),
         ("slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***", "time-limit"),
-        ("[n1:1:0] Caught signal 11 (Segmentation fault: address not mapped)\n 0 libucs.so.0(ucs_handle_error+0x2dc)", "application"),
+        (
+            "[n1:1:0] Caught signal 11 (Segmentation fault: address not mapped)\n 0 libucs.so.0(ucs_handle_error+0x2dc)",
+            "application",
+        ),
     ] {
         let log = format!("{NOISE}{ending}\n");
         let found = answer(log.as_bytes());
@@ -142,14 +160,19 @@ fn nothing_known_is_said_so() {
 
 #[test]
 fn everything_at_once_fits_in_25_lines_and_prints_no_raw_control() {
-    let log: String = samples().filter(|(fault, _)| fault.is_some()).map(|(_, log)| log.replace('\n', " \u{9b}\x07\x1b]0;x\n")).collect();
+    let log: String = samples()
+        .filter(|(fault, _)| fault.is_some())
+        .map(|(_, log)| log.replace('\n', " \u{9b}\x07\x1b]0;x\n"))
+        .collect();
     let text = run(&[], log.as_bytes()).0;
     assert!((8..=25).contains(&text.lines().count()) && !text.chars().any(|c| c.is_control() && c != '\n'), "{text}");
 }
 
 #[test]
 fn unreadable_input_is_named_and_exits_2() {
-    for (argument, input, why) in [("/no/such.out", &b""[..], "No such file"), ("/", b"", "it is a folder"), ("-", b"\xfd7zXZ\0", "xzcat")] {
+    for (argument, input, why) in
+        [("/no/such.out", &b""[..], "No such file"), ("/", b"", "it is a folder"), ("-", b"\xfd7zXZ\0", "xzcat")]
+    {
         let (text, complaint, status) = run(&[argument], input);
         assert!(text.is_empty() && complaint.contains(why) && status == 2, "{complaint}");
     }
@@ -168,7 +191,10 @@ fn deep_in_a_large_log_each_message_is_counted_once_on_its_own_line() {
     }
     for (bytes, line) in [(log.clone(), start), (log.replace(['\n', '\r', '>'], " "), 1)] {
         let found = &answer(bytes.as_bytes())["findings"][0];
-        assert_eq!(json!([found["occurrences"], found["node"], found["evidence"][0]["line"]]), json!([600, "n[0-599]", line]));
+        assert_eq!(
+            json!([found["occurrences"], found["node"], found["evidence"][0]["line"]]),
+            json!([600, "n[0-599]", line])
+        );
     }
 }
 

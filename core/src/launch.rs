@@ -90,10 +90,10 @@ impl Launch {
         self
     }
 
-    /// The shape of the whole allocation: an estimate of what a script or a launcher's daemon will start.
-    pub(crate) fn allocation(&self) -> Shape {
+    /// So many nodes of the allocation, filled: an estimate of what a script or a launcher's daemon will start.
+    pub(crate) fn allocation(&self, nodes: u32) -> Shape {
         let env = &self.environment;
-        let nodes = env.parse("SLURM_JOB_NUM_NODES").unwrap_or(1).max(self.shape.nodes).max(1);
+        let nodes = nodes.max(self.shape.nodes).max(1);
         let local_ranks = env.parse::<u32>("SLURM_CPUS_ON_NODE").unwrap_or(1)
             / env.parse::<u32>("SLURM_CPUS_PER_TASK").unwrap_or(1).max(1);
         let local_ranks = local_ranks.max(self.shape.local_ranks).max(1);

@@ -51,6 +51,7 @@ pub use verdict::{Verdict, examine};
 pub mod internal {
     pub use crate::deadline::within;
     pub use crate::environment::Environment;
+    pub use crate::evidence::launcher::Launcher;
     pub use crate::faults::slurm_node_address::{AddressBook, Entry, Families, Layout, StepFacts};
     pub use crate::faults::{FaultSet, Manual};
     pub use crate::grammar::exercise::{parse_everything, parse_variables};
@@ -67,7 +68,7 @@ pub mod internal {
     pub use crate::site::{Memlock, Site, SiteError};
     pub use crate::text::{escape, parse_size, quote, size};
     pub use crate::verdict::client::{
-        SrunConfig, examine_addresses, examine_srun_line, examine_step_pmi, examine_submission, launcher_is_plain,
+        SrunConfig, examine_addresses, examine_srun_line, examine_step_pmi, examine_submission,
     };
     pub use crate::verdict::{examine_limits, examine_node};
 }

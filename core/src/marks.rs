@@ -3,6 +3,7 @@
 
 use crate::Repair;
 use crate::environment::Environment;
+use crate::evidence::launcher::Launcher;
 use crate::faults::FaultSet;
 
 /// Tells a task which repairs were made for it.
@@ -19,8 +20,8 @@ pub struct Handoff {
     pub prolog: bool,
     /// The program runs in a container, so its path and libraries here mean nothing.
     pub container: bool,
-    /// The mpirun behind this step starts an MPI binary and chooses no interfaces.
-    pub plain_launcher: bool,
+    /// The mpirun behind this step.
+    pub launcher: Launcher,
 }
 
 impl Handoff {
@@ -35,7 +36,11 @@ impl Handoff {
             repaired: FaultSet::parse(repaired).0,
             prolog: flags.contains('p'),
             container: flags.contains('c'),
-            plain_launcher: flags.contains('l'),
+            launcher: match (flags.contains('l'), flags.contains('i')) {
+                (true, _) => Launcher::Plain,
+                (_, true) => Launcher::Chooses,
+                _ => Launcher::Unknown,
+            },
         }
     }
 
@@ -44,7 +49,12 @@ impl Handoff {
         if self == Self::default() {
             return Repair::unset(Self::VARIABLE);
         }
-        let flags = [(self.prolog, 'p'), (self.container, 'c'), (self.plain_launcher, 'l')];
+        let flags = [
+            (self.prolog, 'p'),
+            (self.container, 'c'),
+            (self.launcher == Launcher::Plain, 'l'),
+            (self.launcher == Launcher::Chooses, 'i'),
+        ];
         let flags: String = flags.into_iter().filter_map(|(set, letter)| set.then_some(letter)).collect();
         Repair::set(Self::VARIABLE, format!("{flags}:{}", self.repaired))
     }

@@ -34,10 +34,20 @@ impl AddressBook for Book {
 fn decide(nodes: &str, change: fn(&mut StepFacts), bad: fn(&str) -> Option<Entry>) -> (String, usize, usize) {
     let (root, book) = (tempfile::tempdir().unwrap(), Book { bad, looks: Cell::new(0), requests: Cell::new(0) });
     let (candidates, cluster) = (nodes.parse().unwrap(), "c".into());
-    let mut step = StepFacts { candidates, uses_all: true, tree_width: 50, pmix: false, families: Families::V4, can_add: true, cluster };
+    let mut step = StepFacts {
+        candidates,
+        uses_all: true,
+        tree_width: 50,
+        routed: false,
+        pmix: false,
+        families: Families::V4,
+        can_add: true,
+        cluster,
+    };
     change(&mut step);
     let verdict = examine_addresses(&Host::rooted(root.path()), &book, &step, &Policy::new(Mode::Fix));
-    let findings = verdict.findings().map(|finding| format!("{} {}", finding.action.as_str(), finding.node.as_ref().unwrap()));
+    let findings =
+        verdict.findings().map(|finding| format!("{} {}", finding.action.as_str(), finding.node.as_ref().unwrap()));
     (findings.collect(), book.looks.get(), book.requests.get())
 }
 
@@ -55,6 +65,8 @@ fn the_controllers_address_is_used_only_where_it_is_enough() {
     assert_eq!(decide("n[1-50]", |_| (), nameless).0, "fixed n[1-50]");
     assert_eq!(decide("n[1-51]", |_| (), nameless).0, "refused n[1-51]");
     assert_eq!(decide("n[1-2]", |step| step.pmix = true, nameless).0, "refused n[1-2]");
+    let second = |node: &str| nameless(node).filter(|_| node == "n2");
+    assert_eq!(decide("n[1-2]", |step| step.routed = true, second).0, "none n2");
     assert_eq!(decide("n1", |step| step.pmix = true, nameless).0, "fixed n1");
     assert_eq!(decide("n1", |step| step.can_add = false, |_| Some(Entry::Missing)).0, "refused n1");
 }

@@ -42,7 +42,11 @@ impl Node {
             self.write(&format!("{directory}/ports/{port}/state"), state);
             self.write(&format!("{directory}/ports/{port}/link_layer"), layer);
         }
-        symlink(format!("../drivers/{driver}"), self.write(&format!("{directory}/device/vendor"), "").with_file_name("driver")).unwrap();
+        symlink(
+            format!("../drivers/{driver}"),
+            self.write(&format!("{directory}/device/vendor"), "").with_file_name("driver"),
+        )
+        .unwrap();
         self.write(&format!("sys/class/infiniband_verbs/uverbs{}/ibdev", self.adapters), name);
         let node = self.write(&format!("dev/infiniband/uverbs{}", self.adapters), "");
         fs::set_permissions(node, fs::Permissions::from_mode(mode)).unwrap();
@@ -58,7 +62,9 @@ impl Node {
     /// What the user is told on one of four nodes. The tree's /dev/shm is only as large as this machine's disk.
     fn told(&self, site: &str, local_ranks: u32) -> String {
         let unlimited = Limit::new(u64::MAX, u64::MAX);
-        let host = Host::rooted(self.root.path()).with_limit(Resource::Memlock, unlimited).with_limit(Resource::OpenFiles, unlimited);
+        let host = Host::rooted(self.root.path())
+            .with_limit(Resource::Memlock, unlimited)
+            .with_limit(Resource::OpenFiles, unlimited);
         let launch = Launch::new(["/app"]).with_variables(self.variables.clone()).with_node_name("n1");
         let policy = Policy::resolve(&Site::parse(site.split(' ').chain(["skip=shm-too-small"])).0, Choice::default());
         let verdict = examine(&host, &launch.with_ranks(4, 4 * local_ranks, local_ranks), &policy);
@@ -74,7 +80,10 @@ const DOWN: &str = "1: DOWN";
 #[test]
 fn two_and_a_half_thousand_ranks_on_one_mlx4() {
     let node = Node::new(UCX).adapter("ibp59s0", "mlx4_core", "InfiniBand", &[ACTIVE], 0o666);
-    node.write("sys/class/infiniband/ibp59s0/device/resource", "0x0 0x0 0x0\n0x0 0x0 0x0\n0xc0000000 0xc07fffff 0x14220c\n");
+    node.write(
+        "sys/class/infiniband/ibp59s0/device/resource",
+        "0x0 0x0 0x0\n0x0 0x0 0x0\n0xc0000000 0xc07fffff 0x14220c\n",
+    );
     insta::assert_snapshot!(node.told("", 2500), @r"
     ucx-check: n1: warning [nic-contexts-exhausted]: 2500 ranks on this node, and ibp59s0 can serve 896 (an estimate for this mlx4)
     ucx-check: n1:   you:   run at most 896 ranks on a node (--ntasks-per-node=896)
@@ -104,16 +113,30 @@ fn ordinary_nodes_raise_no_alarm_even_in_strict() {
         ("fabric=all", Node::new(UCX).adapter("mlx4_0", "mlx4_core", "InfiniBand", &[DOWN, ACTIVE], 0o666)),
         ("fabric=all", Node::new("libfabric.so.1").adapter("rdmap0s6", "efa", "Unknown", &[ACTIVE], 0o666)),
         ("", Node::new(UCX).adapter("irdma0", "ice", "Ethernet", &[ACTIVE], 0o600)),
-        ("", Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE], 0o600).adapter("mlx5_1", "mlx5_core", "InfiniBand", &[ACTIVE], 0o666)),
+        (
+            "",
+            Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE], 0o600).adapter(
+                "mlx5_1",
+                "mlx5_core",
+                "InfiniBand",
+                &[ACTIVE],
+                0o666,
+            ),
+        ),
     ] {
-        assert_eq!(node.told(&format!("mode=strict {site}"), 64), "ucx-check: n1: checked 256 tasks on 4 nodes: 0 fixed, 0 warnings here\n");
+        assert_eq!(
+            node.told(&format!("mode=strict {site}"), 64),
+            "ucx-check: n1: checked 256 tasks on 4 nodes: 0 fixed, 0 warnings here\n"
+        );
     }
 }
 
 #[test]
 fn a_port_with_no_subnet_manager() {
     let node = Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &["2: INIT"], 0o666);
-    assert!(node.told("fabric=n[1-4]", 1).contains("warning [fabric-port-down]: the site expects an active RDMA port on this node, but mlx5_0:1 is INIT"));
+    assert!(node.told("fabric=n[1-4]", 1).contains(
+        "warning [fabric-port-down]: the site expects an active RDMA port on this node, but mlx5_0:1 is INIT"
+    ));
     assert!(node.with("UCX_NET_DEVICES", "mlx5_0:1").told("", 1).contains("n1 has mlx5_0:1 (INIT), eth0"));
 }
 
@@ -122,8 +145,17 @@ fn a_healthy_glance_reads_no_port_and_no_program() {
     let node = Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE], 0o666);
     let wants_more = |variables: &[(&str, &str)]| {
         let host = Host::rooted(node.root.path()).with_limit(Resource::Memlock, Limit::new(65536, u64::MAX)).glancing();
-        let launch = Launch::of(ucx_check_core::internal::Role::Step, vec!["/app".into()], Default::default(), ucx_check_core::internal::Shape::SINGLE);
-        examine(&host, &launch.with_variables(variables.iter().copied()).with_ranks(2, 4, 2), &Policy::new(ucx_check_core::Mode::Fix));
+        let launch = Launch::of(
+            ucx_check_core::internal::Role::Step,
+            vec!["/app".into()],
+            Default::default(),
+            ucx_check_core::internal::Shape::SINGLE,
+        );
+        examine(
+            &host,
+            &launch.with_variables(variables.iter().copied()).with_ranks(2, 4, 2),
+            &Policy::new(ucx_check_core::Mode::Fix),
+        );
         host.wanted_more()
     };
     assert!(!wants_more(&[]));
@@ -134,22 +166,34 @@ fn a_healthy_glance_reads_no_port_and_no_program() {
 fn nccl_and_gloo_lists_follow_their_own_rules() {
     let node = || Node::new(NCCL).adapter("mlx5_10", "mlx5_core", "InfiniBand", &[ACTIVE], 0o666);
     assert_eq!(node().with("NCCL_SOCKET_IFNAME", "eth").with("NCCL_IB_HCA", "mlx5_1").told("", 8), "");
-    assert!(node().with("NCCL_SOCKET_IFNAME", "=eth").told("", 8).contains("refused [bad-device-selection]: NCCL_SOCKET_IFNAME==eth"));
+    assert!(
+        node()
+            .with("NCCL_SOCKET_IFNAME", "=eth")
+            .told("", 8)
+            .contains("refused [bad-device-selection]: NCCL_SOCKET_IFNAME==eth")
+    );
     assert!(node().with("NCCL_IB_HCA", "=mlx5_1").told("", 8).contains("warning [bad-device-selection]"));
     assert!(node().with("NCCL_IB_HCA", "mlx5_10:2").with("NCCL_NET", "IB").told("", 8).contains("refused"));
     assert_eq!(node().with("GLOO_SOCKET_IFNAME", "eth").told("", 8), "");
-    assert!(Node::new("libgloo.so.0").with("GLOO_SOCKET_IFNAME", "eth0,eth").told("", 8).contains("names eth, which Gloo"));
+    assert!(
+        Node::new("libgloo.so.0").with("GLOO_SOCKET_IFNAME", "eth0,eth").told("", 8).contains("names eth, which Gloo")
+    );
 }
 
 #[test]
 fn a_bridge_with_a_card_behind_it_is_a_network() {
     let repairs = |port_entry: &str| {
         let node = Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE, DOWN], 0o666);
-        for (file, text) in [("br0/addresses", "10.9.0.1/16"), ("br0/bridge/stp_state", "0"), ("br0/brif/p0", ""), (port_entry, "")] {
+        for (file, text) in
+            [("br0/addresses", "10.9.0.1/16"), ("br0/bridge/stp_state", "0"), ("br0/brif/p0", ""), (port_entry, "")]
+        {
             node.write(&format!("sys/class/net/{file}"), text);
         }
         let launch = Launch::new(["/app"]).with_variables([("A", "")]).with_ranks(2, 2, 1);
-        format!("{:?}", examine(&Host::rooted(node.root.path()), &launch, &Policy::new(ucx_check_core::Mode::Fix)).repairs())
+        format!(
+            "{:?}",
+            examine(&Host::rooted(node.root.path()), &launch, &Policy::new(ucx_check_core::Mode::Fix)).repairs()
+        )
     };
     assert!(repairs("p0/iflink").contains(r#"name: "UCX_NET_DEVICES", value: "mlx5_0:1,eth0""#));
     assert!(!repairs("p0/device").contains("UCX_NET_DEVICES"));

@@ -19,6 +19,12 @@ pub fn kill_step_within(job: u32, step: u32, limit: Duration) {
     request("end the step", limit, || unsafe { sys::ucx_shim_kill_step(job, step) } == 0);
 }
 
+/// For one component of a heterogeneous job. The controller would also kill the others' steps of the same number.
+pub fn kill_tasks_within(job: u32, step: u32, limit: Duration) {
+    // SAFETY: as for `kill_step_within`.
+    request("end the step", limit, || unsafe { sys::ucx_shim_kill_tasks(job, step) } == 0);
+}
+
 /// Puts a message in the job's output.
 pub fn notify_within(job: u32, message: &str, limit: Duration) {
     let Ok(message) = CString::new(message.trim_end()) else { return };

@@ -56,6 +56,7 @@ pub struct Config {
     pub plugin_dir: OsString,
     pub task_prolog: bool,
     pub tree_width: u16,
+    pub routed: bool,
     pub families: Families,
 }
 
@@ -67,6 +68,7 @@ pub fn config() -> Config {
         plugin_dir: null,
         task_prolog: null,
         tree_width: 0,
+        routed: false,
         ipv4: true,
         ipv6: true,
     };
@@ -81,6 +83,7 @@ pub fn config() -> Config {
         plugin_dir: plugins.unwrap_or_default().to_owned(),
         task_prolog: prolog.is_some_and(|path| !path.is_empty()),
         tree_width: raw.tree_width,
+        routed: raw.routed,
         families: match (raw.ipv4, raw.ipv6) {
             (true, false) => Families::V4,
             (false, true) => Families::V6,

@@ -21,6 +21,12 @@ pub fn tell(text: &str) {
     let _ = stderr.write_all(text.as_bytes());
 }
 
+/// proctrack/linuxproc spares whatever is called slurmstepd, as a task is until its exec. Under another name, a task
+/// that waits in our hook ends with its step.
+pub fn become_killable() {
+    let _ = nix::sys::prctl::set_name(c"ucx-check");
+}
+
 /// Ends this task, or srun, with no exit handler run.
 pub fn exit_refused() -> ! {
     // SAFETY: `_exit` is always safe to call.
@@ -30,7 +36,8 @@ pub fn exit_refused() -> ! {
 /// In a client only.
 pub fn set_variable(name: &str, value: &OsStr) {
     // SAFETY: this is how Slurm's clients hand variables to a job, and they do the same on this thread, before and
-    // after each hook. A thread of ours runs beside it only after a time-out, blocked in a system call.
+    // after each hook. A thread of ours outlives its hook only after a time-out: it is then blocked in one call, and
+    // starts no other that could read the environment.
     unsafe { std::env::set_var(name, value) };
 }
 

@@ -37,6 +37,11 @@ bool ucx_shim_read_config(struct ucx_shim_config *config)
     config->plugin_dir = conf->plugindir;
     config->task_prolog = conf->task_prolog;
     config->tree_width = conf->tree_width;
+#if SINCE(23, 11)
+    config->routed = conf->topology_param && strcasestr(conf->topology_param, "Route");
+#else
+    config->routed = conf->route_plugin && strstr(conf->route_plugin, "topology");
+#endif
     config->ipv4 = conf->conf_flags & CONF_FLAG_IPV4_ENABLED;
     config->ipv6 = conf->conf_flags & CONF_FLAG_IPV6_ENABLED;
     return true;
@@ -56,6 +61,16 @@ int ucx_shim_kill_step(uint32_t job, uint32_t step)
     return slurm_kill_job_step(job, step, SIGKILL, 0);
 #else
     return slurm_kill_job_step(job, step, SIGKILL);
+#endif
+}
+
+int ucx_shim_kill_tasks(uint32_t job, uint32_t step)
+{
+#if SINCE(25, 11)
+    slurm_step_id_t id = step_id(job, step);
+    return slurm_signal_job_step(&id, SIGKILL);
+#else
+    return slurm_signal_job_step(job, step, SIGKILL);
 #endif
 }
 

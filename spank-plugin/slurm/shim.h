@@ -11,11 +11,13 @@ void ucx_shim_log(enum ucx_shim_level level, const char *text);
 struct ucx_shim_config {
     const char *cluster_name, *mpi_default, *plugin_dir, *task_prolog;
     uint16_t tree_width;
-    bool ipv4, ipv6;
+    bool routed, ipv4, ipv6;
 };
 bool ucx_shim_read_config(struct ucx_shim_config *config);
 
 int ucx_shim_kill_step(uint32_t job, uint32_t step);
+/* The same, sent to the nodes past the controller. */
+int ucx_shim_kill_tasks(uint32_t job, uint32_t step);
 int ucx_shim_notify(uint32_t job, char *message);
 
 /* Receives a string that is valid only during the call. */

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null_mut;
+use std::time::Instant;
 
 use ucx_check_core::internal::{AddressBook, Entry, Hostlist, Layout, quote};
 
@@ -16,6 +17,8 @@ const SINGLE_REQUESTS: usize = 4;
 pub struct Table {
     job: u32,
     step: u32,
+    /// After this srun has gone on with its launch, and must have Slurm to itself.
+    expiry: Instant,
 }
 
 /// Gathers the strings that a call of the shim hands to its sink.
@@ -31,11 +34,15 @@ fn gather<T>(call: impl FnOnce(sys::ucx_shim_sink, *mut c_void) -> T) -> (T, Vec
 }
 
 impl Table {
-    pub fn of(job: u32, step: u32) -> Self {
-        Self { job, step }
+    pub fn of(job: u32, step: u32, expiry: Instant) -> Self {
+        Self { job, step, expiry }
     }
 
-    pub fn set_address(&self, node: &str, address: &str) {
+    fn is_open(&self) -> bool {
+        Instant::now() < self.expiry
+    }
+
+    pub fn set_address(node: &str, address: &str) {
         let set = |(node, address): (CString, CString)| {
             // SAFETY: both strings outlive the call; Slurm copies them and writes to neither.
             unsafe { sys::ucx_shim_set_address(node.as_ptr().cast_mut(), address.as_ptr().cast_mut()) }
@@ -48,7 +55,7 @@ impl Table {
 
 impl AddressBook for Table {
     fn entry(&self, node: &str) -> Entry {
-        let Ok(node) = CString::new(node) else { return Entry::Trusted };
+        let (Ok(node), true) = (CString::new(node), self.is_open()) else { return Entry::Trusted };
         // SAFETY: the name outlives the call, and the sink and its context are `gather`'s.
         let (kind, mut text) =
             gather(|sink, context| unsafe { sys::ucx_shim_table_entry(node.as_ptr(), sink, context) });
@@ -62,6 +69,7 @@ impl AddressBook for Table {
     }
 
     fn layout(&self) -> Option<Layout> {
+        self.is_open().then_some(())?;
         // SAFETY: the sink and its context are `gather`'s.
         let ((), strings) =
             gather(|sink, context| unsafe { sys::ucx_shim_step_layout(self.job, self.step, sink, context) });
@@ -74,6 +82,9 @@ impl AddressBook for Table {
 
     fn node_addresses(&self, nodes: &[&str]) -> Vec<Option<String>> {
         let load = |node: Option<CString>| {
+            if !self.is_open() {
+                return vec![];
+            }
             let name = node.as_ref().map_or(null_mut(), |node| node.as_ptr().cast_mut());
             // SAFETY: the name is null or outlives the call, and the sink and its context are `gather`'s.
             gather(|sink, context| unsafe { sys::ucx_shim_node_addresses(name, sink, context) }).1

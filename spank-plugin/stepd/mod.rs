@@ -72,6 +72,7 @@ pub fn task_init(spank: &Spank<'_>, site: &Site) {
     if shared.policy.mode() == Mode::Off {
         return;
     }
+    process::become_killable();
     handoff.prolog |= shared.site_prolog;
     if RAISED.load(Relaxed) {
         handoff.repaired.insert(FaultId::MemlockLimit);

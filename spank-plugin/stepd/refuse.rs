@@ -25,6 +25,8 @@ pub(super) struct Place {
     pub index: u32,
     pub nodes: u32,
     pub spans_components: bool,
+    /// The job has other components, which this step is not in.
+    has_bystanders: bool,
     /// mpirun throws away what its daemons print.
     swallowed: bool,
 }
@@ -42,6 +44,7 @@ impl Place {
             index: number("SLURM_NODEID").unwrap_or(0),
             nodes: all_nodes.filter(|_| spans_components).unwrap_or(0).max(step.nodes),
             spans_components,
+            has_bystanders: all_nodes.is_some() && !spans_components,
             swallowed: role == Role::Step && program.is_some_and(|name| name == "orted" || name == "prted"),
         }
     }
@@ -85,7 +88,8 @@ pub(super) fn refuse(place: &Place, scope: Scope, reason: &str, release: impl Fn
             sleep(RELAY);
         }
         if place.nodes > 1 {
-            controller::kill_step_within(place.leader, place.step.id, REQUEST);
+            let kill = if place.has_bystanders { controller::kill_tasks_within } else { controller::kill_step_within };
+            kill(place.leader, place.step.id, REQUEST);
         }
     }
     process::exit_refused()

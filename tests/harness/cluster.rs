@@ -142,7 +142,10 @@ impl Cluster {
             }
             std::thread::sleep(Duration::from_millis(20));
         };
-        let text = read();
+        // Whether a job has to wait in the queue is a matter of timing.
+        let waited =
+            |line: &&str| line.contains("queued and waiting for") || line.contains("has been allocated resources");
+        let text = read().split_inclusive('\n').filter(|line| !waited(line)).collect();
         std::thread::spawn(move || child.wait());
         Output { text, status }
     }
@@ -155,7 +158,9 @@ impl Cluster {
     /// Waits until no job is left, and asserts that no node was drained.
     #[track_caller]
     pub fn settle(&self) {
-        let states = self.root("ctl", "while squeue -h | grep -q .; do sleep 0.1; done; sinfo -h -N -o '%N %T %E'");
+        // A job stays completing on a cloud node that the controller cannot resolve.
+        let wait = "while squeue -h -o '%P %t' | grep -qv 'cloud CG'; do sleep 0.1; done";
+        let states = self.root("ctl", &format!("{wait}; sinfo -h -N -o '%N %T %E'"));
         assert_eq!(states.status, Some(0), "jobs are left behind:\n{}", self.root("ctl", "squeue").text);
         crate::assert_lacks(&states.text, "drain");
     }

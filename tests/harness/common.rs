@@ -45,7 +45,7 @@ pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
         output.text
     );
     for client in ["srun", "sbatch", "salloc"] {
-        let rejected = cluster.run(&format!("{client} --ucx-check=bogus /bin/true"));
+        let rejected = cluster.run(&format!("{client} --ucx-check=bogus ./limit"));
         assert_ne!(rejected.status, Some(0));
         assert_has(&rejected.text, &["'bogus' is not a mode; choose off, warn, fix, strict"]);
     }

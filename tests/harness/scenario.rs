@@ -17,6 +17,8 @@ pub struct Scenario {
     proof: &'static str,
     /// What the failure prints, where that is not left to `explain`.
     silent: Option<&'static str>,
+    /// The fault that the failure's output points to, where it cannot tell that one from the true one.
+    lookalike: Option<&'static str>,
 }
 
 /// A job that fails without the plugin, and whose output `explain` then puts down to this fault.
@@ -63,6 +65,11 @@ impl Scenario {
         Self { silent: Some(sign), ..self }
     }
 
+    /// Its failure prints what this other fault's does.
+    pub fn looks_like(self, fault: &'static str) -> Self {
+        Self { lookalike: Some(fault), ..self }
+    }
+
     fn start(&self) -> Cluster {
         let cluster = self.plan.start();
         cluster.setup(&self.setup);
@@ -89,7 +96,7 @@ impl Scenario {
                 assert_has(&text, &[sign]);
                 assert!(explain(&text).is_none_or(|id| id == self.fault), "explain is wrong about:\n{text}");
             }
-            None => assert_eq!(explain(&text).as_deref(), Some(self.fault), "explain, of:\n{text}"),
+            None => assert_eq!(explain(&text).as_deref(), self.lookalike.or(Some(self.fault)), "explain, of:\n{text}"),
         }
         // A cloud node's fault can depend on its having been off.
         if self.plan.cloud.is_some() {

@@ -27,12 +27,19 @@ fn family_0_from_another_cluster_name() {
 
 #[test]
 fn a_name_with_only_an_ipv6_address() {
-    let setup = "forget ctl n2; hosts ctl 'fd77::12 n2'";
-    fault(FAULT, &format!("srun -N2 {UP}")).setup(setup).proof("n2 is up").is_refused(&[
-        "n2: refused",
-        "IPv6",
-        "EnableIPv6",
-    ]);
+    let setup = "forget n1 n2; hosts n1 'fd77::12 n2'";
+    fault(FAULT, "batch -N2 'srun ./up || echo launcher failed'")
+        .setup("script up 'echo $(hostname) is up'")
+        .setup(setup)
+        .proof("n2 is up")
+        .is_refused(&["n2: refused", "IPv6", "EnableIPv6"]);
+}
+
+#[test]
+fn a_later_component_of_a_heterogeneous_step() {
+    let job = "batch -w n1 : -w n2 'srun ./up : ./up || echo launcher failed'";
+    let setup = "script up 'echo $(hostname) is up'; forget n1 n2";
+    fault(FAULT, job).setup(setup).proof("n2 is up").is_refused(&["n2: refused", "does not resolve on n1"]);
 }
 
 #[test]

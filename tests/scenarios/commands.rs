@@ -39,7 +39,7 @@ fn as_a_prolog_only_a_fault_of_the_node_drains_it() {
     cluster.setup(
         r##"on 'n1 n2 n3' 'printf "#!/bin/sh\nexec $LAB/bin/ucx-check node --site deadline=300ms >/run/said 2>&1\n" >/run/prolog; chmod 755 /run/prolog'
         bridge n1 docker0 172.17.0.1/16; on n2 'chmod 755 /dev/shm'
-        on n3 'exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung /sys/class; sleep 600 &>/dev/null &'"##,
+        on n3 'exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung /sys/class/net; sleep 600 &>/dev/null &'"##,
     );
     assert_eq!(cluster.run("srun -w n1 hostname").text, "n1\n");
     assert_has(&cluster.root("n1", "cat /run/said").text, &["warning [unroutable-interface]"]);

@@ -79,6 +79,7 @@ fn settings_that_invite_faults_are_found_through_includes_and_in_any_case() {
 fn a_configless_node_is_read_from_slurmds_cache() {
     let cluster =
         Plan { conf: "SlurmctldParameters=enable_configless".into(), ..Plan::default() }.start().plugged("mode=fxi");
+    cluster.setup("on ctl 'scontrol reconfigure'");
     let hide = "unset SLURM_CONF; mkdir -p /etc/slurm; mount -t tmpfs tmpfs /etc/slurm";
     let restart = "pid=$(</run/slurmd.pid); kill $pid; while [[ -e /proc/$pid/exe ]]; do sleep 0.05; done; slurmd --conf-server ctl -N n1";
     let wait = "until [[ -e /run/slurm/conf/slurm.conf ]]; do sleep 0.05; done";

@@ -18,7 +18,14 @@ fn assert_nothing_is_left(cluster: &Cluster) {
     let wait = "for _ in {1..100}; do pgrep -u nobody >/dev/null || break; sleep 0.1; done";
     for node in ["n1", "n2"] {
         assert_eq!(
-            cluster.root(node, &format!("{wait}; pgrep -u nobody; find /dev/shm /tmp /var/tmp -user nobody")).text,
+            cluster
+                .root(
+                    node,
+                    &format!(
+                        "{wait}; pgrep -u nobody; find /dev/shm /tmp /var/tmp -path $LAB -prune -o -user nobody -print"
+                    )
+                )
+                .text,
             ""
         );
     }
@@ -77,7 +84,10 @@ fn a_look_that_never_ends() {
 #[test]
 fn the_looking_task_is_killed() {
     let cluster = cluster("required", "deadline=300ms");
-    let text = cluster.run(&format!("export SLURM_UCX_CHECK_INJECT=die:shm-unusable; {JOBS}")).text;
+    // On one node, since Slurm ends a step once any node has finished with a killed task.
+    let text = cluster
+        .run("ulimit -Sl 64; SLURM_UCX_CHECK_INJECT=die:shm-unusable srun -w n1 -n3 -o said ./limit; cat said")
+        .text;
     assert_eq!(text.matches("raised\n").count(), 2, "{text}");
     assert_has(&cluster.log("n1"), &["gave no verdict in time"]);
     assert_nothing_is_left(&cluster);

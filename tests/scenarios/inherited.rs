@@ -25,14 +25,14 @@ fn a_task_count() {
 #[test]
 fn pmi_handles() {
     let job = "srun -n2 --mpi=pmi2 sh -c '[ $SLURM_PROCID = 1 ] || sbatch -Q -o inner --wrap $MPICH'; drain; cat inner";
-    fault(FAULT, job).proof("OK n=1 ").silently("PMI").is_fixed();
+    fault(FAULT, job).proof("OK n=1 ").looks_like("pmi-mismatch").is_fixed();
 }
 
 #[test]
 fn what_the_user_set_stays_and_off_keeps_everything() {
     let cluster = Cluster::with("");
     cluster.setup(
-        r##"script submit 'export SLURM_CPU_BIND=cores SLURM_CPUS_PER_TASK=3 PMIX_MCA_gds=hash
+        r##"script submit 'export SLURM_CPU_BIND=cores SLURM_GPU_BIND=closest PMIX_MCA_gds=hash
         printf "#!/bin/sh\n#SBATCH $1\nenv\n" | sbatch -Q -o inner; true'"##,
     );
     let inner =
@@ -42,7 +42,7 @@ fn what_the_user_set_stays_and_off_keeps_everything() {
         &fixed,
         &[
             "SLURM_CPU_BIND=cores\n",
-            "SLURM_CPUS_PER_TASK=3\n",
+            "SLURM_GPU_BIND=closest\n",
             "PMIX_MCA_gds=hash\n",
             "SLURM_NTASKS=2\n",
             "inherited-slurm-env",
@@ -50,4 +50,11 @@ fn what_the_user_set_stays_and_off_keeps_everything() {
     );
     ["PMIX_RANK", "SLURM_STEP_ID", "HANDOFF"].iter().for_each(|name| assert_lacks(&fixed, name));
     assert_has(&inner("--ucx-check=off"), &["PMIX_RANK=0\n", "SLURM_STEP_ID=0\n", "SLURM_NTASKS=1\n"]);
+}
+
+#[test]
+fn settings_that_look_like_handles_stay() {
+    let job =
+        "batch 'export PMIX_SYSTEM_TMPDIR=/var/tmp SLURM_STEP_GRES=none; sbatch -Q -o inner --wrap env'; cat inner";
+    assert_has(&Cluster::with("").run(job).text, &["PMIX_SYSTEM_TMPDIR=/var/tmp\n", "SLURM_STEP_GRES=none\n"]);
 }

@@ -84,6 +84,12 @@ fn peers_take_mpiexecs_host_name_for_loopback() {
 }
 
 #[test]
+fn every_node_takes_mpiexecs_host_name_for_its_own() {
+    let setup = "on n1 'hostname image'; hosts n1 '10.77.0.11 image'; hosts n2 '10.77.0.12 image'";
+    fault("hostname-resolution", MPIEXEC).setup(setup).silently("unable to connect").is_fixed();
+}
+
+#[test]
 fn a_nodes_own_name_on_loopback_is_untouched() {
     let setup = "for n in n1 n2; do forget $n $n; hosts $n \"127.0.1.1 $n\"; done";
     healthy(&format!("{MPIEXEC}; batch -N2 '$MPIRUN -n 2 $OMPI'; echo end")).setup(setup).proof("end").is_untouched();

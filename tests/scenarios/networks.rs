@@ -1,6 +1,6 @@
 //! `unroutable-interface`, `bad-device-selection` and `bad-transport-selection`.
 
-use lab::{Cluster, assert_has, fault, healthy};
+use lab::{Cluster, assert_has, assert_lacks, fault, healthy};
 
 const BRIDGE: &str = "unroutable-interface";
 const DEVICE: &str = "bad-device-selection";
@@ -36,7 +36,8 @@ fn a_bridge_of_any_name_under_mpiexec() {
 #[test]
 fn a_bridge_that_is_the_uplink_stays() {
     let uplink = r#"on 'n1 n2' 'address=$(ip -4 -br addr show eth0 | awk "{print \$3}"); ip link add br0 type bridge
-        ip addr flush eth0; ip link set eth0 master br0; ip addr add $address dev br0; ip link set br0 up'"#;
+        ip addr flush eth0; ip link set eth0 master br0; ip addr add $address dev br0; ip link set br0 up
+        until [[ $(</sys/class/net/br0/operstate) == up ]]; do sleep 0.05; done'"#;
     fault(BRIDGE, &format!("{MPICH} && {OMPI} | sed s/OK/both/"))
         .setup(uplink)
         .setup(DOCKER)
@@ -57,6 +58,7 @@ fn the_users_choice_of_interfaces_stands_wherever_it_is_made() {
         .proof("end")
         .still_works();
     assert_eq!(text.matches("ALLREDUCE OK n=2 ").count(), 5, "{text}");
+    assert_lacks(&text, "ucx-check:");
 }
 
 #[test]
@@ -93,9 +95,7 @@ fn one_unknown_name_in_open_mpis_list() {
 
 #[test]
 fn open_mpis_exclude_list_leaves_nothing() {
-    fault(DEVICE, &format!("OMPI_MCA_btl_tcp_if_exclude=lo,eth {OMPI}"))
-        .silently("unable to reach")
-        .is_refused(&["no way"]);
+    fault(DEVICE, &format!("OMPI_MCA_btl_tcp_if_exclude=lo,eth {OMPI}")).looks_like(TRANSPORT).is_refused(&["no way"]);
 }
 
 #[test]
@@ -133,6 +133,14 @@ fn odd_lists_that_work_are_untouched() {
         OMPI_MCA_btl_tcp_if_include=10.77.0.0/24 {OMPI}; OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_include=ib0 {MPICH}; echo end"
     );
     healthy(&job).proof("end").is_untouched();
+}
+
+#[test]
+fn what_never_leaves_its_node_is_not_refused() {
+    let job = "UCX_TLS=sm,self srun -N2 --mpi=none $MPICH; UCX_NET_DEVICES=lo srun -N2 --mpi=none $MPICH
+        UCX_TLS=sm,self batch -N2 '$MPIEXEC -hosts n2 -n 2 $MPICH'; echo end";
+    healthy(job).proof("end").is_untouched();
+    healthy("UCX_TLS=sm,self srun -N2 ucx_info -v").proof("Version").still_works();
 }
 
 #[test]

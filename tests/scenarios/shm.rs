@@ -1,6 +1,6 @@
 //! `shm-unusable`, `shm-too-small` and `tmpdir-unusable`, and the refusal that ends a step.
 
-use lab::{Cluster, assert_has, common, fault, healthy};
+use lab::{Cluster, Plan, assert_has, common, fault, healthy};
 
 const MPICH: &str = "srun -N2 --mpi=pmi2 $MPICH";
 const FOUR_MPICH: &str = "srun -N2 -n4 --ntasks-per-node=2 --mpi=pmi2 $MPICH";
@@ -35,9 +35,14 @@ fn unwritable_on_mpiexecs_other_node() {
 }
 
 #[test]
-fn the_users_own_directory_is_missing_and_they_are_told() {
-    let text = fault("shm-unusable", &format!("UCX_POSIX_DIR=/nowhere {MPICH}")).silently("/nowhere").works();
-    assert_has(&text, &["fixed [shm-unusable]: UCX_POSIX_DIR=/nowhere does not exist"]);
+fn the_users_own_directory_is_unwritable_and_they_are_told() {
+    let text = fault("shm-unusable", &format!("UCX_POSIX_DIR=/usr {MPICH}")).silently("/usr").works();
+    assert_has(&text, &["fixed [shm-unusable]: UCX_POSIX_DIR=/usr is not writable"]);
+}
+
+#[test]
+fn ucx_does_without_a_directory_that_is_missing() {
+    healthy(&format!("UCX_POSIX_DIR=/nowhere {MPICH}")).is_untouched();
 }
 
 #[test]
@@ -83,6 +88,17 @@ fn full_under_a_lone_mpich_rank() {
 fn full_in_one_component_of_a_heterogeneous_step() {
     let job = "srun --mpi=pmi2 -w n1 -n1 $MPICH : -w n2 -n2 $MPICH";
     fault("shm-too-small", job).setup("fill n2 /dev/shm").proof("OK n=3 ").is_refused(&["n2: refused"]);
+}
+
+#[test]
+fn a_refusal_in_one_component_spares_the_steps_of_another() {
+    let cluster = Plan { nodes: Some(3), ..Plan::default() }.start().plugged("");
+    cluster
+        .setup("fill n2 /dev/shm; script bystander 'touch up; until [[ -e over ]]; do sleep 0.05; done; echo spared'");
+    let job = "batch -N2 --ntasks-per-node=2 -w 'n[1-2]' : -w n3 'srun --het-group=1 -N1 -n1 --ntasks-per-node=1 ./bystander &
+        until [ -e up ]; do sleep 0.05; done; srun --het-group=0 --mpi=pmi2 $MPICH || touch over; wait'";
+    assert_has(&cluster.run(job).text, &["n2: refused [shm-too-small]", "spared"]);
+    cluster.settle();
 }
 
 #[test]

@@ -21,12 +21,12 @@ fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
             "n7: odd one out: MTU of eth0 is 1400; 14 other nodes have 1500",
             "n2: not checked: down",
             "n3: not checked: busy",
-            "ec[0-1]: not checked: powered off",
+            "ec[0-1]: not checked: sinfo does not list it (unknown, or powered off and hidden)",
             "checked 15 of 19 nodes: 1 fault",
         ],
     );
     assert_eq!(output.status, Some(1));
-    assert_eq!(cluster.root("n4", "ls -A /tmp").text, "");
+    assert_eq!(cluster.root("n4", "ls -A /tmp --ignore=${LAB##*/}").text, "");
 
     // A plugin that would refuse on the broken nodes must not hide them.
     let cluster = cluster.plugged("mode=strict fabric=n4");

@@ -60,7 +60,7 @@ fn ranks_in_user_namespaces_of_their_own() {
 
 #[test]
 fn ranks_in_pid_namespaces_of_their_own() {
-    let job = "batch -n2 '$MPIRUN -n 2 unshare --map-current-user --pid --fork --mount-proc $RUN $OMPI'";
+    let job = "batch -n2 '$MPIRUN -n 2 unshare --map-current-user --pid --fork $RUN $OMPI'";
     let cluster = Plan::default().start();
     assert_lacks(&cluster.run_until(job, Duration::from_secs(5), &|_| false).text, OK);
     let text = cluster.run(&format!("export RUN='ucx-check run'; {job}")).text;

@@ -75,7 +75,8 @@ fn ask_controller(conf: Option<&SlurmConf>) -> Result<SlurmConf, Failure> {
 
 /// For the packages' version.
 pub fn print_series(plugin: &std::path::Path) -> Result<ExitCode, Failure> {
-    let identity = plugin_file::identify(plugin).ok_or_else(|| format!("{} is not a Slurm plugin", Place::end_of(plugin)))?;
+    let identity =
+        plugin_file::identify(plugin).ok_or_else(|| format!("{} is not a Slurm plugin", Place::end_of(plugin)))?;
     output::print(&format!("{}\n", identity.series));
     Ok(ExitCode::SUCCESS)
 }

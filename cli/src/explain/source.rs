@@ -25,8 +25,9 @@ pub fn decode(mut stream: Stream<'_>) -> io::Result<Stream<'_>> {
         let mostly = |zero: usize, text: usize| zeros(zero) * 10 > head.len() * 8 && zeros(text) * 10 < head.len();
         let (gzip, utf16) = match head.as_slice() {
             [0x1f, 0x8b, ..] => (true, None),
-            [0xff, 0xfe, _, 0, ..] => (false, Some(UTF_16LE)),
-            [0xfe, 0xff, 0, ..] => (false, Some(UTF_16BE)),
+            // Junk can start like a mark too.
+            [0xff, 0xfe, ..] if zeros(1) * 5 > head.len() => (false, Some(UTF_16LE)),
+            [0xfe, 0xff, ..] if zeros(0) * 5 > head.len() => (false, Some(UTF_16BE)),
             [0xfd, b'7', b'z', b'X', b'Z', ..]
             | [0x28, 0xb5, 0x2f, 0xfd, ..]
             | [b'B', b'Z', b'h', _, b'1', b'A', ..]

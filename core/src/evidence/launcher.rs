@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use super::Program;
+use super::{Family, Program};
 use crate::Host;
 use crate::environment::Environment;
 
@@ -11,31 +11,54 @@ const FROM_FILES: [&str; 4] = ["tune", "am", "app", "mca_base"];
 /// Options of mpirun whose value could be taken for a program.
 const WITH_WORD: [&str; 8] = ["map-by", "bind-to", "rank-by", "x", "host", "H", "hostfile", "machinefile"];
 
-/// Whether this process's parent starts one MPI binary, and says nothing about interfaces. Only then is it certain
-/// that no rank brings an interface list of its own, which Open MPI would reject beside ours.
-pub fn launcher_is_plain(host: &Host, daemon: &OsStr, environment: &Environment) -> bool {
-    if !matches!(Program::by_name(daemon), Some(Program::Daemon(super::Family::OpenMpi))) {
-        return false;
+/// What an mpirun says about interfaces. Open MPI rejects a list of ours beside one that a rank brings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Launcher {
+    /// There is none, or it starts something that may yet choose.
+    #[default]
+    Unknown,
+    /// It starts one MPI binary, and says nothing.
+    Plain,
+    /// Its command line, or the script that it starts, has or may have a list.
+    Chooses,
+}
+
+impl Launcher {
+    /// This process's parent, if `daemon` is Open MPI's.
+    pub fn behind(host: &Host, daemon: &OsStr, environment: &Environment) -> Self {
+        if !matches!(Program::by_name(daemon), Some(Program::Daemon(Family::OpenMpi))) {
+            return Self::Unknown;
+        }
+        let command = host.parent_command().unwrap_or_default();
+        let chooses = |word: &String| {
+            word.contains("_if_") || word.contains("param_files") || FROM_FILES.contains(&word.trim_start_matches('-'))
+        };
+        if command.iter().any(chooses) {
+            return Self::Chooses;
+        }
+        let Some((word, file)) = program_in(host, &command, environment) else { return Self::Unknown };
+        match Program::identify(host, word.as_ref(), environment).linkage() {
+            Some(_) if command.iter().all(|word| word != ":") => Self::Plain,
+            None if host.read_text(&file).is_some_and(|script| script.contains("btl_tcp_if_")) => Self::Chooses,
+            _ => Self::Unknown,
+        }
     }
-    let command = host.parent_command().unwrap_or_default();
-    let chooses = |word: &String| {
-        word == ":"
-            || word.contains("_if_")
-            || FROM_FILES.contains(&word.trim_start_matches('-'))
-            || word.contains("param_files")
-    };
-    if command.iter().any(chooses) {
-        return false;
-    }
+}
+
+/// The first word of mpirun's that is a program, and its file.
+fn program_in<'a>(host: &Host, command: &'a [String], env: &Environment) -> Option<(&'a str, std::path::PathBuf)> {
     let mut words = command.iter().skip(1);
-    while let Some(word) = words.next() {
+    loop {
+        let word = words.next()?;
         match word.strip_prefix('-').map(|option| option.trim_start_matches('-')) {
             Some(option) if option.ends_with("mca") => drop(words.nth(1)),
             Some(option) if WITH_WORD.contains(&option) => drop(words.next()),
             Some(_) => {}
-            None if host.find_program(word.as_ref(), environment).is_none() => {}
-            None => return Program::identify(host, word.as_ref(), environment).linkage().is_some(),
+            None => {
+                if let Some(file) = host.find_program(word.as_ref(), env) {
+                    return Some((word, file));
+                }
+            }
         }
     }
-    false
 }

@@ -113,7 +113,12 @@ impl<'a> Context<'a> {
     }
 
     pub fn shape(&self) -> Shape {
-        if self.hides_ranks() { self.launch.allocation() } else { self.launch.shape }
+        match self.named {
+            // Hydra starts a proxy on every node that has ranks, so its step counts them.
+            Some(Program::Daemon(Family::Mpich)) => self.launch.allocation(self.launch.shape.nodes),
+            _ if self.hides_ranks() => self.launch.allocation(self.env().parse("SLURM_JOB_NUM_NODES").unwrap_or(1)),
+            _ => self.launch.shape,
+        }
     }
 
     pub fn spans_nodes(&self) -> bool {

@@ -114,6 +114,9 @@ fn family_of(linkage: &Linkage) -> Option<Family> {
         // MPICH and Intel MPI share this name; only MPICH is linked to its network module.
         Some("12") if linkage.needs("libucp") => Some(Family::Mpich),
         _ if linkage.needs("libmpich") => Some(Family::Mpich),
-        _ => linkage.names().any(|name| name.starts_with("libmpi")).then_some(Family::Vendor),
+        _ => {
+            let is_mpi = |name: &str| ["libmpi.", "libmpi_", "libmpich"].iter().any(|start| name.starts_with(start));
+            linkage.names().any(is_mpi).then_some(Family::Vendor)
+        }
     }
 }

@@ -44,8 +44,10 @@ impl Context<'_> {
             let system = || self.mpi_home().is_some_and(|file| is_the_systems(&file));
             (self.program().needs("libucp") || system()).then_some(())?;
             let library = self.host.read_foreign(&self.ucx_library()?, 8 << 20)?;
-            memchr::memmem::find_iter(&library, b"\x001.").find_map(|at| {
-                let text = library.get(at + 3..)?.split(|&byte| byte == 0).next()?;
+            memchr::memmem::find_iter(&library, b"1.").find_map(|at| {
+                // The string can follow any constant, but not a number or a file name that it would be the end of.
+                library.get(at.checked_sub(1)?).filter(|before| !before.is_ascii_digit() && **before != b'.')?;
+                let text = library.get(at + 2..)?.split(|&byte| byte == 0).next()?;
                 let (minor, patch) = std::str::from_utf8(text).ok()?.split_once('.')?;
                 patch.parse::<u32>().and(minor.parse()).ok()
             })

@@ -39,6 +39,27 @@ impl Context<'_> {
         }
     }
 
+    /// Whether srun starts an MPI program with no protocol by which its tasks could find one another.
+    pub fn runs_as_worlds_of_one(&self) -> bool {
+        let (env, program) = (self.env(), self.program());
+        let by_srun =
+            self.launch.role == Role::Step || (env.has("SLURM_STEP_NUM_TASKS") && self.launched_by().is_none());
+        let pmi = env.has("PMI_FD") || env.has("PMI_PORT");
+        // Slurm's own PMI-1 library works under any MPI type.
+        let joined = || match program.family() {
+            _ if program.needs("libpmi") || program.needs("libslurm") => true,
+            Some(Family::Mpich) => pmi || (env.has("PMIX_RANK") && program.needs("libpmix")),
+            Some(Family::OpenMpi) => pmi || env.has("PMIX_RANK") || self.ompi_has_component("pmix_s1"),
+            _ => true,
+        };
+        by_srun && program.linkage().is_some() && !joined()
+    }
+
+    /// Whether the ranks will try to reach other nodes. Unlike [`Context::spans_nodes`], it opens the program.
+    pub fn crosses_nodes(&self) -> bool {
+        self.spans_nodes() && !self.runs_as_worlds_of_one()
+    }
+
     pub fn mpi_usage(&self) -> Usage {
         let linked = || if self.program().family().is_some() { Usage::Seen } else { Usage::Unused };
         self.usage(&[Family::OpenMpi, Family::Mpich, Family::Vendor], linked)
@@ -61,7 +82,9 @@ impl Context<'_> {
             Some(Family::OpenMpi) => Usage::Hinted,
             // An MPICH with both network modules chooses at run time.
             Some(Family::Mpich) if program.needs("libucp") && program.needs("libfabric") => Usage::Opaque,
-            Some(Family::Mpich) | None if program.needs("libucp") => Usage::Seen,
+            Some(Family::Mpich) if program.needs("libucp") => Usage::Seen,
+            // Without an MPI it may never contact a peer: ucx_info does not.
+            None if program.needs("libucp") => Usage::Hinted,
             // Intel MPI reaches UCX through a provider of libfabric.
             Some(Family::Vendor) => Usage::Opaque,
             _ => Usage::Unused,

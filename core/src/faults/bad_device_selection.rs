@@ -51,6 +51,7 @@ fn of_ucx(cx: &Context<'_>) -> Option<Observation> {
     // If the transports alone leave no way, they are to blame.
     if ucx_routes::exists(cx, &transports, &cx.ucx_devices())
         || !ucx_routes::exists(cx, &transports, &Devices::default())
+        || !cx.crosses_nodes()
     {
         return None;
     }
@@ -68,7 +69,9 @@ fn of_ompi(cx: &Context<'_>) -> Option<Observation> {
     // Open MPI is usually built for IPv4 alone, but an interface with only IPv6 is given the benefit of the doubt.
     let present = cx.interfaces()?;
     let outward = || present.iter().filter(|interface| !interface.is_loopback());
-    let found = |outlook, setting, what: &str| observe(cx, outlook, cx.ompi_tcp_usage(), setting, what);
+    let found = |outlook, setting, what: &str| {
+        cx.crosses_nodes().then(|| observe(cx, outlook, cx.ompi_tcp_usage(), setting, what))?
+    };
     match (setting(INCLUDE), setting(EXCLUDE)) {
         (Some(_), Some(value)) => {
             found(Outlook::Likely, (EXCLUDE, &value), "is set beside btl_tcp_if_include, and Open MPI takes only one")
@@ -101,7 +104,7 @@ fn of_nccl_sockets(cx: &Context<'_>) -> Option<Observation> {
     const NAME: &str = "NCCL_SOCKET_IFNAME";
     let value = cx.env().text(NAME).filter(|value| !value.is_empty())?;
     // Even one node needs an interface for NCCL's start-up, though there loopback will do.
-    let serves = |one: &Interface| nccl::selects(&value, &one.name, None) && !(one.is_loopback() && cx.spans_nodes());
+    let serves = |one: &Interface| nccl::selects(&value, &one.name, None) && !(one.is_loopback() && cx.crosses_nodes());
     let outlook = if cx.shape().ranks > 1 { Outlook::Certain } else { Outlook::Risky };
     let none = !cx.interfaces()?.iter().any(serves);
     none.then(|| observe(cx, outlook, cx.nccl_usage(), (NAME, &value), "leaves NCCL no interface"))?

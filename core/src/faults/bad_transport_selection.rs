@@ -35,9 +35,11 @@ fn observe(cx: &Context<'_>, outlook: Outlook, usage: Usage, message: String, us
 fn of_ucx(cx: &Context<'_>) -> Option<Observation> {
     let value = ucx_routes::is_set(cx, "UCX_TLS")?;
     let transports = cx.ucx_transports();
-    let what = match cx.spans_nodes() {
-        _ if transports.allow("tcp") || ucx_routes::exists(cx, &transports, &Devices::default()) => return None,
-        _ if transports.lack_a_helper() && cx.spans_nodes() => "has nothing that can set up its connections (write rc)",
+    if transports.allow("tcp") || ucx_routes::exists(cx, &transports, &Devices::default()) {
+        return None;
+    }
+    let what = match cx.crosses_nodes() {
+        true if transports.lack_a_helper() => "has nothing that can set up its connections (write rc)",
         true => "leaves UCX no way to the other nodes",
         false if transports.allow_local(cx.has_gpu()) || transports.lack_a_helper() => return None,
         false => "names no transport that this node has",
@@ -75,6 +77,7 @@ fn of_btl(cx: &Context<'_>) -> Option<Observation> {
     if btl.allow("tcp") || (btl.allow("ofi") && cx.ompi_has_component("btl_ofi") && !btl.0.starts_with('^')) {
         return None;
     }
+    cx.crosses_nodes().then_some(())?;
     // With libfabric's TCP provider an unexcluded ofi component might still serve.
     let maybe_ofi = || btl.allow("ofi") && cx.ompi_has_component("btl_ofi");
     let outlook = cx.ompi_is_left_with_btls().then(|| if maybe_ofi() { Outlook::Likely } else { Outlook::Certain })?;

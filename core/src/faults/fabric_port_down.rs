@@ -26,7 +26,7 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     if !cx.spans_nodes() || !cx.policy.site.needs_fabric(cx.node()) || !cx.adapters_are_known() {
         return vec![];
     }
-    if cx.ports().iter().any(|port| port.is_active() || port.state.is_none()) {
+    if cx.ports().iter().any(|port| port.is_active() || port.state.is_none()) || !cx.crosses_nodes() {
         return vec![];
     }
     let describe = |port: &Port| format!("{} is {}", port.name(), port.state.as_deref().unwrap_or_default());

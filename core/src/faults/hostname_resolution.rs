@@ -18,7 +18,7 @@ pub(super) const MANUAL: Manual = Manual {
         or maps it to 127.0.1.1, the job hangs or blames a firewall. A node's own name on loopback is harmless alone.",
     check: Some(
         "On each node of an mpiexec (Hydra) launch, resolves the name that the proxy is told to call. If that \
-        fails, or gives loopback for another host, the proxy gets the address that srun's own traffic came from.",
+        fails, or gives this node for another host, the proxy gets the address that srun's own traffic came from.",
     ),
     user: "give the launcher an interface: HYDRA_IFACE=eth0, or GLOO_SOCKET_IFNAME=eth0",
     admin: "make every node's host name resolve to its real address on every node",
@@ -35,22 +35,27 @@ fn callback(cx: &Context<'_>) -> Option<Observation> {
     }
     let index = cx.launch.command.iter().position(|word| word == "--control-port")? + 1;
     let (name, port) = cx.launch.command.get(index)?.to_str()?.rsplit_once(':')?;
+    // An address is the user's own choice, through -iface or -localhost, unless it is plainly wrong.
+    if name.parse::<IpAddr>().is_ok_and(|address| !address.is_loopback()) {
+        return None;
+    }
     // mpiexec is srun's parent, so it is at srun's address.
     let launcher = cx.env().parse::<IpAddr>("SLURM_LAUNCH_NODE_IPADDR").map(|address| address.to_canonical());
-    let is_elsewhere = |launcher: IpAddr| {
+    let is_here = |address: IpAddr| {
         let mut own = cx.interfaces().into_iter().flatten().flat_map(|interface| &interface.subnets);
-        !launcher.is_loopback() && cx.interfaces().is_some() && own.all(|own| own.address != launcher)
+        address.is_loopback() || own.any(|own| own.address == address)
     };
-    let problem = match cx.host.resolve(name, Families::Both) {
-        Resolution::NoSuchName => "does not resolve here".to_owned(),
-        Resolution::Found(address) if address.is_loopback() && launcher.is_some_and(is_elsewhere) => {
-            format!("is {address} here, which is not mpiexec's host")
+    let is_elsewhere = |launcher| cx.interfaces().is_some() && !is_here(launcher);
+    let (problem, outlook, usage) = match cx.host.resolve(name, Families::Both) {
+        Resolution::NoSuchName => ("does not resolve here".to_owned(), Outlook::Certain, Usage::Hinted),
+        Resolution::Unknown => ("the name service does not answer for".to_owned(), Outlook::Likely, Usage::Opaque),
+        Resolution::Found(address) if is_here(address) && launcher.is_some_and(is_elsewhere) => {
+            (format!("is {address} here, which is not mpiexec's host"), Outlook::Certain, Usage::Hinted)
         }
-        _ => return None,
+        Resolution::Found(_) => return None,
     };
     let message = format!("mpiexec is to be called back at {}, which {problem}", quote(name));
-    let seen =
-        Observation::new(Scope::Node, Outlook::Certain, Usage::Hinted, message).remedy(MANUAL.user, MANUAL.admin);
+    let seen = Observation::new(Scope::Node, outlook, usage, message).remedy(MANUAL.user, MANUAL.admin);
     Some(match launcher.filter(IpAddr::is_ipv4) {
         Some(address) => {
             let repair = Repair::SetArgument { index, value: format!("{address}:{port}") };

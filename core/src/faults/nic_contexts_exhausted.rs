@@ -51,7 +51,7 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     let Some((adapter, capacity)) = short.into_iter().min_by_key(|(_, capacity)| capacity.ranks) else { return vec![] };
 
     let usage = cx.fabric_usage();
-    let stranded = || usage == Usage::Seen && cx.spans_nodes() && !super::ucx_routes::has_tcp_route(cx);
+    let stranded = || usage == Usage::Seen && cx.crosses_nodes() && !super::ucx_routes::has_tcp_route(cx);
     let outlook = if capacity.exact && everywhere && stranded() { Outlook::Certain } else { Outlook::Likely };
     let (name, fits) = (quote(&adapter.name), capacity.ranks);
     let message = format!("{} on this node, and {name} can serve {fits} ({})", count(ranks, "rank"), capacity.source);

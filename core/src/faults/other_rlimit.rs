@@ -24,6 +24,8 @@ pub(super) const MANUAL: Manual = Manual {
     confirm: "srun bash -c 'ulimit -Sn -Su -Ss; ulimit -Hn -Hu -Hs'",
 };
 
+const ENOUGH_TO_START: u64 = 32;
+
 pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     let Some(expected) = cx.expected(Resource::OpenFiles).filter(|_| cx.launch.role != Role::Node) else {
         return vec![];
@@ -42,6 +44,9 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     }
     let ranks = count(shape.ranks, "rank");
     let message = format!("the limit on open files is {}; with {ranks}, about {need} can be needed", limit.soft);
+    // Connections are made as they are needed, so a limit that stays is worth a word only if no rank could start.
+    let stays = expected.chosen || limit.soft == limit.hard;
+    let usage = if stays && limit.soft >= ENOUGH_TO_START { Usage::Opaque } else { usage };
     let seen = Observation::new(Scope::Job, Outlook::Risky, usage, message).remedy(MANUAL.user, MANUAL.admin);
     // No higher than helps: some programs close every possible descriptor, or use select.
     let raised = (2 * need).max(1024).min(limit.hard);

@@ -3,6 +3,7 @@
 use super::Manual;
 use crate::evidence::Context;
 use crate::finding::{FixKind, Observation, Outlook, Usage};
+use crate::host::Apart;
 use crate::launch::Role;
 use crate::signature::Signature;
 use crate::{Repair, Scope};
@@ -16,7 +17,8 @@ pub(super) const MANUAL: Manual = Manual {
     check: Some(
         "Only `ucx-check run`, inside the container, can see this. When the rank's namespace is not its launcher's, \
         it makes UCX open segments by name and switches cross-memory attach off in UCX, Open MPI, MPICH and \
-        libfabric. That costs some bandwidth for large messages.",
+        libfabric. That costs some bandwidth for large messages. Where ranks may have equal process ids, Open \
+        MPI's own shared memory cannot work, and they talk over loopback.",
     ),
     user: "set UCX_POSIX_USE_PROC_LINK=n and OMPI_MCA_btl_vader_single_copy_mechanism=none, or share one namespace",
     admin: "offer a container mode in which a node's ranks share their namespaces, and keep ptrace_scope at 0 or 1",
@@ -30,7 +32,7 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     if cx.launch.role != Role::Wrapped || cx.hides_ranks() || cx.launch.shape.local_ranks < 2 {
         return vec![];
     }
-    let Some(namespace) = cx.host.namespace_apart_from(&LAUNCHERS) else { return vec![] };
+    let Some(apart) = cx.host.namespace_apart_from(&LAUNCHERS) else { return vec![] };
     let (transports, ucx) = (cx.ucx_transports(), cx.ucx_usage() != Usage::Unused);
     let unset = |name| cx.ucx_setting(name).is_none();
     let mut settings = vec![];
@@ -47,11 +49,21 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
         settings.extend(old.then_some(("OMPI_MCA_btl_vader_single_copy_mechanism", "none")));
         settings.push(("OMPI_MCA_smsc", "^cma"));
     }
+    // Open MPI does not map a segment whose maker has its own process id, and then crashes in it.
+    let btl = cx.ompi_components("btl");
+    let without_vader = match btl.0.as_str() {
+        "" => Some("^vader,sm".to_owned()),
+        list => list.starts_with('^').then(|| format!("{list},vader,sm")),
+    };
+    let ours = cx.ompi_usage() == Usage::Seen || (cx.ompi_usage() != Usage::Unused && !cx.env().has("OMPI_MCA_btl"));
+    let without_vader = without_vader.filter(|_| apart == Apart::OwnPids && btl.allow("vader") && ours);
+    settings.extend(without_vader.as_deref().map(|list| ("OMPI_MCA_btl", list)));
     let others = [("MPIR_CVAR_CH4_CMA_ENABLE", "0"), ("FI_SHM_DISABLE_CMA", "1")];
     settings.extend(others.into_iter().filter(|(name, _)| !cx.env().has(name)));
     if settings.is_empty() {
         return vec![];
     }
+    let namespace = if apart == Apart::User { "user" } else { "PID" };
     let message = format!("each rank has a {namespace} namespace of its own, so none may read another's memory");
     let usage = cx.mpi_usage().max(cx.ucx_usage());
     let seen = Observation::new(Scope::Job, Outlook::Likely, usage, message).remedy(MANUAL.user, MANUAL.admin);

@@ -36,7 +36,7 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
         port.is_active()
             && (port.layer != LinkLayer::Ethernet || wanted() || (port.adapter.node.is_some() && !incidental()))
     };
-    let Some(port) = cx.ports().iter().find(is_fabric) else { return vec![] };
+    let Some(port) = cx.ports().iter().find(is_fabric).filter(|_| cx.crosses_nodes()) else { return vec![] };
     let why = match (&port.adapter.node, &port.adapter.denied) {
         (Some(node), Some(why)) => format!("{} {why}", quote(node)),
         _ => "the kernel offers no verbs node for it".into(),

@@ -53,7 +53,7 @@ fn empty_entry(
     let index: u32 = cx.env().parse(variable).filter(|_| cx.spans_nodes())?;
     let ports: Vec<_> = cx.working_ports().filter(|port| chosen(port)).collect();
     let empty = |port: &&Port| port.layer == LinkLayer::Ethernet && cx.host.gid(port, index) == Some(None);
-    let port = ports.first().filter(|_| ports.iter().all(empty))?;
+    let port = ports.first().filter(|_| ports.iter().all(empty) && cx.crosses_nodes())?;
     let user = match cx.host.routable_gid(port) {
         Some((better, gid)) => {
             format!("unset it, or set {variable}={better} (RoCE v2, {})", gid.address.to_canonical())

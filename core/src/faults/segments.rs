@@ -26,11 +26,9 @@ pub(super) fn ucx_may_be_elsewhere(cx: &Context<'_>) -> bool {
 /// Whether MPICH will make its own segments, whose place no setting moves.
 pub(super) fn mpich_shares_memory(cx: &Context<'_>) -> bool {
     let off = |name| cx.env().text(name).is_some_and(|on| ["1", "yes", "true", "on"].contains(&&*on.to_lowercase()));
-    // Without a PMI each task is a world of one, and shares nothing.
-    let one_world = cx.hides_ranks() || ["PMI_FD", "PMI_PORT", "PMIX_RANK"].iter().any(|name| cx.env().has(name));
     cx.program().family() == Some(Family::Mpich)
         && cx.shape().local_ranks > 1
-        && one_world
+        && !cx.runs_as_worlds_of_one()
         && !["MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL", "MPICH_NO_LOCAL", "MPICH_NOLOCAL"].into_iter().any(off)
 }
 

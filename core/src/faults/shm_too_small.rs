@@ -88,7 +88,9 @@ fn of_shm(cx: &Context<'_>, space: Space) -> Option<Observation> {
         spare.as_ref().filter(|_| ompi > 0).map(|spare| Repair::set(format!("OMPI_MCA_{OMPI_DIRECTORY}"), spare));
     // UCX 1.14 and later do without a directory that is nearly full.
     let ucx_stuck = ucx > 0 && moved_ucx.is_none() && space.free < ranks * ucx;
-    let ucx_dies = ucx_stuck && cx.ucx_release().is_some_and(|minor| minor < 14);
+    // Each wrapped rank looks for itself, perhaps after its siblings have taken their share.
+    let to_come = if cx.launch.role == Role::Wrapped { 1 } else { ranks };
+    let ucx_dies = ucx_stuck && space.free < to_come * ucx && cx.ucx_release().is_some_and(|minor| minor < 14);
     // An opaque program may be an MPICH.
     let pinned = if mpich > 0 || (usage == Usage::Opaque && ranks > 1) { ranks * MPICH_PER_RANK } else { 0 };
     let doomed = ucx_dies || (mpich > 0 && space.free < ranks * MPICH_FLOOR_PER_RANK);
@@ -113,7 +115,7 @@ fn of_own_directory(cx: &Context<'_>) -> Option<Observation> {
         segments::ucx_may_be_elsewhere(cx).then(|| segments::ucx_directory(cx))?.filter(|path| path != SHM)?;
     let need = u64::from(cx.shape().local_ranks) * UCX_PER_RANK;
     let Directory::Usable(Some(space)) = cx.host.directory(Path::new(&directory)) else { return None };
-    if space.free >= need {
+    if space.free >= need || cx.ucx_release().is_some_and(|minor| minor >= 14) {
         return None;
     }
     let message =
@@ -133,6 +135,12 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // UCX 1.8 to 1.22
     Signature::cause("Not enough memory to write total of {size} bytes"),
     Signature::cause("Please check that /dev/shm or the directory you specified has"),
+    Signature::cause("shm_open(file_name={path} flags={_} failed: No space left on device"),
+    Signature::symptom("mm_iface failed to allocate receive FIFO")
+        .unless("failed: Permission denied")
+        .unless("failed: Read-only file system")
+        .unless("Shared memory error")
+        .unless("please check shared memory limits"),
     Signature::symptom("uct_iface_open(posix/memory) failed: Out of memory"),
     Signature::symptom("using md posix for {_} Out of memory"),
     Signature::symptom("Failed to allocate memory pool (name=mm_recv_desc)")

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use nix::errno::Errno;
+
 use super::Manual;
 use super::segments::{self, SHM, UCX_DIRECTORY, UCX_PER_RANK};
 use crate::Scope;
@@ -29,9 +31,11 @@ pub(super) const MANUAL: Manual = Manual {
 };
 
 pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    let broken = match cx.shm() {
-        Directory::Unusable { why, .. } => Some(why),
-        _ => None,
+    // UCX does without a directory that is not there, and dies of one that it cannot write to.
+    let outlook = |errno| if errno == Errno::ENOENT { Outlook::Risky } else { Outlook::Certain };
+    let (broken, for_ucx) = match cx.shm() {
+        Directory::Unusable { why, errno } => (Some(why), outlook(*errno)),
+        _ => (None, Outlook::Certain),
     };
     let of_node = |usage, message: String| {
         Observation::new(Scope::Node, Outlook::Certain, usage, message)
@@ -55,9 +59,14 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     }
 
     let seen = match (segments::ucx_directory(cx), broken) {
-        (Some(directory), Some(why)) if directory == SHM => of_node(cx.ucx_usage(), format!("{SHM} {why}")),
+        (Some(directory), Some(why)) if directory == SHM => {
+            Observation { outlook: for_ucx, ..of_node(cx.ucx_usage(), format!("{SHM} {why}")) }
+        }
         (Some(directory), _) if directory != SHM => {
-            let Directory::Unusable { why, .. } = cx.host.directory(Path::new(&directory)) else { return vec![] };
+            let Directory::Unusable { why, errno } = cx.host.directory(Path::new(&directory)) else { return vec![] };
+            if outlook(errno) < Outlook::Certain {
+                return vec![];
+            }
             let message = format!("{UCX_DIRECTORY}={} {why}", quote(&directory));
             Observation::new(Scope::Job, Outlook::Certain, cx.ucx_usage(), message)
                 .remedy(format!("unset {UCX_DIRECTORY}, or name a directory that every node has"), "")

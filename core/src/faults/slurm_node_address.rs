@@ -90,6 +90,8 @@ pub struct StepFacts {
     pub uses_all: bool,
     /// `TreeWidth`: srun contacts no more nodes than this, and they forward to the rest.
     pub tree_width: u64,
+    /// Messages follow the network's topology, so srun may contact fewer.
+    pub routed: bool,
     /// The step's daemons contact one another.
     pub pmix: bool,
     /// The families that Slurm would resolve a name in.
@@ -153,8 +155,10 @@ fn judge(host: &Host, book: &dyn AddressBook, step: &StepFacts, nodes: &Hostlist
     let mut cured: Vec<_> = by_name.into_iter().map(|bad| (bad, bad.node.clone())).collect();
 
     // An address that only srun has is no help to a slurmd that forwards, or to PMIx, which would hang.
-    let wide = nodes.len() > step.tree_width;
+    let routed = step.routed && nodes.len() > 1;
+    let wide = nodes.len() > step.tree_width || routed;
     let obstacle = match () {
+        () if routed => Some("the launch is routed by topology"),
         () if wide => Some("the step is wider than TreeWidth"),
         () if step.pmix && nodes.len() > 1 => Some("PMIx needs the nodes to find each other"),
         () => None,

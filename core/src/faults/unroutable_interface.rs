@@ -4,9 +4,10 @@ use std::net::IpAddr;
 
 use super::Manual;
 use super::slurm_node_address::Families;
+use crate::evidence::launcher::Launcher;
 use crate::evidence::{Context, Family, Program};
 use crate::finding::{FixKind, Observation, Outlook, Usage};
-use crate::host::{Interface, Resolution};
+use crate::host::{Interface, Port, Resolution};
 use crate::hostlist::Hostlist;
 use crate::launch::Role;
 use crate::signature::Signature;
@@ -39,7 +40,7 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     let is_local =
         |interface: &&Interface| closed.contains(&interface.name) && !cx.host.has_default_route(&interface.name);
     let mut bridges: Vec<_> = interfaces.iter().filter(is_local).collect();
-    if bridges.is_empty() || matches!(cx.program(), Program::Plain | Program::Container) {
+    if bridges.is_empty() || matches!(cx.program(), Program::Plain | Program::Container) || !cx.crosses_nodes() {
         return vec![];
     }
     let peers = peers(cx, interfaces);
@@ -90,22 +91,23 @@ fn is_prefix_of_any(name: &str, kept: &[&Interface]) -> bool {
 
 fn for_ompi(cx: &Context<'_>, bridges: &[&Interface], kept: &[&Interface]) -> Exposure {
     let usage = Some(cx.ompi_tcp_usage()).filter(|&usage| usage != Usage::Unused)?;
-    if ["btl_tcp_if_include", "btl_tcp_if_exclude"].iter().any(|name| cx.ompi_setting(name).is_some()) {
+    let set = ["btl_tcp_if_include", "btl_tcp_if_exclude"].iter().any(|name| cx.ompi_setting(name).is_some());
+    if set || cx.launch.handoff.launcher == Launcher::Chooses {
         return None;
     }
     let safe = match cx.program() {
-        Program::Daemon(Family::OpenMpi) => cx.launch.handoff.plain_launcher,
+        Program::Daemon(Family::OpenMpi) => cx.launch.handoff.launcher == Launcher::Plain,
         program => program.linkage().is_some() && !cx.launch.handoff.prolog,
     };
-    let spell = |bridge: &&Interface| match bridge.name.starts_with(char::is_alphabetic)
-        && !is_prefix_of_any(&bridge.name, kept)
-    {
-        true => vec![bridge.name.clone()],
-        false => bridge.subnets.iter().filter(|subnet| subnet.address.is_ipv4()).map(ToString::to_string).collect(),
+    let names = |interfaces: &[&Interface]| interfaces.iter().map(|one| one.name.clone()).collect::<Vec<_>>();
+    // In an exclude list a name is a prefix, and a subnet is turned into a name. Only an include list is exact.
+    let (list, names) = match bridges.iter().any(|bridge| is_prefix_of_any(&bridge.name, kept)) {
+        true => ("include", names(&kept.iter().copied().filter(|one| one.has_ipv4()).collect::<Vec<_>>())),
+        // A list replaces the default one, so that comes first.
+        false => ("exclude", [vec!["lo".into(), "sppp".into()], names(bridges)].concat()),
     };
-    // A list replaces the default one, so that comes first.
-    let excluded: Vec<_> = ["lo".into(), "sppp".into()].into_iter().chain(bridges.iter().flat_map(spell)).collect();
-    Some((usage, safe.then(|| Repair::set("OMPI_MCA_btl_tcp_if_exclude", excluded.join(",")))))
+    let safe = safe && !names.is_empty() && names.iter().all(|name| name.starts_with(char::is_alphabetic));
+    Some((usage, safe.then(|| Repair::set(format!("OMPI_MCA_btl_tcp_if_{list}"), names.join(",")))))
 }
 
 fn for_ucx(cx: &Context<'_>, bridges: &[&Interface], kept: &[&Interface]) -> Exposure {
@@ -118,8 +120,12 @@ fn for_ucx(cx: &Context<'_>, bridges: &[&Interface], kept: &[&Interface]) -> Exp
         return None;
     }
     // Older releases have no negation, so everything else is listed. Naming a port that is out of use prints a warning.
-    let verbs = cx.working_ports().filter(|_| cx.ucx_transports().allow_verbs(true)).map(|port| port.name());
-    let devices: Vec<_> = verbs.chain(kept.iter().filter(|kept| kept.running).map(|kept| kept.name.clone())).collect();
+    let is_iwarp =
+        |port: &Port| cx.host.adapter_attribute(&port.adapter, "node_type").is_some_and(|t| t.contains("RNIC"));
+    let verbs = cx.working_ports().filter(|port| cx.ucx_transports().allow_verbs(true) && !is_iwarp(port));
+    // `eth0:1` is an address's label, and no device.
+    let sockets = kept.iter().filter(|kept| kept.running && !kept.name.contains(':')).map(|kept| kept.name.clone());
+    let devices: Vec<_> = verbs.map(Port::name).chain(sockets).collect();
     let unified = cx.ucx_setting("UCX_UNIFIED_MODE").is_some_and(|on| on.starts_with(['y', 'Y', '1']) || on == "on");
     // A script that is no rank may be about to launch some, and hand them this node's list.
     let is_rank = usage > Usage::Opaque || ["PMI_FD", "PMIX_RANK"].iter().any(|name| cx.env().has(name));

@@ -39,7 +39,8 @@ fn release() -> Option<u32> {
 }
 
 fn list(items: Vec<String>) -> impl Strategy<Value = String> {
-    (any::<bool>(), prop::collection::vec(select(items), 1..4)).prop_map(|(not, items)| format!("{}{}", if not { "^" } else { "" }, items.join(",")))
+    (any::<bool>(), prop::collection::vec(select(items), 1..4))
+        .prop_map(|(not, items)| format!("{}{}", if not { "^" } else { "" }, items.join(",")))
 }
 
 fn transport_lists() -> impl Strategy<Value = String> {
@@ -49,7 +50,11 @@ fn transport_lists() -> impl Strategy<Value = String> {
 
 fn device_lists() -> impl Strategy<Value = String> {
     let own = Host::local().interfaces().unwrap().into_iter().map(|interface| interface.name);
-    list(own.flat_map(|name| [format!("{name}:1"), format!("{name}*"), name]).chain(["l".into(), "mlx5_0:1".into()]).collect())
+    list(
+        own.flat_map(|name| [format!("{name}:1"), format!("{name}*"), name])
+            .chain(["l".into(), "mlx5_0:1".into()])
+            .collect(),
+    )
 }
 
 fn interface(name: &str, subnet: &str) -> Interface {
@@ -139,7 +144,13 @@ proptest! {
 
 #[test]
 fn hostlists_past_the_limits_are_rejected() {
-    for list in ["n[0-999999999999]", "a[0-9999]b[0-9999]", "n[0-99999999999999999999999]", &"n[1]".repeat(9), &"n,".repeat(600_000)] {
+    for list in [
+        "n[0-999999999999]",
+        "a[0-9999]b[0-9999]",
+        "n[0-99999999999999999999999]",
+        &"n[1]".repeat(9),
+        &"n,".repeat(600_000),
+    ] {
         assert_eq!(list.parse::<Hostlist>(), Err(HostlistError::TooLarge));
     }
     for list in ["n[1", "n]", "n[2-1]", "n[a]", "n[]", "n[[1]]"] {

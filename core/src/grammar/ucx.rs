@@ -106,7 +106,8 @@ impl Transports {
     pub fn allow_local(&self, gpu: bool) -> bool {
         let for_gpu = |item: &String| ["cuda", "gdr", "rocm", "ze", "gaudi"].iter().any(|kind| item.starts_with(kind));
         self.allow("self")
-            || SHARED_MEMORY.iter().any(|transport| self.allow(transport))
+            // cma and knem only copy memory, and can carry no message.
+            || expansion("mm").iter().any(|transport| self.allow(transport))
             || (gpu && matches!(self, Self::Only(items) if items.iter().any(for_gpu)))
     }
 

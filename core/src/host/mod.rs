@@ -14,6 +14,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use nix::fcntl::OFlag;
 
@@ -22,6 +23,7 @@ pub use limits::{Limit, Resource};
 pub(crate) use loader::Linkage;
 pub use net::Interface;
 pub(crate) use net::{Resolution, Subnet};
+pub(crate) use process::Apart;
 pub use rdma::{Adapter, LinkLayer, Port};
 
 /// The most that is read of a kernel attribute or a parameter file.
@@ -36,6 +38,7 @@ pub struct Host {
     no_devices: bool,
     /// Present when nothing that can block may be read; set when something like that was wanted.
     held_back: Option<Arc<AtomicBool>>,
+    expiry: Option<Instant>,
 }
 
 impl Host {
@@ -76,6 +79,14 @@ impl Host {
         self
     }
 
+    /// Starts nothing that can block after `expiry`, so that a look that was given up on soon ends.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn until(mut self, expiry: Instant) -> Self {
+        self.expiry = Some(expiry);
+        self
+    }
+
     /// Whether a glance wanted more than it was allowed, which makes its verdict worthless.
     #[doc(hidden)]
     pub fn wanted_more(&self) -> bool {
@@ -100,6 +111,7 @@ impl Host {
     /// To be asked before anything that can block.
     pub(crate) fn may_block(&self) -> bool {
         self.held_back.as_ref().inspect(|flag| flag.store(true, Ordering::Relaxed)).is_none()
+            && self.expiry.is_none_or(|expiry| Instant::now() < expiry)
     }
 
     fn locate(&self, path: impl AsRef<Path>) -> PathBuf {

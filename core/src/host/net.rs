@@ -1,6 +1,5 @@
 //! Network interfaces and name resolution.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
@@ -39,12 +38,6 @@ impl FromStr for Subnet {
     }
 }
 
-impl fmt::Display for Subnet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.address, self.prefix)
-    }
-}
-
 /// An interface that is up and has an address other than a link-local IPv6 one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
@@ -59,6 +52,10 @@ impl Interface {
     /// Whether it is `lo`.
     pub fn is_loopback(&self) -> bool {
         self.name == "lo"
+    }
+
+    pub(crate) fn has_ipv4(&self) -> bool {
+        self.subnets.iter().any(|subnet| subnet.address.is_ipv4())
     }
 
     pub(crate) fn reaches(&self, address: IpAddr) -> bool {

@@ -9,6 +9,15 @@ use crate::environment::Environment;
 const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";
 const CAP_IPC_LOCK: u32 = 14;
 
+/// A namespace that parts a rank from its launcher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Apart {
+    User,
+    Pids,
+    /// A PID namespace that was made for this rank, so that the others are likely to have its very number.
+    OwnPids,
+}
+
 impl Host {
     fn status(&self, pid: &str, field: &str) -> Option<String> {
         let status = self.attribute(format!("/proc/{pid}/status"))?;
@@ -39,25 +48,32 @@ impl Host {
         Some(String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect())
     }
 
-    /// The kind of namespace that parts this process from the nearest ancestor with one of these names, and so
-    /// from the other ranks that it started.
-    pub(crate) fn namespace_apart_from(&self, launchers: &[&str]) -> Option<&'static str> {
+    /// The namespace that parts this process from the nearest ancestor with one of these names, and so from the
+    /// other ranks that it started.
+    pub(crate) fn namespace_apart_from(&self, launchers: &[&str]) -> Option<Apart> {
         let parent = |pid: &String| self.status(pid, "PPid").filter(|parent| parent != "0");
-        let mut ancestors = std::iter::successors(Some("self".to_owned()), parent).skip(1).take(64);
-        let is_launcher = |pid: &String| {
+        let line: Vec<_> = std::iter::successors(Some("self".to_owned()), parent).take(64).collect();
+        let is_launcher = |pid: &&String| {
             self.status(pid, "Name").is_some_and(|name| launchers.iter().any(|launcher| name.starts_with(launcher)))
         };
-        let (user, pid) = match ancestors.find(is_launcher) {
+        let (user, pid) = match line.iter().skip(1).find(is_launcher) {
             Some(launcher) => {
                 let map = |pid: &str| self.attribute(format!("/proc/{pid}/uid_map"));
                 let depth = |pid: &str| self.status(pid, "NSpid").map(|ids| ids.split_whitespace().count());
-                (map("self") != map(&launcher), depth("self") != depth(&launcher))
+                (map("self") != map(launcher), depth("self") != depth(launcher))
             }
             None => {
                 let own = fs::read_link(self.locate("/proc/self/ns/pid"));
                 (!self.in_first_user_namespace(), own.is_ok_and(|own| own.as_os_str() != FIRST_PID_NAMESPACE))
             }
         };
-        user.then_some("user").or(pid.then_some("PID"))
+        // A rank that joined a namespace, which the others may share, does not descend from its first process.
+        let is_first =
+            |pid: &String| self.status(pid, "NSpid").is_some_and(|ids| ids.split_whitespace().last() == Some("1"));
+        match (user, pid) {
+            (_, true) if line.iter().take_while(|pid| !is_launcher(pid)).any(is_first) => Some(Apart::OwnPids),
+            (true, _) => Some(Apart::User),
+            _ => pid.then_some(Apart::Pids),
+        }
     }
 }

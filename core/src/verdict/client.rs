@@ -9,7 +9,6 @@ use crate::launch::Role;
 use crate::text::quote;
 use crate::{FaultId, Host, Policy, Verdict, inject};
 
-pub use crate::evidence::launcher::launcher_is_plain;
 pub use crate::faults::pmi_mismatch::SrunConfig;
 
 fn judge(fault: FaultId, host: &Host, policy: &Policy, check: impl FnOnce() -> Vec<Observation>) -> Verdict {
