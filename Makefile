@@ -16,7 +16,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
 AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=["sudo"]')
 LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
-SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/lab/*.sh packaging/*.sh)
+SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*/*.sh packaging/*.sh)
 
 .PHONY: all plugin command docs install uninstall deb rpm demo lint test test-artefacts test-rdma \
 	test-series test-packages test-load bench fuzz clean

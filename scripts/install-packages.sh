@@ -8,7 +8,7 @@ declare -A sets=(
     [test]="binutils ucx-utils strace valgrind bsdutils prometheus man-db"
     [roots]="mmdebstrap"
     [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils"
-    [bench]="ripgrep"
+    [bench]="ripgrep time"
     [lint]="shellcheck"
     [package]="dpkg-dev rpm"
 )

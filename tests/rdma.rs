@@ -91,7 +91,7 @@ fn devices_ports_and_gids() {
 
         chmod 600 /dev/infiniband/rdma_cm; try no-cm "$JOB; srun printenv UCX_SOCKADDR_TLS_PRIORITY"; chmod 666 /dev/infiniband/rdma_cm
         chmod 600 /dev/infiniband/uverbs*
-        no_plugin; try closed-bare "$JOB" OK; plugin; try closed "$JOB" OK; try closed-strict "SLURM_UCX_CHECK=strict $JOB"
+        no_plugin; try closed-bare "unset UCX_UD_VERBS_ETH_DGID_CHECK; $JOB" OK; plugin; try closed "$JOB" OK; try closed-strict "SLURM_UCX_CHECK=strict $JOB"
         chmod 666 /dev/infiniband/uverbs*
 
         rdma link delete rxe0; rdma link add rxe0 type rxe netdev eth1; chmod 666 /dev/infiniband/*

@@ -31,13 +31,13 @@ flock 9
 [[ -f $kernel/vmlinux ]] || fetch_kernel >&2
 exec 9>&-
 
-initrd=$scratch/initrd number=100
+initrd=$scratch/initrd
 mkdir -p "$initrd"/{bin,dev,r,m}
 cp /bin/busybox "$initrd/bin"
 # --show-depends only prints; nothing is loaded on this machine.
 modprobe -d "$kernel" -S "$(ls "$kernel/lib/modules")" -a --show-depends virtio_pci virtio_console 9pnet_virtio 9p overlay |
     awk '/^insmod/ && !seen[$2]++ { print $2 }' |
-    while read -r module; do xz -dcf "$module" >"$initrd/m/$((++number)).ko"; done
+    nl -v 100 | while read -r number module; do xz -dcf "$module" >"$initrd/m/$number.ko"; done
 cat >"$initrd/init" <<'END'
 #!/bin/busybox sh
 set -e
@@ -69,10 +69,10 @@ chmod +x "$initrd/init"
 (cd "$initrd" && find . | cpio -o -H newc --quiet) >"$scratch/initrd.cpio"
 
 share() { echo "local,path=$2,mount_tag=$1,security_model=none,multidevs=remap,readonly=on"; }
-timeout 600 qemu-system-x86_64 -accel tcg,thread=multi -cpu Nehalem -smp 2 -m 3072 -nodefaults -nic none -display none \
+timeout --foreground "${GUEST_SECONDS:-600}" qemu-system-x86_64 -accel tcg,thread=multi -cpu Nehalem -smp 2 -m 3072 -nodefaults -nic none -display none \
     -no-reboot -kernel "$kernel/vmlinux" -initrd "$scratch/initrd.cpio" \
     -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check tsc=reliable init_on_alloc=0" \
-    -serial "file:$scratch/console" -device virtio-serial-pci -chardev stdio,id=out,signal=off \
+    -serial "file:$scratch/console" -device virtio-serial-pci -chardev file,id=out,path=/dev/stdout,append=on \
     -device virtserialport,chardev=out,nr=1 -virtfs "$(share root "$root")" -virtfs "$(share lab "$lab")" \
     -virtfs "$(share modules "$kernel/lib/modules")" </dev/null || echo "the guest did not end by itself" >&2
-tail -n 20 "$scratch/console" >&2
+head -n 20 "$scratch/console" >&2
