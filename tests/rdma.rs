@@ -117,7 +117,7 @@ fn devices_ports_and_gids() {
 fn under_task_cgroup() {
     let run = guest(
         r#"rdma_up; mkdir -p /etc/slurm /sys/fs/cgroup/system.slice
-        for group in /sys/fs/cgroup /sys/fs/cgroup/system.slice; do echo +cpuset +cpu +memory >$group/cgroup.subtree_control; done
+        for group in /sys/fs/cgroup /sys/fs/cgroup/system.slice; do echo +cpuset +cpu +memory +pids >$group/cgroup.subtree_control; done
         printf '%s\n' CgroupPlugin=cgroup/v2 IgnoreSystemd=yes ConstrainRAMSpace=yes >/etc/slurm/cgroup.conf
         slurm_up ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup 'NodeName=DEFAULT RealMemory=1000'
         plugin; try job "ulimit -l 64; srun -N2 cat /proc/self/cgroup; $JOB"; try refused "UCX_TLS=dc $JOB""#,

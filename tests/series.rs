@@ -47,12 +47,12 @@ fn open_mpi_5_gets_pmix() {
 }
 
 #[test]
-fn open_mpi_5_is_kept_off_a_bridge_and_a_full_shm() {
-    let setup = "bridge 'n1 n2' docker0 172.17.0.1/16; fill n2 /dev/shm";
+fn open_mpi_5_accepts_the_repairs_of_a_bridge_and_a_full_shm() {
     let cluster = Plan { suite: Some("trixie"), ..Plan::default() }.start().plugged("");
-    cluster.setup(setup);
-    let text =
-        cluster.run("srun -N2 --ntasks-per-node=2 $OMPI; batch -N2 -n4 --ntasks-per-node=2 '$MPIRUN -n 4 $OMPI'").text;
+    // This release cannot pair interfaces that have addresses of both families.
+    cluster.setup("on 'n1 n2' 'ip -6 addr flush eth0'; bridge 'n1 n2' docker0 172.17.0.1/16; fill n2 /dev/shm");
+    let job = "srun -N2 --ntasks-per-node=2 $OMPI; batch -N2 -n4 --ntasks-per-node=2 '$MPIRUN -n 4 $OMPI'";
+    let text = cluster.run(job).text;
     assert!(text.lines().count() == 2 && text.lines().all(|line| line.starts_with("ALLREDUCE OK n=4 ")), "{text}");
 }
 
@@ -60,10 +60,10 @@ fn open_mpi_5_is_kept_off_a_bridge_and_a_full_shm() {
 fn a_plugin_for_another_series_does_nothing() {
     // 20.11 has no version check of its own.
     let cluster = Plan { suite: Some("bullseye"), ..Plan::default() }.start();
-    cluster.setup("sed -i 's/20\\.11/21.08/g' $LAB/spank_ucx_check.so");
+    cluster.setup("sed -i 's/20\\.1/21.1/g' $LAB/spank_ucx_check.so");
     cluster.stack("required $LAB/spank_ucx_check.so");
     assert_eq!(cluster.run("ulimit -l 64; srun -w n1 sh -c 'ulimit -Sl'").text, "64\n");
-    assert_has(&cluster.log("n1"), &["built for Slurm 21.08, and this is Slurm 20.11"]);
+    assert_has(&cluster.log("n1"), &["built for Slurm 21.11, and this is Slurm 20.11"]);
 }
 
 #[test]

@@ -131,8 +131,11 @@ impl Scenario {
 
     /// With the plugin it ends by itself, with the cause told once, under either keyword.
     pub fn is_refused(self, words: &[&str]) {
-        let cluster = self.fail();
+        let mut cluster = self.fail();
         for keyword in ["optional", "required"] {
+            if keyword == "required" && self.plan.cloud.is_some() {
+                cluster = self.start();
+            }
             cluster.plug(keyword, self.site);
             let Output { text, status } = self.run(&cluster);
             assert!(
