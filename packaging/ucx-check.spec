@@ -1,6 +1,7 @@
 # Packs what `make` built; run it with `make rpm`.
 %global debug_package %{nil}
 %global _build_id_links none
+%global __os_install_post %{nil}
 
 Name: ucx-check
 Version: %{ucx_check_version}+slurm%{series}

@@ -70,8 +70,8 @@ fn the_hooks_are_clean_under_valgrind() {
         "valgrind -q --leak-check=full --show-leak-kinds=definite --fullpath-after= --log-file=$LAB/work/valgrind.%p";
     cluster.setup(&format!(
         "on n2 'chmod 755 /dev/shm'; forget ctl n2; hosts ctl '10.77.0.12 other'; on ctl 'scontrol update nodename=n2 nodeaddr=10.77.0.12'
-        printf '#!/bin/sh\\nexec {valgrind} /run/slurmstepd \"$@\"\\n' | sed \"s,.LAB,$LAB,\" >$LAB/stepd; chmod 755 $LAB/stepd
-        on n2 'cp /usr/sbin/slurmstepd /run; mount --bind $LAB/stepd /usr/sbin/slurmstepd'"
+        script stepd \"exec {valgrind} /run/slurmstepd \\\"\\$@\\\"\"
+        on n2 'cp /usr/sbin/slurmstepd /run; mount --bind $LAB/work/stepd /usr/sbin/slurmstepd'"
     ));
     let job = format!(
         "ulimit -Sl 64; {valgrind} srun --ucx-check -w n2 -n2 sh -c 'echo ran $UCX_POSIX_DIR'; SLURM_JOB_ID=9 SLURM_STEP_ID=0 {valgrind} sbatch -Q -w n1 --wrap true"
