@@ -65,6 +65,8 @@ fn build() -> Result<(), String> {
         .try_compile("shim")
         .map_err(|error| error.to_string())?;
 
+    // The unwinder is linked in, because loading libgcc_s would cost each step more than our checks do.
+    println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
     // Slurm unloads plugins while a thread of ours may still be waiting for a name service.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
     Ok(())

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::{Choice, Environment, MODE_VARIABLE, Outcome, SKIP_VARIABLE, Site, escape};
+use ucx_check_core::internal::{Choice, Environment, MODE_VARIABLE, Outcome, SKIP_VARIABLE, Site, escape, within};
 use ucx_check_core::{Host, Mode, Policy, Repair};
 
 use crate::options;
@@ -55,9 +55,15 @@ pub fn settle(site: &Site) -> Policy {
     Policy::resolve(site, given.over(DEFAULTS.get().copied().unwrap_or_default()))
 }
 
-/// This machine, for one look on a thread of its own.
-pub fn host(site: &Site) -> Host {
-    Host::local().until(Instant::now() + site.deadline)
+/// Looks within the deadline. A thread is started only if a glance is not enough.
+pub fn look<T: Send + 'static>(site: &Site, work: impl Fn(&Host) -> T + Send + 'static) -> Result<T, String> {
+    let glance = Host::local().glancing();
+    let result = work(&glance);
+    if !glance.wanted_more() {
+        return Ok(result);
+    }
+    let host = Host::local().until(Instant::now() + site.deadline);
+    within(site.deadline, move || work(&host))
 }
 
 /// Changes this process's variables, which the job will get.

@@ -1,15 +1,15 @@
 //! srun: what must hold for the whole step, and the addresses of its nodes.
 
 use std::ffi::OsString;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::{
-    Environment, Handoff, Hostlist, Launcher, Origin, Site, SrunConfig, SrunLine, StepFacts, examine_addresses,
-    examine_srun_line, examine_step_pmi, within,
+    Environment, Handoff, Hostlist, Launcher, Mismatch, Origin, Site, SrunConfig, SrunLine, StepFacts,
+    examine_addresses, examine_pmi, find_pmi_mismatch, within,
 };
-use ucx_check_core::{Mode, Policy, Repair, Verdict};
+use ucx_check_core::{Host, Mode, Policy, Repair, Verdict};
 
 use crate::client;
 use crate::options::SKIP_HINT;
@@ -30,10 +30,14 @@ impl Start {
     }
 }
 
+/// What `init` found out about the program.
+struct Program {
+    mismatch: Option<Mismatch>,
+    launcher: Launcher,
+}
+
 static START: OnceBox<Start> = OnceBox::new();
-/// `init` left something to say about the MPI type.
-static PMI_PENDING: AtomicBool = AtomicBool::new(false);
-static LAUNCHER: OnceBox<Launcher> = OnceBox::new();
+static PROGRAM: OnceBox<Program> = OnceBox::new();
 /// The job and step that were last checked.
 static CHECKED: AtomicU64 = AtomicU64::new(u64::MAX);
 
@@ -54,17 +58,16 @@ pub fn init(site: &Site) {
     if policy.mode() == Mode::Off {
         return;
     }
-    let host = client::host(site);
-    let looked = within(site.deadline, move || {
-        let launcher = start.line.programs.first().map(|program| Launcher::behind(&host, program, &start.environment));
-        (examine_srun_line(&host, &start.line, &start.environment, &start.mpi_config(), &policy), launcher)
+    let looked = client::look(site, move |host| {
+        let launcher = start.line.programs.first().map(|program| Launcher::behind(host, program, &start.environment));
+        let mismatch = find_pmi_mismatch(host, &start.line, &start.environment, &start.mpi_config());
+        let verdict = examine_pmi(host, mismatch.as_ref(), &policy, None);
+        (verdict, Program { mismatch, launcher: launcher.unwrap_or_default() })
     });
     match looked {
-        Ok((verdict, launcher)) => {
+        Ok((verdict, program)) => {
             verdict.repairs().iter().for_each(client::apply);
-            let chosen = start.line.mpi.is_some() || start.environment.has("SLURM_MPI_TYPE");
-            PMI_PENDING.store(chosen || verdict.findings().next().is_some(), Relaxed);
-            LAUNCHER.get_or_init(|| Box::new(launcher.unwrap_or_default()));
+            PROGRAM.get_or_init(|| Box::new(program));
         }
         Err(why) => log::warn!("the program is not checked: {why}"),
     }
@@ -81,25 +84,23 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     let now = Environment::current();
     let mut handoff = Handoff {
         repaired: Handoff::read(&now).repaired,
-        launcher: LAUNCHER.get().copied().unwrap_or_default(),
+        launcher: PROGRAM.get().map(|program| program.launcher).unwrap_or_default(),
         ..start.handoff
     };
     client::apply(&handoff.write());
 
-    let (components, pmi) = (components(start, &now, step), PMI_PENDING.swap(false, Relaxed));
-    let (host, expiry) = (client::host(site), Instant::now() + site.deadline);
-    let verdicts = within(site.deadline, move || -> Vec<Verdict> {
-        let pmi = pmi.then(|| {
-            examine_step_pmi(&host, &start.line, &start.environment, &start.mpi_config(), &policy, step.tasks)
-        });
-        let addresses = |(job, facts): &(u32, StepFacts)| {
-            examine_addresses(&host, &Table::of(*job, step.id, expiry), facts, &policy)
-        };
-        pmi.into_iter().chain(components.iter().map(addresses)).collect()
+    let mismatch = PROGRAM.get().and_then(|program| program.mismatch.as_ref());
+    let pmi = mismatch.map(|mismatch| examine_pmi(&Host::local(), Some(mismatch), &policy, Some(step.tasks)));
+    // Slurm's table can itself wait for a lock or the controller, so there is no glance at it.
+    let (components, expiry) = (components(start, &now, step), Instant::now() + site.deadline);
+    let addresses = within(site.deadline, move || -> Vec<Verdict> {
+        let host = Host::local().until(expiry);
+        let examine = |(job, facts)| examine_addresses(&host, &Table::of(job, step.id, expiry), &facts, &policy);
+        components.into_iter().map(examine).collect()
     });
     let origin = Origin { job: Some(step.job), step: Some(step.id.to_string()), uid: process::uid() };
-    let verdicts =
-        verdicts.inspect_err(|why| log::warn!("{origin} the step is not checked in srun: {why}")).unwrap_or_default();
+    let addresses = addresses.inspect_err(|why| log::warn!("{origin} the step is not checked in srun: {why}"));
+    let verdicts: Vec<_> = pmi.into_iter().chain(addresses.unwrap_or_default()).collect();
     for verdict in &verdicts {
         client::report(&verdict.outcome(&origin, true, SKIP_HINT));
         handoff.repaired = handoff.repaired.union(verdict.repaired());

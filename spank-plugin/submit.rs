@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::{Environment, Handoff, Origin, Site, examine_submission, within};
+use ucx_check_core::internal::{Environment, Handoff, Origin, Site, examine_submission};
 use ucx_check_core::{Mode, Policy, Repair, Verdict};
 
 use crate::client;
@@ -16,8 +16,8 @@ static BEFORE: OnceBox<(Environment, Vec<Repair>)> = OnceBox::new();
 static REPORTED: AtomicBool = AtomicBool::new(false);
 
 fn examine(site: &Site, environment: &Environment, policy: Policy) -> Option<Verdict> {
-    let (environment, host) = (environment.clone(), client::host(site));
-    let verdict = within(site.deadline, move || examine_submission(&host, &environment, &policy));
+    let environment = environment.clone();
+    let verdict = client::look(site, move |host| examine_submission(host, &environment, &policy));
     verdict.inspect_err(|why| log::warn!("the submission is not checked: {why}")).ok()
 }
 

@@ -23,10 +23,14 @@ pub fn trip<E: std::borrow::Borrow<Environment>>(place: &str, environment: impl 
 #[cfg(not(feature = "fault-injection"))]
 pub fn trip<E: std::borrow::Borrow<Environment>>(_place: &str, _environment: impl FnOnce() -> E) {}
 
-/// [`trip`] for a check on a node. A stall stands for a read that blocks, so a glance holds back from it.
-pub(crate) fn trip_check(fault: crate::FaultId, host: &crate::Host, environment: &Environment) {
-    let stalls = || environment.text(VARIABLE).is_some_and(|request| request.starts_with("stall:"));
+/// [`trip`] for a check. A stall stands for a read that blocks, so a glance holds back from it.
+pub(crate) fn trip_check<E: std::borrow::Borrow<Environment>>(
+    fault: crate::FaultId,
+    host: &crate::Host,
+    environment: impl Fn() -> E,
+) {
+    let stalls = || environment().borrow().text(VARIABLE).is_some_and(|request| request.starts_with("stall:"));
     if cfg!(feature = "fault-injection") && (!stalls() || host.may_block()) {
-        trip(fault.as_str(), || environment);
+        trip(fault.as_str(), environment);
     }
 }

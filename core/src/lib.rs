@@ -68,7 +68,7 @@ pub mod internal {
     pub use crate::site::{Memlock, Site, SiteError};
     pub use crate::text::{escape, parse_size, quote, size};
     pub use crate::verdict::client::{
-        SrunConfig, examine_addresses, examine_srun_line, examine_step_pmi, examine_submission,
+        Mismatch, SrunConfig, examine_addresses, examine_pmi, examine_submission, find_pmi_mismatch,
     };
     pub use crate::verdict::{examine_limits, examine_node};
 }

@@ -23,36 +23,33 @@ pub struct Signature {
     pub strength: Strength,
     /// The message.
     pub pattern: &'static str,
-    /// Patterns that must all occur somewhere in the log too.
-    pub with: Conditions,
-    /// Patterns of which none may occur in the log.
-    pub unless: Conditions,
-}
-
-/// A short list of patterns that can be built in a constant.
-#[derive(Clone, Copy, Debug)]
-pub struct Conditions([&'static str; 8], usize);
-
-impl Conditions {
-    const NONE: Self = Self([""; 8], 0);
-
-    // Only ever evaluated in constants, where one pattern too many fails the build.
-    #[allow(clippy::indexing_slicing)]
-    const fn and(mut self, pattern: &'static str) -> Self {
-        self.0[self.1] = pattern;
-        self.1 += 1;
-        self
-    }
-
-    /// The patterns.
-    pub fn iter(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.0.into_iter().take(self.1)
-    }
+    /// Other patterns, and how many there are. The loader relocates these tables at each start, so they are short.
+    conditions: [&'static str; 8],
+    count: u8,
+    /// A bit for each condition that must not occur.
+    negated: u8,
 }
 
 impl Signature {
     const fn new(strength: Strength, pattern: &'static str) -> Self {
-        Self { strength, pattern, with: Conditions::NONE, unless: Conditions::NONE }
+        Self { strength, pattern, conditions: [""; 8], count: 0, negated: 0 }
+    }
+
+    /// Patterns that must all occur somewhere in the log too.
+    pub fn required(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.select(!self.negated)
+    }
+
+    /// Patterns of which none may occur in the log.
+    pub fn forbidden(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.select(self.negated)
+    }
+
+    fn select(&self, bits: u8) -> impl Iterator<Item = &'static str> + use<> {
+        (0..self.count)
+            .zip(self.conditions)
+            .filter(move |(index, _)| bits >> index & 1 == 1)
+            .map(|(_, pattern)| pattern)
     }
 
     pub(crate) const fn cause(pattern: &'static str) -> Self {
@@ -67,13 +64,16 @@ impl Signature {
         Self::new(Strength::Warning, pattern)
     }
 
+    // Only ever evaluated in constants, where one pattern too many fails the build.
+    #[allow(clippy::indexing_slicing)]
     pub(crate) const fn with(mut self, pattern: &'static str) -> Self {
-        self.with = self.with.and(pattern);
+        self.conditions[self.count as usize] = pattern;
+        self.count += 1;
         self
     }
 
     pub(crate) const fn unless(mut self, pattern: &'static str) -> Self {
-        self.unless = self.unless.and(pattern);
-        self
+        self.negated |= 1 << self.count;
+        self.with(pattern)
     }
 }

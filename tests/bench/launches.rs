@@ -65,7 +65,12 @@ pub fn guest() {
 
 pub fn clients() {
     let cluster = start("");
-    for (name, command) in [("srun", "srun -N2 true"), ("sbatch", "sbatch -Q -H --wrap true")] {
+    for (name, command) in [
+        ("srun", "srun -N2 true"),
+        ("srun of Open MPI", "srun -N2 --mpi=pmix $LAB/bin/allreduce.openmpi --help"),
+        ("srun of Open MPI, choosing pmix", "srun -N2 $LAB/bin/allreduce.openmpi --help"),
+        ("sbatch", "sbatch -Q -H --wrap true"),
+    ] {
         println!("{name}: {} (target: under 1000)", rounds(&cluster, 100, ARMS, command).line("client", "us"));
         cluster.root("ctl", "scancel --user=nobody");
         // Leaving out the nodes' own requests, and sdiag's.
@@ -74,7 +79,7 @@ pub fn clients() {
         let requests = |stack: &str| {
             cluster.stack(stack);
             let command = format!("setpriv --reuid=nobody {command}");
-            cluster.root("ctl", &format!("set -- '{command}'; {count}; scancel --user=nobody")).text
+            cluster.root("ctl", &format!("set -- \"{command}\"; {count}; scancel --user=nobody")).text
         };
         print!("  without: {}  with: {}", requests(""), requests("required $LAB/spank_ucx_check.so"));
     }

@@ -1,6 +1,7 @@
 /* Listed first and last in the plugin stack, this adds up the time of whatever stands between. Built with -DTASK, it
  * is the task that prints the sums. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -68,6 +69,8 @@ int slurm_spank_local_user_init(spank_t spank, int last, char **words)
     /* The nodes are only names, so nothing may be sent to them. A refusal does not come back here. */
     if (last)
         _exit(0);
+    /* srun builds its table at the first use, with or without us. */
+    ((char *(*)(const char *))dlsym(RTLD_DEFAULT, "slurm_conf_get_hostname"))("good1");
     dprintf(STDOUT_FILENO, "%.0f\n", now(CLOCK_REALTIME));
     return 0;
 }

@@ -25,7 +25,7 @@ fn the_exported_symbols() {
 #[test]
 fn it_links_only_the_c_runtime_and_is_never_unloaded() {
     let libraries = last_words("readelf", &["-d"], "NEEDED");
-    let runtime = ["[libc.so", "[libgcc_s.so", "[ld-linux", "[libdl.so", "[libpthread.so"];
+    let runtime = ["[libc.so", "[ld-linux", "[libdl.so", "[libpthread.so"];
     assert!(
         !libraries.is_empty() && libraries.iter().all(|name| runtime.iter().any(|part| name.starts_with(part))),
         "{libraries:?}"

@@ -49,8 +49,8 @@ impl Default for Catalogue {
                 fault,
                 strength: signature.strength,
                 pattern: add(signature.pattern),
-                with: signature.with.iter().map(&mut add).collect(),
-                unless: signature.unless.iter().map(&mut add).collect(),
+                with: signature.required().map(&mut add).collect(),
+                unless: signature.forbidden().map(&mut add).collect(),
             }));
         }
         let sources =

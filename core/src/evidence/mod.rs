@@ -7,7 +7,7 @@ mod settings;
 mod usage;
 
 use std::cell::OnceCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) use program::{Family, Program};
 
@@ -31,6 +31,7 @@ pub(crate) struct Context<'a> {
     ports: OnceCell<Vec<Port>>,
     interfaces: OnceCell<Option<Vec<Interface>>>,
     ucx_release: OnceCell<Release>,
+    mpi_home: OnceCell<Option<PathBuf>>,
     ucx_files: OnceCell<Vec<String>>,
     /// The files that override variables, and those that variables override.
     ompi_files: OnceCell<(Vec<String>, Vec<String>)>,
@@ -65,6 +66,7 @@ impl<'a> Context<'a> {
             ports: OnceCell::new(),
             interfaces: OnceCell::new(),
             ucx_release: OnceCell::new(),
+            mpi_home: OnceCell::new(),
             ucx_files: OnceCell::new(),
             ompi_files: OnceCell::new(),
         }

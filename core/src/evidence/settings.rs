@@ -41,7 +41,7 @@ impl Context<'_> {
     /// there it is known only when both come from the system.
     pub fn ucx_release(&self) -> Release {
         *self.ucx_release.get_or_init(|| {
-            let system = || self.mpi_home().is_some_and(|file| is_the_systems(&file));
+            let system = || self.mpi_home().is_some_and(is_the_systems);
             (self.program().needs("libucp") || system()).then_some(())?;
             let library = self.host.read_foreign(&self.ucx_library()?, 8 << 20)?;
             memchr::memmem::find_iter(&library, b"1.").find_map(|at| {
@@ -88,13 +88,13 @@ impl Context<'_> {
     }
 
     /// A file of the Open MPI installation in use: the program's library, the daemon, or the mpirun on the path.
-    fn mpi_home(&self) -> Option<PathBuf> {
-        let file = match self.program() {
+    fn mpi_home(&self) -> Option<&Path> {
+        let file = || match self.program() {
             Program::Linked { .. } => self.program().mpi_library(),
             Program::Daemon(_) | Program::Launcher => self.host.find_program(self.launch.command.first()?, self.env()),
             _ => self.host.find_program("mpirun".as_ref(), self.env()),
         };
-        Some(self.host.real_path(&file?))
+        self.mpi_home.get_or_init(|| Some(self.host.real_path(&file()?))).as_deref()
     }
 
     /// `(major, minor, patch)` of the program's Open MPI, from the version in its library's file name.
@@ -117,7 +117,7 @@ impl Context<'_> {
             let etc = self.below("OPAL_SYSCONFDIR", "").or(self.below("OPAL_PREFIX", "etc"));
             let etc = match (etc, self.mpi_home()) {
                 (Some(etc), _) => vec![etc],
-                (_, Some(file)) if !is_the_systems(&file) => etc_beside(&file).into_iter().collect(),
+                (_, Some(file)) if !is_the_systems(file) => etc_beside(file).into_iter().collect(),
                 _ => vec!["/etc/openmpi".into(), format!("/etc/openmpi-{}", std::env::consts::ARCH).into()],
             };
             let in_etc = |name: &'static str| etc.iter().map(move |etc| Some(etc.join(name)));

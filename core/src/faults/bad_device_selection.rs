@@ -66,13 +66,15 @@ fn of_ompi(cx: &Context<'_>) -> Option<Observation> {
         return None;
     }
     let setting = |name: &str| cx.ompi_setting(name.trim_start_matches("OMPI_MCA_")).filter(|value| !value.is_empty());
+    let (include, exclude) = (setting(INCLUDE), setting(EXCLUDE));
+    include.as_ref().or(exclude.as_ref())?;
     // Open MPI is usually built for IPv4 alone, but an interface with only IPv6 is given the benefit of the doubt.
     let present = cx.interfaces()?;
     let outward = || present.iter().filter(|interface| !interface.is_loopback());
     let found = |outlook, setting, what: &str| {
         cx.crosses_nodes().then(|| observe(cx, outlook, cx.ompi_tcp_usage(), setting, what))?
     };
-    match (setting(INCLUDE), setting(EXCLUDE)) {
+    match (include, exclude) {
         (Some(_), Some(value)) => {
             found(Outlook::Likely, (EXCLUDE, &value), "is set beside btl_tcp_if_include, and Open MPI takes only one")
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Manual;
 use crate::environment::Environment;
-use crate::evidence::{Context, Family};
+use crate::evidence::{Context, Family, Program};
 use crate::finding::{FixKind, Observation, Outlook, Usage};
 use crate::grammar::srun::SrunLine;
 use crate::launch::{Role, Shape};
@@ -86,70 +86,94 @@ impl Need {
     }
 }
 
-/// In srun. `tasks` is `None` before the options are read, when only the repair matters.
-pub(crate) fn in_srun(
-    host: &Host,
-    line: &SrunLine,
-    env: &Environment,
-    site: &SrunConfig,
-    tasks: Option<u32>,
-) -> Vec<Observation> {
-    let chosen = line.mpi.clone().or_else(|| env.text(TYPE).map(String::from)).map(|name| name.to_lowercase());
-    let by_site =
-        site.mpi_default.as_deref().map(|name| name.trim_start_matches("mpi/")).filter(|&name| name != "none");
-    if chosen.as_deref() == Some("none") || line.opaque || line.container || (chosen.is_some() && tasks.is_none()) {
-        return vec![];
-    }
-    let policy = Policy::new(Mode::Fix);
-    let need_of = |word: &OsString| {
-        let relative = word.as_encoded_bytes().contains(&b'/');
-        let word =
-            line.chdir.as_ref().filter(|_| relative).map_or(word.clone(), |dir| Path::new(dir).join(word).into());
-        // srun itself looks in the working directory too.
-        let here = || host.find_program(Path::new(".").join(&word).as_os_str(), env).map(OsString::from);
-        let word = host.find_program(&word, env).map_or_else(here, |_| Some(word.clone()))?;
-        Need::of(&Context::new(host, &Launch::of(Role::Step, vec![word], env.clone(), Shape::SINGLE), &policy))
-    };
-    let Some((first, others)) = line.programs.split_first() else { return vec![] };
-    let need = need_of(first).filter(|need| others.iter().all(|other| need_of(other) == Some(*need)));
-    let offered = chosen.as_deref().or(by_site).unwrap_or("none");
-    let Some(need) = need.filter(|need| !need.is_met_by(offered)) else { return vec![] };
-    let tasks = tasks.map(|tasks| tasks.max(u32::try_from(line.programs.len()).unwrap_or(u32::MAX)));
-    let Some(mut seen) = need.unmet(&quote(first), &quote(offered), tasks) else { return vec![] };
+/// An MPI type that does not suit srun's program. It is found before the options are read, and told of after.
+#[derive(Clone)]
+pub struct Mismatch {
+    need: Need,
+    program: String,
+    components: u32,
+    offered: String,
+    by_user: bool,
+    by_site: bool,
+    /// The type that would do, of those that this Slurm can load.
+    usable: Option<&'static str>,
+}
 
-    let usable =
-        [need.best].into_iter().chain(need.also_pmi2.then_some("pmi2")).find(|name| offers(host, site, env, name));
-    let Some(usable) = usable else {
-        return vec![seen.remedy(
-            "launch with mpirun in a batch script",
-            format!("install Slurm's {} plugin and its library", need.best),
-        )];
-    };
-    if by_site.is_none() && need.family == Family::OpenMpi {
-        seen.remedy.admin = "set MpiDefault=pmix".into();
+impl Mismatch {
+    pub(crate) fn find(host: &Host, line: &SrunLine, env: &Environment, site: &SrunConfig) -> Option<Self> {
+        let chosen = line.mpi.clone().or_else(|| env.text(TYPE).map(String::from)).map(|name| name.to_lowercase());
+        let by_site =
+            site.mpi_default.as_deref().map(|name| name.trim_start_matches("mpi/")).filter(|&name| name != "none");
+        if chosen.as_deref() == Some("none") || line.opaque || line.container {
+            return None;
+        }
+        let policy = Policy::new(Mode::Fix);
+        let need_of = |word: &OsString| {
+            Program::by_name(word).is_none().then_some(())?;
+            let relative = word.as_encoded_bytes().contains(&b'/');
+            let word =
+                line.chdir.as_ref().filter(|_| relative).map_or(word.clone(), |dir| Path::new(dir).join(word).into());
+            // srun itself looks in the working directory too.
+            let here = || host.find_program(Path::new(".").join(&word).as_os_str(), env);
+            let file = Path::new(".").join(host.find_program(&word, env).or_else(here)?);
+            Need::of(&Context::new(
+                host,
+                &Launch::of(Role::Step, vec![file.into()], env.clone(), Shape::SINGLE),
+                &policy,
+            ))
+        };
+        let (first, others) = line.programs.split_first()?;
+        let offered = chosen.as_deref().or(by_site).unwrap_or("none");
+        let need = need_of(first).filter(|need| !need.is_met_by(offered))?;
+        let mut types = [need.best].into_iter().chain(need.also_pmi2.then_some("pmi2"));
+        others.iter().all(|other| need_of(other) == Some(need)).then(|| Self {
+            need,
+            program: quote(first),
+            components: u32::try_from(line.programs.len()).unwrap_or(u32::MAX),
+            offered: quote(offered),
+            by_user: chosen.is_some(),
+            by_site: by_site.is_some(),
+            usable: types.find(|name| offers(host, site, env, name)),
+        })
     }
-    let kind = match need.family {
-        _ if chosen.is_some() => return vec![seen],
-        Family::OpenMpi if by_site.is_some() => return vec![seen],
-        Family::OpenMpi => FixKind::Complete,
-        _ => FixKind::StrictOnly,
-    };
-    vec![seen.fix(kind, format!("chose --mpi={usable}"), vec![Repair::set(TYPE, usable)])]
+
+    /// `tasks` is `None` before the options are read, when only the repair matters.
+    pub(crate) fn observe(&self, tasks: Option<u32>) -> Option<Observation> {
+        let mut seen = self.need.unmet(&self.program, &self.offered, tasks.map(|tasks| tasks.max(self.components)))?;
+        let Some(usable) = self.usable else {
+            let admin = format!("install Slurm's {} plugin and its library", self.need.best);
+            return Some(seen.remedy("launch with mpirun in a batch script", admin));
+        };
+        if !self.by_site && self.need.family == Family::OpenMpi {
+            seen.remedy.admin = "set MpiDefault=pmix".into();
+        }
+        let kind = match self.need.family {
+            _ if self.by_user => return Some(seen),
+            Family::OpenMpi if self.by_site => return Some(seen),
+            Family::OpenMpi => FixKind::Complete,
+            _ => FixKind::StrictOnly,
+        };
+        Some(seen.fix(kind, format!("chose --mpi={usable}"), vec![Repair::set(TYPE, usable)]))
+    }
 }
 
 /// Whether srun has this MPI plugin, and for pmix the library that it will open. srun dies if either is missing.
 fn offers(host: &Host, site: &SrunConfig, env: &Environment, name: &str) -> bool {
     let mut files = std::env::split_paths(&site.plugin_dir).map(|directory| directory.join(format!("mpi_{name}.so")));
+    if name != "pmix" {
+        return files.any(|file| host.is_file(&file));
+    }
     let Some(plugin) = files.find_map(|file| host.read_foreign(&file, 16 << 20)) else { return false };
     // The library's name, and the directory that Slurm was built with, are strings in the plugin.
-    let strings = || {
-        plugin.split(|&byte| byte == 0).filter(|text| text.len() > 3).filter_map(|text| std::str::from_utf8(text).ok())
+    let strings_with = |part: &'static str| {
+        memchr::memmem::find_iter(&plugin, part).filter_map(|at| {
+            let (before, after) = plugin.split_at_checked(at)?;
+            std::str::from_utf8(plugin.get(memchr::memrchr(0, before)? + 1..at + memchr::memchr(0, after)?)?).ok()
+        })
     };
-    let directories: Vec<PathBuf> =
-        strings().filter(|text| text.starts_with('/')).take(64).map(PathBuf::from).collect();
-    let mut libraries =
-        strings().filter(|text| text.rsplit('/').next().is_some_and(|file| file.starts_with("libpmix.so")));
-    name != "pmix" || libraries.any(|library| host.find_library(library, &directories, env).is_some())
+    let directories: Vec<_> =
+        strings_with("/lib").filter(|text| text.starts_with('/')).take(64).map(PathBuf::from).collect();
+    strings_with("libpmix.so").any(|library| host.find_library(library, &directories, env).is_some())
 }
 
 /// Under `run`, where srun has chosen already. The plugin has said all that there is to say in srun.

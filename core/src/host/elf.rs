@@ -11,6 +11,7 @@ use elf::segment::SegmentTable;
 
 const MAX_TABLE: u64 = 64 << 10;
 const MAX_STRING: u64 = 4096;
+const READ_AHEAD: usize = 1024;
 const MAX_NEEDED: usize = 256;
 
 #[derive(Clone, Debug, Default)]
@@ -22,14 +23,33 @@ pub(super) struct Dynamic {
     pub runpath: Option<String>,
 }
 
+/// The stretch of a file that was read last. What is wanted next is usually in it.
+struct Window<'a> {
+    file: &'a File,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl Window<'_> {
+    /// Fewer bytes at the end of the file.
+    fn at(&mut self, offset: u64, length: u64) -> Option<&[u8]> {
+        let length = usize::try_from(length.min(MAX_TABLE)).ok()?;
+        let skip = offset.checked_sub(self.start).and_then(|skip| usize::try_from(skip).ok());
+        if let Some(skip) = skip.filter(|skip| skip.saturating_add(length) <= self.bytes.len()) {
+            return self.bytes.get(skip..skip + length);
+        }
+        self.bytes.resize(length + READ_AHEAD, 0);
+        let read = self.file.read_at(&mut self.bytes, offset).unwrap_or(0);
+        self.bytes.truncate(read);
+        self.start = offset;
+        self.bytes.get(..length.min(read))
+    }
+}
+
 /// `None` for anything but a dynamically linked ELF file. Only program headers are used: a file need have no others.
 pub(super) fn read(file: &File) -> Option<Dynamic> {
-    let at = |offset: u64, length: u64| {
-        let mut bytes = vec![0; usize::try_from(length.min(MAX_TABLE)).ok()?];
-        let length = file.read_at(&mut bytes, offset).ok()?;
-        bytes.truncate(length);
-        Some(bytes)
-    };
+    let mut window = Window { file, start: 0, bytes: vec![] };
+    let mut at = |offset, length| window.at(offset, length).map(<[u8]>::to_vec);
     let head = at(0, 64)?;
     let (ident, tail) = head.split_at_checked(EI_NIDENT)?;
     let header = FileHeader::parse_tail(parse_ident::<AnyEndian>(ident).ok()?, tail).ok()?;
@@ -45,14 +65,14 @@ pub(super) fn read(file: &File) -> Option<Dynamic> {
     let strings = segments.iter().filter(|segment| segment.p_type == PT_LOAD).find_map(|segment| {
         address.checked_sub(segment.p_vaddr).filter(|&into| into < segment.p_filesz)?.checked_add(segment.p_offset)
     })?;
-    let string = |offset: u64| {
-        let bytes = at(strings.checked_add(offset)?, MAX_STRING)?;
+    let mut string = |offset: u64| {
+        let bytes = window.at(strings.checked_add(offset)?, MAX_STRING)?;
         Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
     };
     Some(Dynamic {
         machine: header.e_machine,
-        needed: values(DT_NEEDED).take(MAX_NEEDED).filter_map(string).collect(),
-        rpath: values(DT_RPATH).next().and_then(string),
-        runpath: values(DT_RUNPATH).next().and_then(string),
+        needed: values(DT_NEEDED).take(MAX_NEEDED).filter_map(&mut string).collect(),
+        rpath: values(DT_RPATH).next().and_then(&mut string),
+        runpath: values(DT_RUNPATH).next().and_then(&mut string),
     })
 }

@@ -14,23 +14,9 @@ const MAX_LIBRARIES: usize = 200;
 const MAX_DIRECTORIES: usize = 256;
 const DEFAULT_DIRECTORIES: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
 /// Libraries that are known to lead to no MPI, and so are not opened.
-const RUNTIME: [&str; 15] = [
-    "libc",
-    "libm",
-    "libdl",
-    "librt",
-    "libpthread",
-    "libutil",
-    "libstdc++",
-    "libgcc_s",
-    "libgomp",
-    "libgfortran",
-    "libquadmath",
-    "libz",
-    "libselinux",
-    "libtinfo",
-    "libacl",
-];
+const RUNTIME: &str = "libc libm libdl librt libpthread libutil libstdc++ libgcc_s libgomp libgfortran libquadmath libz \
+    libselinux libtinfo libacl libhwloc libudev libnuma libmunge libevent_core-2.1 libevent_pthreads-2.1 libucs libucm \
+    libnl-3 libnl-route-3";
 
 /// A program's libraries, direct and indirect.
 #[derive(Clone, Debug, Default)]
@@ -89,7 +75,9 @@ impl Host {
             let runpath = expand(&object.runpath);
             let rpath = [expand(&object.rpath).filter(|_| runpath.is_none()).unwrap_or_default(), inherited].concat();
             for name in object.needed {
-                if RUNTIME.contains(&stem(&name)) || name.starts_with("ld") || linkage.names().any(|seen| seen == name)
+                if RUNTIME.split(' ').any(|known| known == stem(&name))
+                    || name.starts_with("ld")
+                    || linkage.names().any(|seen| seen == name)
                 {
                     continue;
                 }

@@ -186,7 +186,9 @@ fn open_regular(path: &Path) -> Option<File> {
 }
 
 fn read_bounded(file: File, limit: u64) -> Option<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(512);
+    // Files of /proc have no size.
+    let size = file.metadata().map_or(0, |about| about.len().min(limit));
+    let mut bytes = Vec::with_capacity(usize::try_from(size).ok()?.max(2048) + 1);
     file.take(limit).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }

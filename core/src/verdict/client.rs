@@ -1,20 +1,20 @@
 //! The verdicts of srun, sbatch and salloc: what must be decided before anything reaches a node.
 
 use crate::environment::Environment;
+use crate::faults::inherited_slurm_env;
 use crate::faults::slurm_node_address::{self, AddressBook, StepFacts};
-use crate::faults::{inherited_slurm_env, pmi_mismatch};
 use crate::finding::Observation;
 use crate::grammar::srun::SrunLine;
 use crate::launch::Role;
 use crate::text::quote;
 use crate::{FaultId, Host, Policy, Verdict, inject};
 
-pub use crate::faults::pmi_mismatch::SrunConfig;
+pub use crate::faults::pmi_mismatch::{Mismatch, SrunConfig};
 
 fn judge(fault: FaultId, host: &Host, policy: &Policy, check: impl FnOnce() -> Vec<Observation>) -> Verdict {
     let mut verdict = Verdict::new(policy);
     verdict.run(fault, policy, Role::Step, &|| quote(host.short_name()), || {
-        inject::trip(fault.as_str(), Environment::current);
+        inject::trip_check(fault, host, Environment::current);
         check()
     });
     verdict
@@ -25,28 +25,15 @@ pub fn examine_submission(host: &Host, environment: &Environment, policy: &Polic
     judge(FaultId::InheritedSlurmEnv, host, policy, || inherited_slurm_env::at_submission(host, environment))
 }
 
-/// In srun, before it reads its options: the last moment to choose the MPI type. The number of tasks is not known
-/// yet, so the caller takes the repairs and leaves the rest to [`examine_step_pmi`].
-pub fn examine_srun_line(
-    host: &Host,
-    line: &SrunLine,
-    env: &Environment,
-    site: &SrunConfig,
-    policy: &Policy,
-) -> Verdict {
-    judge(FaultId::PmiMismatch, host, policy, || pmi_mismatch::in_srun(host, line, env, site, None))
+/// In srun, before it reads its options: whether the MPI type suits the program.
+pub fn find_pmi_mismatch(host: &Host, line: &SrunLine, env: &Environment, site: &SrunConfig) -> Option<Mismatch> {
+    Mismatch::find(host, line, env, site)
 }
 
-/// In srun, once the step exists: whether its MPI type suits its program. `env` is as srun found it.
-pub fn examine_step_pmi(
-    host: &Host,
-    line: &SrunLine,
-    env: &Environment,
-    site: &SrunConfig,
-    policy: &Policy,
-    tasks: u32,
-) -> Verdict {
-    judge(FaultId::PmiMismatch, host, policy, || pmi_mismatch::in_srun(host, line, env, site, Some(tasks)))
+/// The last moment to choose the MPI type comes before the number of `tasks` is known. So srun takes the repairs of
+/// one verdict then, and reports another once the step exists.
+pub fn examine_pmi(host: &Host, mismatch: Option<&Mismatch>, policy: &Policy, tasks: Option<u32>) -> Verdict {
+    judge(FaultId::PmiMismatch, host, policy, || mismatch.and_then(|found| found.observe(tasks)).into_iter().collect())
 }
 
 /// In srun, once the step exists: whether srun can reach its nodes.

@@ -68,7 +68,7 @@ fn examine_these(faults: &[FaultId], host: &Host, launch: &Launch, policy: &Poli
     for &fault in faults {
         let Some(check) = fault.check() else { continue };
         verdict.run(fault, policy, launch.role, &|| context.node().to_owned(), || {
-            inject::trip_check(fault, host, &launch.environment);
+            inject::trip_check(fault, host, || &launch.environment);
             check(&context)
         });
     }
