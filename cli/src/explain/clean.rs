@@ -70,6 +70,22 @@ impl Flow {
         self.breaks.partition_point(|&end| end <= at)
     }
 
+    /// Where the line at this place starts, or the one or two before it that a mail program may have broken it from.
+    pub fn message_start(&self, at: usize) -> usize {
+        let earlier = self.breaks.get(..self.lines_before(at)).unwrap_or_default();
+        let mut starts = earlier.iter().rev().copied().chain([0]);
+        let mut start = starts.next().unwrap_or(0);
+        let mut lines = 0;
+        for above in starts.take(8) {
+            match start - above {
+                0 => continue,
+                20..=100 if lines < 2 => (start, lines) = (above, lines + 1),
+                _ => break,
+            }
+        }
+        start
+    }
+
     /// The line that holds this place.
     pub fn line_at(&self, at: usize) -> Range<usize> {
         let index = self.lines_before(at);

@@ -11,23 +11,27 @@ const BEHIND: usize = 200;
 /// How far into one of Open MPI's help texts its host is named.
 const AHEAD: usize = 500;
 
+/// The last search for a mark. Several patterns usually match one message, and each would repeat it.
+#[derive(Default)]
+pub struct Recent<'f> {
+    /// From the mark to the message: there is no later mark in this stretch.
+    stretch: Range<usize>,
+    host: Option<&'f [u8]>,
+}
+
 /// The node of the message at `found`.
-pub fn node_of<'f>(flow: &'f Flow, found: &Range<usize>) -> Option<&'f [u8]> {
-    let mut start = flow.line_at(found.start).start;
-    // A mail program may have broken the line between the mark and the message.
-    for _ in 0..2 {
-        let above = flow.line_at(start.saturating_sub(1));
-        start = if (20..=100).contains(&above.len()) && start > 0 { above.start } else { start };
-    }
-    let mut end =
-        found.start + flow.text.get(found.start..)?.iter().take(80).position(|&byte| byte == b' ').unwrap_or(0);
-    let floor = start.max(found.start.saturating_sub(BEHIND));
-    while end > floor {
-        let word_start = memchr::memrchr(b' ', flow.text.get(floor..end)?).map_or(floor, |blank| floor + blank + 1);
-        if let Some(host) = marked(flow.text.get(word_start..end)?) {
+pub fn node_of<'f>(flow: &'f Flow, found: &Range<usize>, recent: &mut Recent<'f>) -> Option<&'f [u8]> {
+    let floor = flow.message_start(found.start).max(found.start.saturating_sub(BEHIND));
+    let end = found.start + flow.text.get(found.start..)?.iter().take(80).position(|&byte| byte == b' ').unwrap_or(0);
+    let mut at = end;
+    for word in flow.text.get(floor..end)?.rsplit(|&byte| byte == b' ') {
+        let known = recent.stretch.start >= floor && recent.stretch.contains(&at);
+        let start = if known { recent.stretch.start } else { at - word.len() };
+        if let Some(host) = if known { recent.host } else { marked(word) } {
+            *recent = Recent { stretch: start..end + 1, host: Some(host) };
             return Some(host);
         }
-        end = word_start.saturating_sub(1);
+        at = start.saturating_sub(1);
     }
     let ahead = flow.lower.get(found.start..flow.lower.len().min(found.end + AHEAD))?;
     let ahead = ahead.get(..memmem::find(ahead, b"--------").unwrap_or(ahead.len()))?;
@@ -41,6 +45,7 @@ fn marked(word: &[u8]) -> Option<&[u8]> {
         return name(rest.strip_suffix(b":")?);
     }
     let inside = word.strip_prefix(b"[");
+    inside.or(word.last().filter(|last| last.is_ascii_digit()).map(|_| word))?;
     if let (Some(inside), Some(at)) = (inside, memchr::memchr(b'@', word)) {
         return name(inside.get(at..)?.strip_suffix(b"]")?);
     }

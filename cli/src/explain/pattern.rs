@@ -20,7 +20,7 @@ enum Token {
 #[derive(Clone, Debug)]
 pub struct Pattern {
     tokens: Vec<Token>,
-    /// The longest literal.
+    /// The literal that the reader looks for.
     anchor: usize,
 }
 
@@ -51,7 +51,9 @@ impl Pattern {
             rest = after;
         }
         let length = |index: &usize| if let Some(Token::Literal(text)) = tokens.get(*index) { text.len() } else { 0 };
-        Self { anchor: (0..tokens.len()).max_by_key(length).unwrap_or(0), tokens }
+        // The last is often an error number's text, which many messages share.
+        let early = (0..tokens.len().saturating_sub(1)).max_by_key(length).filter(|index| length(index) >= MIN_ANCHOR);
+        Self { anchor: early.or((0..tokens.len()).max_by_key(length)).unwrap_or(0), tokens }
     }
 
     pub fn anchor(&self) -> &[u8] {
@@ -70,17 +72,35 @@ fn word_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
     bytes.take(WORD).take_while(|&&byte| byte != b' ').count()
 }
 
+impl Token {
+    /// Whether it can start at `at`, as far as two bytes tell. Nearly every place that is tried fails here.
+    fn may_start(&self, text: &[u8], at: usize) -> bool {
+        let Self::Literal(literal) = self else { return true };
+        text.get(at) == literal.first() && text.get(at + literal.len() - 1) == literal.last()
+    }
+
+    fn may_end(&self, text: &[u8], at: usize) -> bool {
+        let Self::Literal(literal) = self else { return true };
+        at.checked_sub(literal.len()).is_some_and(|start| self.may_start(text, start))
+    }
+}
+
 /// Where `tokens` end, if they start at `at`. A word is as long as it can be, and a gap as short.
 fn forward<'p>(tokens: &'p [Token], text: &[u8], at: usize, captures: &mut Captures<'p>) -> Option<usize> {
     let Some((token, rest)) = tokens.split_first() else { return Some(at) };
     let ahead = text.get(at..)?;
+    let plausible = |end: &usize| rest.first().is_none_or(|next| next.may_start(text, *end));
     match token {
-        Token::Literal(literal) => (ahead.first() == literal.first() && ahead.starts_with(literal))
-            .then(|| forward(rest, text, at + literal.len(), captures))?,
-        Token::Gap => (0..=GAP.min(ahead.len())).find_map(|gap| forward(rest, text, at + gap, captures)),
-        Token::Word(name) => (1..=word_length(ahead.iter())).rev().find_map(|length| {
-            forward(rest, text, at + length, captures).inspect(|_| captures.push((name, at..at + length)))
-        }),
+        Token::Literal(literal) => {
+            ahead.starts_with(literal).then(|| forward(rest, text, at + literal.len(), captures))?
+        }
+        Token::Gap => {
+            (at..at + 1 + GAP.min(ahead.len())).filter(plausible).find_map(|end| forward(rest, text, end, captures))
+        }
+        Token::Word(name) => (at + 1..at + 1 + word_length(ahead.iter()))
+            .rev()
+            .filter(plausible)
+            .find_map(|end| forward(rest, text, end, captures).inspect(|_| captures.push((name, at..end)))),
     }
 }
 
@@ -88,13 +108,18 @@ fn forward<'p>(tokens: &'p [Token], text: &[u8], at: usize, captures: &mut Captu
 fn backward<'p>(tokens: &'p [Token], text: &[u8], at: usize, captures: &mut Captures<'p>) -> Option<usize> {
     let Some((token, rest)) = tokens.split_last() else { return Some(at) };
     let behind = text.get(..at)?;
+    let plausible = |start: &usize| rest.last().is_none_or(|next| next.may_end(text, *start));
     match token {
-        Token::Literal(literal) => (behind.last() == literal.last() && behind.ends_with(literal))
-            .then(|| backward(rest, text, at - literal.len(), captures))?,
-        Token::Gap => (0..=GAP.min(at)).find_map(|gap| backward(rest, text, at - gap, captures)),
-        Token::Word(name) => (1..=word_length(behind.iter().rev())).rev().find_map(|length| {
-            backward(rest, text, at - length, captures).inspect(|_| captures.push((name, at - length..at)))
-        }),
+        Token::Literal(literal) => {
+            behind.ends_with(literal).then(|| backward(rest, text, at - literal.len(), captures))?
+        }
+        Token::Gap => (at.saturating_sub(GAP)..at + 1)
+            .rev()
+            .filter(plausible)
+            .find_map(|start| backward(rest, text, start, captures)),
+        Token::Word(name) => (at - word_length(behind.iter().rev())..at)
+            .filter(plausible)
+            .find_map(|start| backward(rest, text, start, captures).inspect(|_| captures.push((name, start..at)))),
     }
 }
 

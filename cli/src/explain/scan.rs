@@ -88,7 +88,7 @@ impl<'c> Scanner<'c> {
         });
         flow.finish();
 
-        let mut matches = 0;
+        let (flow, mut recent, mut matches) = (&*flow, hosts::Recent::default(), 0);
         catalogue.exact.scan(&flow.lower, |index, offset, at| {
             let Some((pattern, at)) = catalogue.patterns.get(index).zip(at.checked_sub(offset)) else { return };
             if !(start.0..end.0).contains(&at)
@@ -104,7 +104,7 @@ impl<'c> Scanner<'c> {
             }
             let position = Position { offset: position.offset + (at - start.0) as u64, ..position };
             let node = value("node").map(trim).filter(|node| node.contains(&b'[') || hosts::name(node).is_some());
-            tally.add(index, position, node.or_else(|| hosts::node_of(flow, &found)), || Evidence {
+            tally.add(index, position, node.or_else(|| hosts::node_of(flow, &found, &mut recent)), || Evidence {
                 line: (line + 1 + flow.lines_before(found.start) as u64).saturating_sub(start.1 as u64),
                 text: excerpt(flow, &found),
                 values: values(flow, captures),

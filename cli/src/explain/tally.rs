@@ -30,7 +30,7 @@ pub struct Hits {
     pub last: Position,
     /// Of the first.
     pub evidence: Evidence,
-    pub nodes: BTreeSet<Box<[u8]>>,
+    pub nodes: HashSet<Box<[u8]>>,
 }
 
 /// All of the plugin's log lines about one fault.
@@ -80,7 +80,7 @@ impl Tally {
             first: position,
             last: position,
             evidence: evidence(),
-            nodes: BTreeSet::new(),
+            nodes: HashSet::new(),
         });
         (hits.count, hits.last) = (hits.count + 1, position);
         if let Some(node) = node.filter(|node| self.nodes_kept < MAX_NODES && !hits.nodes.contains(*node)) {
