@@ -27,6 +27,7 @@ END
 mv "$place/manifest" "$place/Cargo.toml"
 # The parsers hold no unsafe code, so no sanitizer is needed, and stable Rust will do.
 cargo fuzz build --fuzz-dir "$place" --target-dir "$place/build" --sanitizer none --debug-assertions parsers
+fuzzer=$(echo "$place"/build/*/release/parsers)
 
 seeds() {
     case $1 in
@@ -43,7 +44,7 @@ for parser; do
     mkdir -p "$place/$parser/corpus"
     cd "$place/$parser"
     seeds "$parser" | nl | while read -r number seed; do printf %s "${seed//\\n/$'\n'}" >"corpus/seed-$number"; done
-    FUZZ_PARSER=$parser "$place"/build/*/release/parsers corpus -max_total_time="${FUZZ_SECONDS:-600}" \
+    FUZZ_PARSER=$parser "$fuzzer" corpus -max_total_time="${FUZZ_SECONDS:-600}" \
         -rss_limit_mb=512 -timeout=5 2>log || { tail -n 30 log; echo "The input is in $PWD." >&2; exit 1; }
     echo "$parser: $(tail -n 1 log)"
 done

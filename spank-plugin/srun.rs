@@ -60,7 +60,7 @@ pub fn init(site: &Site) {
     }
     let looked = client::look(site, move |host| {
         let launcher = start.line.programs.first().map(|program| Launcher::behind(host, program, &start.environment));
-        let mismatch = find_pmi_mismatch(host, &start.line, &start.environment, &start.mpi_config());
+        let mismatch = find_pmi_mismatch(host, &start.line, &start.environment, &start.mpi_config(), &policy);
         let verdict = examine_pmi(host, mismatch.as_ref(), &policy, None);
         (verdict, Program { mismatch, launcher: launcher.unwrap_or_default() })
     });

@@ -9,7 +9,10 @@ const ON_VERBS: u64 = 100;
 fn guest(script: &str) -> Sections {
     let prelude =
         r#"JOB='srun -N2 --mpi=pmi2 $MPICH' LIMITS='srun -w n1 bash -c "echo \$(ulimit -Sl)/\$(ulimit -Hl)"'"#;
-    in_guest(&format!("{prelude}\n{script}"), |_| ())
+    let run = in_guest(&format!("{prelude}\n{script}"), |_| ());
+    // Shown when the test fails.
+    println!("{}", run.0);
+    run
 }
 
 #[track_caller]
@@ -69,6 +72,8 @@ fn contexts() {
         try wrapped 'UCX_TLS=rc,self,sm batch -N2 -n6 "\$MPIEXEC -n 6 -ppn 3 ucx-check run --site deadline=20s \$MPICH"'"#,
     );
     assert_has(run.get("bare"), &["no active messages transport"]);
+    // UCX says only that it has no such transport, so its log cannot tell this fault from a wrong UCX_TLS.
+    assert_eq!(explain(run.get("bare")).as_deref(), Some("bad-transport-selection"));
     let numbers = "3 ranks on this node, and rxe0 can serve 2";
     assert_has(run.get("stranded"), &["refused [nic-contexts-exhausted]", numbers, "--ntasks-per-node=2"]);
     assert_has(run.get("with-tcp"), &["warning [nic-contexts-exhausted]", numbers]);

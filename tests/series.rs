@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use lab::common::cloud_job;
-use lab::{Plan, assert_has, built, fault, succeed};
+use lab::{Plan, assert_has, assert_lacks, built, fault, healthy, succeed};
 
 const NAMES: &str = "'10.77.0.11 ec0' '10.77.0.12 ec1'";
 
@@ -44,6 +44,12 @@ fn address_family_0_from_the_controller_on_24_11() {
 #[test]
 fn open_mpi_5_gets_pmix() {
     fault("pmi-mismatch", "srun -N2 $OMPI").suite("trixie").silently("OK n=1 ").is_fixed();
+}
+
+#[test]
+fn open_mpi_5_needs_no_protocol_for_one_task() {
+    let scenario = healthy("srun -n1 $OMPI").suite("trixie").conf("MpiDefault=pmi2").proof("OK n=1 ");
+    assert_lacks(&scenario.still_works(), "ucx-check:");
 }
 
 #[test]

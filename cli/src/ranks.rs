@@ -40,7 +40,9 @@ impl Rank {
     }
 
     fn of_srun(env: &Environment) -> Option<Self> {
-        if env.parse::<u32>("SLURM_STEP_ID").is_some_and(|step| step >= FIRST_SPECIAL_STEP) {
+        // What is typed at the shell of `srun --pty` is no task of its step.
+        let typed = env.has("SLURM_PTY_PORT") && env.parse("SLURM_TASK_PID") != Some(std::process::id());
+        if typed || env.parse::<u32>("SLURM_STEP_ID").is_some_and(|step| step >= FIRST_SPECIAL_STEP) {
             return None;
         }
         let (ranks, nodes): (u32, u32) = (env.parse("SLURM_STEP_NUM_TASKS")?, env.parse("SLURM_STEP_NUM_NODES")?);
@@ -77,6 +79,7 @@ mod tests {
         let srun = "SLURM_STEP_NUM_TASKS=11 SLURM_STEP_NUM_NODES=3 SLURM_STEP_TASKS_PER_NODE=4(x2),3 SLURM_NODEID=2";
         assert_eq!(rank(&format!("{srun} SLURM_LOCALID=1")), (3, 11, 3, 1, true));
         assert_eq!(rank(&format!("{srun} SLURM_STEP_ID=4294967290")), (1, 1, 1, 0, false));
+        assert_eq!(rank(&format!("{srun} SLURM_PTY_PORT=9 SLURM_TASK_PID=0")), (1, 1, 1, 0, false));
         let ompi = "OMPI_COMM_WORLD_SIZE=10000 OMPI_COMM_WORLD_LOCAL_SIZE=2500 OMPI_COMM_WORLD_LOCAL_RANK=7";
         assert_eq!(rank(&format!("{srun} {ompi}")), (4, 10000, 2500, 7, false));
         assert_eq!(rank("PMI_SIZE=3 MPI_LOCALNRANKS=2 MPI_LOCALRANKID=1"), (2, 3, 2, 1, false));

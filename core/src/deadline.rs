@@ -18,12 +18,10 @@ pub fn within<T: Send + 'static>(limit: Duration, work: impl FnOnce() -> T + Sen
     if let Ok(mask) = mask {
         let _ = mask.thread_set_mask();
     }
-    let thread = spawned.map_err(|error| format!("cannot start a thread: {error}"))?;
+    // It is not joined: once it has answered it only exits, and waiting for that would cost a second wake-up.
+    spawned.map_err(|error| format!("cannot start a thread: {error}"))?;
     match receiver.recv_timeout(limit) {
-        Ok(result) => {
-            let _ = thread.join();
-            Ok(result)
-        }
+        Ok(result) => Ok(result),
         Err(RecvTimeoutError::Timeout) => Err(format!("the deadline of {} ms passed", limit.as_millis())),
         Err(RecvTimeoutError::Disconnected) => Err("the check panicked".into()),
     }

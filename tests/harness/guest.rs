@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::{debian_root, own_suite, plugin, stock};
 
 /// The output of each `try`.
-pub struct Sections(String);
+pub struct Sections(pub String);
 
 impl Sections {
     #[track_caller]
@@ -34,7 +34,5 @@ pub fn in_guest(script: &str, prepare: impl FnOnce(&std::path::Path)) -> Section
         String::from_utf8_lossy(&output.stderr)
     );
     assert!(text.lines().filter(|line| line.starts_with("packets=")).all(|line| line.ends_with("drained=0")), "{text}");
-    // Shown when the test fails.
-    println!("{text}");
     Sections(text)
 }

@@ -15,6 +15,7 @@ mpicc.mpich -o "$LAB/allreduce" "$here/allreduce.c"
 
 echo "Starting Slurm in private namespaces..."
 coproc CLUSTER { LAB_CLOUD="ec0 ec1" LAB_CTLD=cloud_dns exec setsid "$LAB/cluster.sh" serve; }
+# shellcheck disable=SC2034 # The trap closes it.
 cluster=$CLUSTER_PID input=${CLUSTER[1]}
 trap 'exec {input}>&-; wait "$cluster"; echo "The cluster is gone."' EXIT
 trap 'exit 130' INT TERM HUP

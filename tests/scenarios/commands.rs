@@ -109,3 +109,13 @@ fn explain_finds_a_jobs_output_through_slurm() {
     let unknown = cluster.run("ucx-check explain --job 999");
     assert!(unknown.text.contains("cannot find job 999") && unknown.status == Some(2), "{}", unknown.text);
 }
+
+#[test]
+fn progress_shows_on_a_terminal_and_nowhere_else() {
+    let cluster = Plan::default().start();
+    cluster.run("yes nothing to report | head -c 40M >long.out");
+    for (command, bar) in [("ucx-check explain long.out", "reading"), ("ucx-check sweep", "checking")] {
+        assert_has(&cluster.run(&format!("TERM=xterm script -qec 'stty cols 80; {command}' /dev/null")).text, &[bar]);
+        assert_lacks(&cluster.run(&format!("TERM=xterm {command}")).text, bar);
+    }
+}

@@ -65,6 +65,14 @@ fn meant_worlds_of_one_are_untouched() {
 }
 
 #[test]
+fn a_preloaded_profiler_does_not_make_a_program_an_mpi_one() {
+    let setup = "echo 'int MPI_Init(); void *keep = MPI_Init;' | mpicc.mpich -shared -fPIC -x c -o $LAB/profiler.so -";
+    let job = "UCX_NET_DEVICES=ib0 srun -N2 --export=ALL,LD_PRELOAD=$LAB/profiler.so --mpi=pmi2 hostname
+        LD_PRELOAD=$LAB/profiler.so srun -N2 hostname";
+    healthy(job).setup(setup).proof("n2\n").is_untouched();
+}
+
+#[test]
 fn off_leaves_the_type_alone() {
     assert_lacks(&Cluster::with("").run("srun --ucx-check=off -N2 $OMPI").text, "ALLREDUCE OK");
 }

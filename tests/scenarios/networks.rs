@@ -143,6 +143,19 @@ fn what_never_leaves_its_node_is_not_refused() {
     healthy("UCX_TLS=sm,self srun -N2 ucx_info -v").proof("Version").still_works();
 }
 
+/// The library is an empty one of NCCL's name: only its name is evidence.
+#[test]
+fn nccls_list_is_held_against_a_binary_that_needs_it() {
+    let cluster = Cluster::with("");
+    cluster.setup(
+        "cd $LAB; cc -shared -x c -o libnccl.so.2 /dev/null
+        echo 'int main(void) {}' | cc -o nccl -x c - -x none -Wl,--no-as-needed,-rpath,$LAB -L. -l:libnccl.so.2",
+    );
+    let run = |list: &str| cluster.run(&format!("NCCL_SOCKET_IFNAME={list} srun -N2 $LAB/nccl")).text;
+    assert_eq!(["eth", "^docker", "lo"].map(run), ["", "", ""]);
+    assert_has(&run("=eth"), &["refused [bad-device-selection]: NCCL_SOCKET_IFNAME==eth", "n1 has eth0"]);
+}
+
 #[test]
 fn a_task_prolog_may_put_it_right() {
     let setup = "script prolog 'echo export UCX_NET_DEVICES=eth0'";

@@ -60,12 +60,19 @@ impl Program {
 
     pub fn identify(host: &Host, word: &OsStr, environment: &Environment) -> Self {
         // An interpreter may well be linked to an MPI that its script never starts, so the name comes first.
-        let read = || Self::of_file(host, &host.find_program(word, environment)?, environment);
+        let read = || {
+            let path = host.find_program(word, environment)?;
+            let own = Self::of_file(host, &path, "", environment)?;
+            let Some(preloaded) = environment.text("LD_PRELOAD") else { return Some(own) };
+            // A profiler that is preloaded into everything brings an MPI along, and shows nothing about the program.
+            let whole = Self::of_file(host, &path, &preloaded, environment)?;
+            (own.linkage().is_some() == whole.linkage().is_some()).then_some(whole)
+        };
         Self::by_name(word).or_else(read).unwrap_or(Self::Opaque)
     }
 
-    fn of_file(host: &Host, path: &Path, environment: &Environment) -> Option<Self> {
-        let linkage = host.linkage(path, environment)?;
+    fn of_file(host: &Host, path: &Path, preloaded: &str, environment: &Environment) -> Option<Self> {
+        let linkage = host.linkage(path, preloaded, environment)?;
         let family = family_of(&linkage);
         let for_fabric = FABRIC_LIBRARIES.iter().chain(&["libgloo", "libtorch_cpu"]).any(|name| linkage.needs(name));
         if family.is_some() || for_fabric {

@@ -102,11 +102,16 @@ fn of_ompi(cx: &Context<'_>) -> Option<Observation> {
     }
 }
 
+/// Whether loopback cannot do. A binary with no MPI may well keep to its own node, as NCCL's benchmarks do.
+fn is_one_world(cx: &Context<'_>) -> bool {
+    cx.crosses_nodes() && (cx.program().family().is_some() || cx.program().linkage().is_none())
+}
+
 fn of_nccl_sockets(cx: &Context<'_>) -> Option<Observation> {
     const NAME: &str = "NCCL_SOCKET_IFNAME";
     let value = cx.env().text(NAME).filter(|value| !value.is_empty())?;
     // Even one node needs an interface for NCCL's start-up, though there loopback will do.
-    let serves = |one: &Interface| nccl::selects(&value, &one.name, None) && !(one.is_loopback() && cx.crosses_nodes());
+    let serves = |one: &Interface| nccl::selects(&value, &one.name, None) && !(one.is_loopback() && is_one_world(cx));
     let outlook = if cx.shape().ranks > 1 { Outlook::Certain } else { Outlook::Risky };
     let none = !cx.interfaces()?.iter().any(serves);
     none.then(|| observe(cx, outlook, cx.nccl_usage(), (NAME, &value), "leaves NCCL no interface"))?
@@ -133,7 +138,7 @@ fn of_gloo(cx: &Context<'_>) -> Option<Observation> {
     // PyTorch ignores a value of one character. Otherwise each name is exact, and each must exist.
     let value = cx.env().text(NAME).filter(|value| value.len() > 1)?;
     let present = cx.interfaces()?;
-    let serves = |name: &str| present.iter().any(|one| one.name == name && !(one.is_loopback() && cx.spans_nodes()));
+    let serves = |name: &str| present.iter().any(|one| one.name == name && !(one.is_loopback() && is_one_world(cx)));
     let missing = value.split(',').filter(|name| !name.is_empty()).find(|name| !serves(name))?;
     let what = format!("names {}, which Gloo cannot use here", quote(missing));
     observe(cx, Outlook::Certain, cx.gloo_usage(), (NAME, &value), &what)

@@ -45,6 +45,8 @@ struct Need {
     family: Family,
     best: &'static str,
     also_pmi2: bool,
+    /// Without its protocol it still starts, as a world of one.
+    runs_alone: bool,
 }
 
 impl Need {
@@ -56,12 +58,15 @@ impl Need {
             Family::OpenMpi if alone("ess") || alone("pmix") => None,
             Family::OpenMpi => {
                 let also_pmi2 = cx.ompi_has_component("pmix_s2") || program.needs("libpmi2");
+                let runs_alone = cx.ompi_release().is_some_and(|(major, ..)| major >= 5);
                 // Built against Slurm's own PMI-1, it starts under any type.
-                (!cx.ompi_has_component("pmix_s1")).then_some(Self { family, best: "pmix", also_pmi2 })
+                (!cx.ompi_has_component("pmix_s1")).then_some(Self { family, best: "pmix", also_pmi2, runs_alone })
             }
             Family::Mpich if program.needs("libpmi") || program.needs("libslurm") => None,
-            Family::Mpich if program.needs("libpmix") => Some(Self { family, best: "pmix", also_pmi2: true }),
-            Family::Mpich => Some(Self { family, best: "pmi2", also_pmi2: true }),
+            Family::Mpich if program.needs("libpmix") => {
+                Some(Self { family, best: "pmix", also_pmi2: true, runs_alone: true })
+            }
+            Family::Mpich => Some(Self { family, best: "pmi2", also_pmi2: true, runs_alone: true }),
             Family::Vendor => None,
         }
     }
@@ -73,8 +78,8 @@ impl Need {
 
     fn unmet(&self, program: &str, offered: &str, tasks: Option<u32>) -> Option<Observation> {
         let message = match (self.family, tasks) {
+            (_, Some(1)) if self.runs_alone => return None,
             (Family::OpenMpi, _) => format!("{program} uses Open MPI, which needs PMIx, and the MPI type is {offered}"),
-            (_, Some(1)) => return None,
             (_, tasks) => format!(
                 "{program} uses MPICH and the MPI type is {offered}, so it will run as {} separate worlds of one rank",
                 tasks.map_or("several".into(), |tasks| tasks.to_string())

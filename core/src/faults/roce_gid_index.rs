@@ -35,11 +35,12 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
         (usage, !super::ucx_routes::has_tcp_route(cx))
     });
     // NCCL has chosen the adapter by the time it finds out, and does not fall back.
-    let nccl =
-        empty_entry(cx, "NCCL_IB_GID_INDEX", &for_nccl, &|| match cx.nccl_setting("NCCL_IB_DISABLE").as_deref() {
-            Some("1") => (Usage::Unused, false),
-            _ => (cx.nccl_usage(), true),
-        });
+    let nccl = empty_entry(cx, "NCCL_IB_GID_INDEX", &for_nccl, &|| {
+        let off = cx.nccl_setting("NCCL_IB_DISABLE").as_deref() == Some("1")
+            || cx.nccl_setting("NCCL_NET").is_some_and(|net| !net.eq_ignore_ascii_case("ib"));
+        // With no MPI, its tasks may never leave their nodes.
+        (if off { Usage::Unused } else { cx.nccl_usage() }, cx.program().family().is_some())
+    });
     ucx.into_iter().chain(nccl).collect()
 }
 

@@ -62,9 +62,8 @@ impl Host {
     }
 
     /// `None` for a script, a static program, or a file that cannot be read.
-    pub(crate) fn linkage(&self, program: &Path, environment: &Environment) -> Option<Linkage> {
+    pub(crate) fn linkage(&self, program: &Path, preloaded: &str, environment: &Environment) -> Option<Linkage> {
         let mut main = elf::read(&self.open_foreign(program)?).filter(|main| !main.needed.is_empty())?;
-        let preloaded = environment.text("LD_PRELOAD").unwrap_or_default();
         main.needed.extend(preloaded.split([':', ' ']).filter(|name| !name.is_empty()).take(16).map(String::from));
         let search = Search::new(self, environment, Some(main.machine));
         let mut linkage = Linkage::default();

@@ -7,7 +7,7 @@ use crate::finding::Observation;
 use crate::grammar::srun::SrunLine;
 use crate::launch::Role;
 use crate::text::quote;
-use crate::{FaultId, Host, Policy, Verdict, inject};
+use crate::{FaultId, Host, Mode, Policy, Verdict, inject};
 
 pub use crate::faults::pmi_mismatch::{Mismatch, SrunConfig};
 
@@ -26,8 +26,14 @@ pub fn examine_submission(host: &Host, environment: &Environment, policy: &Polic
 }
 
 /// In srun, before it reads its options: whether the MPI type suits the program.
-pub fn find_pmi_mismatch(host: &Host, line: &SrunLine, env: &Environment, site: &SrunConfig) -> Option<Mismatch> {
-    Mismatch::find(host, line, env, site)
+pub fn find_pmi_mismatch(
+    host: &Host,
+    line: &SrunLine,
+    env: &Environment,
+    site: &SrunConfig,
+    policy: &Policy,
+) -> Option<Mismatch> {
+    (policy.mode_for(FaultId::PmiMismatch) != Mode::Off).then(|| Mismatch::find(host, line, env, site))?
 }
 
 /// The last moment to choose the MPI type comes before the number of `tasks` is known. So srun takes the repairs of
