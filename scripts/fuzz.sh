@@ -10,7 +10,7 @@ PATH=$place/tools/bin:$PATH
 command -v cargo-fuzz >/dev/null || cargo install --locked --root "$place/tools" cargo-fuzz
 
 # Made here, because `cargo install --git` refuses a repository in which two packages have programs.
-cat >"$place/manifest" <<END
+cat >"$place/manifest.$$" <<END
 [package]
 name = "fuzz"
 edition = "2024"
@@ -24,7 +24,7 @@ ucx-check-core = { path = "$project/core" }
 name = "parsers"
 path = "$project/tests/fuzz/parsers.rs"
 END
-mv "$place/manifest" "$place/Cargo.toml"
+mv "$place/manifest.$$" "$place/Cargo.toml"
 # The parsers hold no unsafe code, so no sanitizer is needed, and stable Rust will do.
 cargo fuzz build --fuzz-dir "$place" --target-dir "$place/build" --sanitizer none --debug-assertions parsers
 fuzzer=$(echo "$place"/build/*/release/parsers)

@@ -94,6 +94,7 @@ fn forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("quoted", each_line("> > ", "")),
         ("re-wrapped", wrap(log, 72, "").into_bytes()),
         ("re-wrapped and quoted", wrap(log, 60, "> ").into_bytes()),
+        ("pasted from a mail", log.replace(' ', "\u{a0}").replace('\'', "\u{2019}").into_bytes()),
         ("one line", log.replace('\n', " ").into_bytes()),
         ("binary around it", [b"\xff\xfe\xfd\0\0\x80\n", log.replace('\n', "\0\n").as_bytes(), b"\0\xc3"].concat()),
     ]

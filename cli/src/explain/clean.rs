@@ -42,7 +42,7 @@ impl Flow {
         let odd = line
             .iter()
             .zip(line.iter().skip(1))
-            .fold(false, |odd, (&a, &b)| odd | (a < b' ') | ((a == b'=') & (b == b'3')));
+            .fold(false, |odd, (&a, &b)| odd | (a < b' ') | (b > 0x7f) | ((a == b'=') & (b == b'3')));
         let plain = (odd || line.last().is_some_and(|&last| last < b' ')).then(|| without_controls(line));
         let line = plain.as_deref().unwrap_or(line);
         self.push_words(if at_line_start { without_prefixes(line) } else { line });
@@ -94,7 +94,8 @@ impl Flow {
     }
 }
 
-/// Drops NULs and terminal escapes, makes other control bytes blanks, and decodes mail's `=3D`.
+/// Drops NULs and terminal escapes, makes other control bytes blanks, and undoes mail's `=3D`, no-break spaces and
+/// curly quotes.
 fn without_controls(mut line: &[u8]) -> Vec<u8> {
     let mut plain = Vec::with_capacity(line.len());
     while let [byte, rest @ ..] = line {
@@ -104,12 +105,16 @@ fn without_controls(mut line: &[u8]) -> Vec<u8> {
                 length.and_then(|length| rest.get(length + 1..)).unwrap_or(rest)
             }
             (0x1b, [b'(', _, rest @ ..]) | (0 | 0x1b, rest) => rest,
-            (b'=', [b'3', b'D', rest @ ..]) => {
-                plain.push(b'=');
-                rest
-            }
             _ => {
-                plain.push(*byte.max(&b' '));
+                let (byte, rest) = match (byte, rest) {
+                    (b'=', [b'3', b'D', rest @ ..]) => (b'=', rest),
+                    (0xc2, [0xa0, rest @ ..]) => (b' ', rest),
+                    (0xa0, _) if plain.last().is_none_or(u8::is_ascii) => (b' ', rest),
+                    (0xe2, [0x80, 0x98 | 0x99, rest @ ..]) => (b'\'', rest),
+                    (0xe2, [0x80, 0x9c | 0x9d, rest @ ..]) => (b'"', rest),
+                    _ => (*byte.max(&b' '), rest),
+                };
+                plain.push(byte);
                 rest
             }
         };
