@@ -10,7 +10,7 @@ declare -A sets=(
     [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils"
     [bench]="ripgrep time"
     [lint]="shellcheck"
-    [package]="dpkg-dev rpm"
+    [package]="dpkg-dev rpm git"
 )
 missing=()
 for set in "$@"; do

@@ -4,6 +4,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
-SLURM_PREFIX=/nonexistent cargo install --quiet --locked --debug --git "file://$PWD" --root "$root" --target-dir target/installed
-"$root/bin/ucx-check" faults memlock-limit | grep -q "locked memory"
+# A repository of the tree as it stands, committed or not.
+mkdir "$root/repository"
+tar -c --exclude=./target --exclude=./.git . | tar -x --no-same-owner -C "$root/repository"
+git -C "$root/repository" init --quiet
+git -C "$root/repository" add --all
+git -C "$root/repository" -c user.name=test -c user.email=test@example.invalid commit --quiet --no-verify --message=tree
+SLURM_PREFIX=/nonexistent cargo install --quiet --locked --debug --git "file://$root/repository" --root "$root" \
+    --target-dir target/installed
+[[ $("$root/bin/ucx-check" faults memlock-limit) == *"locked memory"* ]]
 echo "cargo install --git gave $("$root/bin/ucx-check" --version)"
