@@ -15,6 +15,8 @@ COMMAND := target/release/ucx-check
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
 AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=["sudo"]')
+# A scenario spends most of its time waiting for Slurm, so even two cores can run four.
+THREADS := --test-threads=4
 LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*/*.sh packaging/*.sh)
 
@@ -72,7 +74,7 @@ test:
 	scripts/install-packages.sh build lab test
 	$(MAKE) test-artefacts
 	$(CARGO) test --locked -p ucx-check-core -p ucx-check
-	$(call LAB,test)
+	$(call LAB,test) -- $(THREADS)
 
 test-rdma:
 	scripts/install-packages.sh build lab roots guest
@@ -86,7 +88,7 @@ test-series:
 	$(MAKE) plugin SUITE=bullseye
 	$(MAKE) plugin SUITE=trixie
 	scripts/cargo-in-suite.sh trixie check -p ucx-check
-	$(call LAB,test) --features slow --test series
+	$(call LAB,test) --features slow --test series -- $(THREADS)
 
 test-packages:
 	scripts/install-packages.sh build lab roots package
