@@ -17,6 +17,7 @@ macro_rules! on_each_series {
 on_each_series!(
     memlock_reaches_every_task,
     options_beat_variables_and_are_the_defaults_of_steps,
+    a_step_that_has_to_wait_for_another,
     a_healthy_cloud_launch_is_untouched,
     unresolved_names_get_the_controllers_addresses,
     a_refusal_ends_the_whole_step

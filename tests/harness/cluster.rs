@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::output::{Output, without_waiting};
 use crate::{built, debian_root, plugin, project, stock, succeed};
 
 /// No job of a test needs nearly this long.
 const PATIENCE: Duration = Duration::from_secs(90);
-/// MPICH over TCP sometimes hangs at exit, with or without us. A job that has proved its point gets this long to end.
+/// A failed MPI job often hangs. One that has shown its failure gets this long to say the rest.
 const EXIT: Duration = Duration::from_secs(3);
 
 /// What kind of cluster to start. The default is two static nodes of this machine's Slurm.
@@ -32,13 +33,6 @@ pub struct Plan {
 pub struct Cluster {
     directory: PathBuf,
     server: Child,
-}
-
-pub struct Output {
-    /// Standard output and error, with the lab's directory spelled `$LAB`.
-    pub text: String,
-    /// `None` if it was cut off.
-    pub status: Option<i32>,
 }
 
 impl Plan {
@@ -113,7 +107,7 @@ impl Cluster {
         self.run_until(script, PATIENCE, &|_| false)
     }
 
-    /// The same, cut off soon after its output satisfies `enough`.
+    /// The same for a job that fails and may hang: it is cut off soon after its output satisfies `enough`.
     pub fn run_until(&self, script: &str, limit: Duration, enough: &dyn Fn(&str) -> bool) -> Output {
         let output = self.execute(["user", "ctl"], &format!(". $LAB/job.sh\n{script}"), limit, enough);
         if output.status.is_none() {
@@ -130,22 +124,25 @@ impl Cluster {
         let mut command = Command::new(self.directory.join("cluster.sh"));
         command.args(how).args(["bash", "-c", script]).env("LAB", &self.directory);
         let mut child = command.stdin(Stdio::null()).stdout(sink()).stderr(sink()).spawn().unwrap();
-        let read =
-            || String::from_utf8_lossy(&fs::read(&file).unwrap()).replace(self.directory.to_str().unwrap(), "$LAB");
-        let mut end = Instant::now() + limit;
+        let read = || {
+            let text = without_waiting(&String::from_utf8_lossy(&fs::read(&file).unwrap()));
+            text.replace(self.directory.to_str().unwrap(), "$LAB")
+        };
+        let (mut end, mut judged) = (Instant::now() + limit, String::new());
         let status = loop {
             match child.try_wait().unwrap() {
                 Some(status) => break Some(status.code().unwrap_or(-1)),
                 None if Instant::now() > end => break None,
-                None if enough(&read()) => end = end.min(Instant::now() + EXIT),
                 None => {}
             }
+            let text = read();
+            if text != judged && enough(&text) {
+                end = end.min(Instant::now() + EXIT);
+            }
+            judged = text;
             std::thread::sleep(Duration::from_millis(20));
         };
-        // Whether a job has to wait in the queue is a matter of timing.
-        let waited =
-            |line: &&str| line.contains("queued and waiting for") || line.contains("has been allocated resources");
-        let text = read().split_inclusive('\n').filter(|line| !waited(line)).collect();
+        let text = read();
         std::thread::spawn(move || child.wait());
         Output { text, status }
     }

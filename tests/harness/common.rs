@@ -52,6 +52,17 @@ pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
     cluster.settle();
 }
 
+/// Any step may have to, by chance. This one must, so that Slurm's notices of it are known to upset no other scenario.
+pub fn a_step_that_has_to_wait_for_another(suite: Suite) {
+    let cluster = Plan { suite, ..Plan::default() }.start().plugged("");
+    cluster.setup(
+        "script steps 'srun sh -c \"touch up; until scontrol show step | grep -q PENDING; do sleep 0.05; done\" &
+        until [[ -e up ]]; do sleep 0.05; done; srun echo ran 2>said; cat said; grep -c \"Step created\" said; wait'",
+    );
+    assert_eq!(cluster.run("batch -n1 ./steps").text, "ran\n1\n");
+    cluster.settle();
+}
+
 /// A job on the cloud nodes, which are off until it is submitted.
 pub fn cloud_job(command: &str) -> String {
     format!("batch -p cloud -N2 '{command} || echo launcher failed'")

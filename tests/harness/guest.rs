@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::output::without_waiting;
 use crate::{debian_root, own_suite, plugin, stock};
 
 /// The output of each `try`.
@@ -27,7 +28,7 @@ pub fn in_guest(script: &str, prepare: impl FnOnce(&std::path::Path)) -> Section
     prepare(lab.path());
     std::fs::write(lab.path().join("test.sh"), format!(". /lab/in-guest.sh\n{script}\necho '=== end'\n")).unwrap();
     let output = Command::new(lab.path().join("guest.sh")).arg(root).arg(lab.path()).output().unwrap();
-    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    let text = without_waiting(&String::from_utf8_lossy(&output.stdout));
     assert!(
         text.ends_with("=== end\n"),
         "the guest did not finish:\n{text}\n{}",

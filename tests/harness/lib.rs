@@ -3,14 +3,16 @@
 mod cluster;
 pub mod common;
 mod guest;
+mod output;
 mod scenario;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Once;
 
-pub use cluster::{Cluster, Output, Plan};
+pub use cluster::{Cluster, Plan};
 pub use guest::{Sections, in_guest};
+pub use output::Output;
 pub use scenario::{Scenario, fault, healthy};
 
 pub fn project() -> &'static Path {

@@ -77,7 +77,7 @@ impl Scenario {
     }
 
     fn run(&self, cluster: &Cluster) -> Output {
-        let output = cluster.run_until(&self.job, LIMIT, &|text| text.contains(self.proof));
+        let output = cluster.run(&self.job);
         cluster.settle();
         output
     }
@@ -87,7 +87,7 @@ impl Scenario {
         let cluster = self.start();
         let named = |text: &str| match self.silent {
             Some(sign) => text.contains(sign),
-            None => !text.is_empty() && explain(text).is_some(),
+            None => explain(text).is_some(),
         };
         let text = cluster.run_until(&self.job.replace(" --ucx-check=strict", ""), LIMIT, &named).text;
         assert_lacks(&text, self.proof);

@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { COUNT = 1 << 16 };
 static int mine[COUNT], sums[COUNT];
@@ -25,6 +26,12 @@ int main(int argc, char **argv)
         printf("ALLREDUCE %s n=%d files=%lu\n", sum == size * (size + 1) / 2 && sums[COUNT - 1] == sum ? "OK" : "WRONG",
                size, (unsigned long)files.rlim_cur);
     fflush(stdout);
+#ifdef MPICH_VERSION
+    /* Over TCP, MPI_Finalize waits for each peer to answer its flush, and then answers no more. A rank that answers
+     * while still in its last collective is left with nobody to answer its own, and hangs. So let all get out first. */
+    if (size > 1)
+        usleep(500 * 1000);
+#endif
     MPI_Finalize();
     return 0;
 }

@@ -37,7 +37,7 @@ fn it_follows_the_sites_arguments() {
 fn as_a_prolog_only_a_fault_of_the_node_drains_it() {
     let cluster = Plan { nodes: Some(3), conf: "Prolog=/run/prolog".into(), ..Plan::default() }.start();
     cluster.setup(
-        r##"on 'n1 n2 n3' 'printf "#!/bin/sh\nexec $LAB/bin/ucx-check node --site deadline=300ms >/run/said 2>&1\n" >/run/prolog; chmod 755 /run/prolog'
+        r##"on 'n1 n2 n3' 'printf "#!/bin/sh\nexec $LAB/bin/ucx-check node >/run/said 2>&1\n" >/run/prolog; chmod 755 /run/prolog'
         bridge n1 docker0 172.17.0.1/16; on n2 'chmod 755 /dev/shm'
         on n3 'exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung /sys/class/net; sleep 600 &>/dev/null &'"##,
     );

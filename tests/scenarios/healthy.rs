@@ -1,12 +1,17 @@
 //! Odd jobs with nothing wrong.
 
-use lab::healthy;
+use lab::{common, healthy};
 
 #[test]
 fn every_launcher() {
     let job = "srun -N2 --mpi=pmix $OMPI; srun -N2 --mpi=pmi2 $MPICH; batch -N2 '$MPIRUN -n 2 $OMPI; $MPIEXEC -n 2 -ppn 1 $MPICH'
         srun -n1 -c2 mpirun.openmpi --oversubscribe --bind-to none -n 2 $OMPI; echo end";
     healthy(job).proof("end").is_untouched();
+}
+
+#[test]
+fn a_step_that_has_to_wait_for_another() {
+    common::a_step_that_has_to_wait_for_another(None);
 }
 
 #[test]
@@ -23,7 +28,8 @@ fn binary_input_and_output() {
 
 #[test]
 fn a_terminal() {
-    healthy("sleep 2 | script -qec 'srun --pty tty' /dev/null").proof("/dev/pts/").is_untouched();
+    // Its input never ends: `script` would type that end into the terminal.
+    healthy("mkfifo $$; script -qec 'srun --pty tty' /dev/null <>$$").proof("/dev/pts/").is_untouched();
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn with_and_without(cluster: &Cluster, fault: &str, job: &str) -> String {
     let without = run("", &|text| explain(text).is_some());
     assert_lacks(&without, OK);
     assert_eq!(explain(&without).as_deref(), Some(fault), "{without}");
-    run("ucx-check run --", &|text| text.contains(OK))
+    run("ucx-check run --", &|_| false)
 }
 
 #[test]
