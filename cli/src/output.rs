@@ -90,16 +90,13 @@ pub fn bold(text: &str) -> String {
     format!("\x1b[1m{text}\x1b[0m")
 }
 
-/// `1 node`, `2 nodes`.
-pub fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
-}
-
 /// A bar on standard error, if that is a terminal. It clears itself when dropped.
 pub fn progress(length: Option<u64>, template: &str) -> ProgressBar {
     let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
     bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
     if !bar.is_hidden() {
+        // The first frame is drawn here, since the ticking thread may be late.
+        bar.tick();
         bar.enable_steady_tick(Duration::from_millis(200));
     }
     bar.with_finish(indicatif::ProgressFinish::AndClear)

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use ucx_check_core::internal::{
-    Choice, Environment, Handoff, Origin, REPAIRED, Role, Site, examine_limits, lines, quote, within,
+    Choice, Environment, Handoff, Origin, REFUSED, REPAIRED, Role, Site, examine_limits, lines, quote, within,
 };
 use ucx_check_core::{Action, Finding, Host, Launch, Mode, Policy, Repair, Verdict, examine};
 
@@ -17,7 +17,6 @@ use crate::output::{self, Item};
 use crate::ranks::Rank;
 use crate::{args, child, config, node, probe};
 
-const REFUSED: u8 = 78;
 pub const OWN_FAILURE: u8 = 125;
 const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;

@@ -54,9 +54,9 @@ pub mod internal {
     pub use crate::evidence::launcher::Launcher;
     pub use crate::faults::slurm_node_address::{AddressBook, Entry, Families, Layout, StepFacts};
     pub use crate::faults::{FaultSet, Manual};
-    pub use crate::grammar::exercise::{parse_everything, parse_variables};
+    pub use crate::grammar::exercise::parse_variables;
     pub use crate::grammar::srun::SrunLine;
-    pub use crate::host::{Adapter, Interface, LinkLayer, Port};
+    pub use crate::host::{Adapter, Interface, LinkLayer, Port, file_offset};
     pub use crate::hostlist::{Hostlist, HostlistError, fold};
     pub use crate::inject::trip;
     pub use crate::launch::{Role, Shape};
@@ -66,9 +66,9 @@ pub mod internal {
     pub use crate::report::{Origin, lines, log_line};
     pub use crate::signature::{Signature, Strength};
     pub use crate::site::{Memlock, Site, SiteError};
-    pub use crate::text::{escape, parse_size, quote, size};
+    pub use crate::text::{count, escape, parse_size, quote, size};
     pub use crate::verdict::client::{
         Mismatch, SrunConfig, examine_addresses, examine_pmi, examine_submission, find_pmi_mismatch,
     };
-    pub use crate::verdict::{examine_limits, examine_node};
+    pub use crate::verdict::{REFUSED, examine_limits, examine_node};
 }

@@ -1,6 +1,6 @@
 //! Text for people: foreign bytes made safe to print, sizes, and spelling hints.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 /// How much of one foreign value a message shows.
 const QUOTE_CHARS: usize = 100;
@@ -47,9 +47,8 @@ pub(crate) fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String 
 }
 
 /// `1 rank`, `2 ranks`.
-pub(crate) fn count(n: impl Into<u64>, noun: &str) -> String {
-    let n = n.into();
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+pub fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })
 }
 
 /// A number of bytes in the largest unit that keeps it meaningful; `u64::MAX` is `unlimited`.

@@ -6,8 +6,7 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 
-/// `EX_CONFIG`.
-const REFUSED: i32 = 78;
+use ucx_check_core::internal::REFUSED;
 
 pub fn uid() -> u32 {
     // SAFETY: it takes nothing and cannot fail.
@@ -30,13 +29,13 @@ pub fn become_killable() {
 /// Ends this task, or srun, with no exit handler run.
 pub fn exit_refused() -> ! {
     // SAFETY: `_exit` is always safe to call.
-    unsafe { libc::_exit(REFUSED) }
+    unsafe { libc::_exit(REFUSED.into()) }
 }
 
 /// In a client only.
 pub fn set_variable(name: &str, value: &OsStr) {
     // SAFETY: this is how Slurm's clients hand variables to a job, and they do the same on this thread, before and
-    // after each hook. A thread of ours outlives its hook only after a time-out: it is then blocked in one call, and
+    // after each hook. A thread of ours that has answered only exits. One that timed out is blocked in one call, and
     // starts no other that could read the environment.
     unsafe { std::env::set_var(name, value) };
 }

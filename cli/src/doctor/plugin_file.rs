@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
 use elf::endian::AnyEndian;
+use ucx_check_core::internal::file_offset;
 
 use crate::config::slurm_conf::SlurmConf;
 
@@ -38,13 +39,7 @@ pub fn identify(path: &Path) -> Option<Identity> {
     let value = |wanted: &str| {
         let symbol =
             symbols.iter().find(|symbol| names.get(symbol.st_name as usize).is_ok_and(|name| name == wanted))?;
-        let offset = segments.iter().filter(|segment| segment.p_type == elf::abi::PT_LOAD).find_map(|segment| {
-            symbol
-                .st_value
-                .checked_sub(segment.p_vaddr)
-                .filter(|&into| into < segment.p_filesz)?
-                .checked_add(segment.p_offset)
-        })?;
+        let offset = file_offset(segments.iter().copied(), symbol.st_value)?;
         let mut bytes = vec![0; usize::try_from(symbol.st_size.min(128)).ok()?];
         file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
     };

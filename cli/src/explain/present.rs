@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value, json};
-use ucx_check_core::internal::{Hostlist, Strength, escape, fold};
+use ucx_check_core::internal::{Hostlist, Strength, count, escape, fold};
 use ucx_check_core::{FaultId, Severity};
 
 use super::diagnosis::{Diagnosis, Suspect};
 use super::tally::{Hits, Records, Tally};
-use crate::output::{Item, bold, count};
+use crate::output::{Item, bold};
 
 const MAX_LINES: usize = 25;
 
@@ -62,7 +62,7 @@ fn of_suspect(suspect: &Suspect<'_>, first: bool, files: &[String]) -> (Item, St
         (_, true) => (Severity::Error, "likely cause"),
         (_, false) => (Severity::Error, "also"),
     };
-    let times = count(usize::try_from(occurrences).unwrap_or(usize::MAX), "time");
+    let times = count(occurrences, "time");
     let text = format!(
         "{label}: {}{}, {times}\n  {message}\n{cited}  you:     {}\n  admin:   {}\n  confirm: {}\n",
         bold(suspect.fault.as_str()),

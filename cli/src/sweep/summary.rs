@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use ucx_check_core::internal::{escape, fold, quote};
+use ucx_check_core::internal::{count, escape, fold, quote};
 
 use super::survey::Survey;
-use crate::output::{Item, bold, count};
+use crate::output::{Item, bold};
 
 /// Nodes whose value of one trait is not that of most.
 struct Odd {

@@ -110,10 +110,10 @@ fn is_one_world(cx: &Context<'_>) -> bool {
 fn of_nccl_sockets(cx: &Context<'_>) -> Option<Observation> {
     const NAME: &str = "NCCL_SOCKET_IFNAME";
     let value = cx.env().text(NAME).filter(|value| !value.is_empty())?;
+    let selected: Vec<_> = cx.interfaces()?.iter().filter(|one| nccl::selects(&value, &one.name, None)).collect();
     // Even one node needs an interface for NCCL's start-up, though there loopback will do.
-    let serves = |one: &Interface| nccl::selects(&value, &one.name, None) && !(one.is_loopback() && is_one_world(cx));
+    let none = selected.iter().all(|one| one.is_loopback()) && (selected.is_empty() || is_one_world(cx));
     let outlook = if cx.shape().ranks > 1 { Outlook::Certain } else { Outlook::Risky };
-    let none = !cx.interfaces()?.iter().any(serves);
     none.then(|| observe(cx, outlook, cx.nccl_usage(), (NAME, &value), "leaves NCCL no interface"))?
 }
 

@@ -1,11 +1,8 @@
-//! One way into every parser of this crate, for the property tests and the fuzzer.
+//! One way into every parser of variables, for the property tests and the fuzzer.
 
-use super::srun::SrunLine;
 use super::ucx::{Devices, Transports};
 use super::{nccl, ompi, value_in_file};
 use crate::host::Interface;
-use crate::hostlist::{Hostlist, fold};
-use crate::site::Site;
 
 /// Reads `bytes` as each kind of value that UCX, Open MPI and NCCL take.
 pub fn parse_variables(bytes: &[u8]) {
@@ -28,13 +25,4 @@ pub fn parse_variables(bytes: &[u8]) {
         nccl::selects(&text, "mlx5_0", Some("1")),
         value_in_file(&text, "pml"),
     );
-}
-
-/// Reads `bytes` as everything.
-pub fn parse_everything(bytes: &[u8]) {
-    parse_variables(bytes);
-    let text = String::from_utf8_lossy(bytes);
-    let words: Vec<_> = text.split(' ').collect();
-    let _ = (Site::parse(&words), SrunLine::parse(&words), fold(&words));
-    let _ = text.parse::<Hostlist>().map(|list| list.sample(16).all(|name| list.contains(&name)));
 }

@@ -12,11 +12,19 @@ use super::ucx::{Devices, Transports};
 use super::{nccl, ompi};
 use crate::host::Interface;
 use crate::hostlist::{Hostlist, HostlistError, fold};
-use crate::internal::{Site, escape, parse_everything};
+use crate::internal::{Site, escape, parse_variables};
 use crate::{Host, Mode};
 
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn parse_everything(bytes: &[u8]) {
+    parse_variables(bytes);
+    let text = String::from_utf8_lossy(bytes);
+    let words: Vec<_> = text.split(' ').collect();
+    let _ = (Site::parse(&words), SrunLine::parse(&words), fold(&words));
+    let _ = text.parse::<Hostlist>().map(|list| list.sample(16).all(|name| list.contains(&name)));
 }
 
 fn ucx_info(arguments: &[&str], variables: &[(&str, &str)]) -> String {

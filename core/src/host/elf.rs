@@ -7,7 +7,7 @@ use elf::abi::{DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB, EI_NIDENT, P
 use elf::dynamic::DynamicTable;
 use elf::endian::AnyEndian;
 use elf::file::{FileHeader, parse_ident};
-use elf::segment::SegmentTable;
+use elf::segment::{ProgramHeader, SegmentTable};
 
 const MAX_TABLE: u64 = 64 << 10;
 const MAX_STRING: u64 = 4096;
@@ -46,6 +46,13 @@ impl Window<'_> {
     }
 }
 
+/// Where in the file the bytes are that get loaded at `address`.
+pub fn file_offset(segments: impl Iterator<Item = ProgramHeader>, address: u64) -> Option<u64> {
+    segments.filter(|segment| segment.p_type == PT_LOAD).find_map(|segment| {
+        address.checked_sub(segment.p_vaddr).filter(|&into| into < segment.p_filesz)?.checked_add(segment.p_offset)
+    })
+}
+
 /// `None` for anything but a dynamically linked ELF file. Only program headers are used: a file need have no others.
 pub(super) fn read(file: &File) -> Option<Dynamic> {
     let mut window = Window { file, start: 0, bytes: vec![] };
@@ -61,10 +68,7 @@ pub(super) fn read(file: &File) -> Option<Dynamic> {
     let entries: Vec<_> = entries.iter().take_while(|entry| entry.d_tag != DT_NULL).collect();
     let values = |tag: i64| entries.iter().filter(move |entry| entry.d_tag == tag).map(|entry| entry.d_val());
 
-    let address = values(DT_STRTAB).next()?;
-    let strings = segments.iter().filter(|segment| segment.p_type == PT_LOAD).find_map(|segment| {
-        address.checked_sub(segment.p_vaddr).filter(|&into| into < segment.p_filesz)?.checked_add(segment.p_offset)
-    })?;
+    let strings = file_offset(segments.iter(), values(DT_STRTAB).next()?)?;
     let mut string = |offset: u64| {
         let bytes = window.at(strings.checked_add(offset)?, MAX_STRING)?;
         Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())

@@ -19,6 +19,7 @@ use std::time::Instant;
 use nix::fcntl::OFlag;
 
 pub(crate) use dirs::{Directory, Space};
+pub use elf::file_offset;
 pub use limits::{Limit, Resource};
 pub(crate) use loader::Linkage;
 pub use net::Interface;

@@ -13,6 +13,9 @@ use crate::report::{self, Origin};
 use crate::text::count;
 use crate::{Action, FaultId, Finding, Host, Launch, Mode, Policy, Repair, Scope, Severity, inject, marks};
 
+/// The exit status of a refusal: `EX_CONFIG`.
+pub const REFUSED: u8 = 78;
+
 /// The findings of one look at a launch, and the repairs to make.
 #[derive(Clone, Debug)]
 pub struct Verdict {
