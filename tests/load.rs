@@ -44,7 +44,7 @@ fn two_thousand_steps_get_the_right_verdicts() {
         let job = format!(
             "ulimit -Sl 64; salloc -Q -N3 -n12 sh -c 'seq {count} | xargs -P 4 -n 1 ./step' | sort | uniq -c | xargs"
         );
-        cluster.run_until(&job, Duration::from_secs(1200), &|_| false).text
+        cluster.run_for(&job, Duration::from_secs(1200)).text
     };
     let data = || {
         ["n1", "n3"].map(|node| number(&cluster, node, "awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status"))

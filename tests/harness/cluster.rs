@@ -104,11 +104,20 @@ impl Cluster {
 
     /// As a plain user on the submitting host, with the functions of job.sh.
     pub fn run(&self, script: &str) -> Output {
-        self.run_until(script, PATIENCE, &|_| false)
+        self.run_until(script, &|_| false)
     }
 
-    /// The same for a job that fails and may hang: it is cut off soon after its output satisfies `enough`.
-    pub fn run_until(&self, script: &str, limit: Duration, enough: &dyn Fn(&str) -> bool) -> Output {
+    /// The same, cut off after `limit`.
+    pub fn run_for(&self, script: &str, limit: Duration) -> Output {
+        self.run_job(script, limit, &|_| false)
+    }
+
+    /// The same for a job that may hang: it is cut off soon after its output satisfies `enough`.
+    pub fn run_until(&self, script: &str, enough: &dyn Fn(&str) -> bool) -> Output {
+        self.run_job(script, PATIENCE, enough)
+    }
+
+    fn run_job(&self, script: &str, limit: Duration, enough: &dyn Fn(&str) -> bool) -> Output {
         let output = self.execute(["user", "ctl"], &format!(". $LAB/job.sh\n{script}"), limit, enough);
         if output.status.is_none() {
             // This is the node's own PID namespace, where that user has only the job.
@@ -155,9 +164,7 @@ impl Cluster {
     /// Waits until no job is left, and asserts that no node was drained.
     #[track_caller]
     pub fn settle(&self) {
-        // A job stays completing on a cloud node that the controller cannot resolve.
-        let wait = "while squeue -h -o '%P %t' | grep -qv 'cloud CG'; do sleep 0.1; done";
-        let states = self.root("ctl", &format!("{wait}; sinfo -h -N -o '%N %T %E'"));
+        let states = self.root("ctl", ". $LAB/job.sh; drain; sinfo -h -N -o '%N %T %E'");
         assert_eq!(states.status, Some(0), "jobs are left behind:\n{}", self.root("ctl", "squeue").text);
         crate::assert_lacks(&states.text, "drain");
     }

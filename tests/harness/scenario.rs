@@ -1,10 +1,6 @@
 //! A job that is run twice on one cluster: without the plugin, and with it.
 
-use std::time::Duration;
-
 use crate::{Cluster, Output, Plan, assert_has, assert_lacks, explain};
-
-const LIMIT: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Default)]
 #[must_use]
@@ -89,7 +85,7 @@ impl Scenario {
             Some(sign) => text.contains(sign),
             None => explain(text).is_some(),
         };
-        let text = cluster.run_until(&self.job.replace(" --ucx-check=strict", ""), LIMIT, &named).text;
+        let text = cluster.run_until(&self.job.replace(" --ucx-check=strict", ""), &named).text;
         assert_lacks(&text, self.proof);
         match self.silent {
             Some(sign) => {
@@ -122,7 +118,7 @@ impl Scenario {
     /// With the plugin it is told the cause, once, and is left to run.
     pub fn is_warned(self, words: &[&str]) {
         let (cluster, warning) = (self.fail().plugged(self.site), format!("warning [{}]", self.fault));
-        let text = cluster.run_until(&self.job, LIMIT, &|text| text.contains(&warning)).text;
+        let text = cluster.run_until(&self.job, &|text| text.contains(&warning)).text;
         cluster.settle();
         assert_eq!(text.matches(&warning).count(), 1, "{text}");
         assert_has(&text, words);

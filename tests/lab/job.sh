@@ -5,8 +5,8 @@ export MPIRUN="mpirun.openmpi --bind-to none --map-by node" MPIEXEC=mpiexec.mpic
 # Open MPI over UCX, with no RDMA.
 OVER_UCX="OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any"
 
-# drain: wait until no job is left.
-drain() { while [[ $(squeue -h) ]]; do sleep 0.1; done; }
+# drain: wait until no job is left, but for one that stays completing on a cloud node that the controller cannot resolve.
+drain() { while squeue -h -o '%P %t' | grep -qv 'cloud CG'; do sleep 0.1; done; }
 
 # batch [OPTION...] SCRIPT: submit it, and show its output until it and any job that it submits have ended.
 batch() {

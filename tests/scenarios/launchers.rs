@@ -3,6 +3,7 @@
 use lab::{Cluster, assert_has, assert_lacks, fault, healthy};
 
 const PMI: &str = "pmi-mismatch";
+const OK: &str = "ALLREDUCE OK n=2 ";
 
 #[test]
 fn open_mpi_under_plain_srun() {
@@ -19,7 +20,8 @@ fn open_mpi_is_found_behind_any_spelling_of_sruns_options() {
         "srun -n1 $OMPI : -n1 $OMPI",
         "batch -N2 'srun $OMPI'",
     ] {
-        assert_has(&cluster.run(line).text, &["ALLREDUCE OK n=2 "]);
+        // srun 22.05 can hang at the end of a heterogeneous PMIx step, with no plugin too.
+        assert_has(&cluster.run_until(line, &|text| text.contains(OK)).text, &[OK]);
     }
 }
 

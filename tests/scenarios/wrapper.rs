@@ -9,7 +9,7 @@ const OK: &str = "ALLREDUCE OK n=2 ";
 /// Runs a job without `$RUN`, where it must fail of `fault`, and returns its output with it.
 fn with_and_without(cluster: &Cluster, fault: &str, job: &str) -> String {
     let run = |wrapper: &str, enough: &dyn Fn(&str) -> bool| {
-        let text = cluster.run_until(&format!("export RUN='{wrapper}'; {job}"), Duration::from_secs(60), enough).text;
+        let text = cluster.run_until(&format!("export RUN='{wrapper}'; {job}"), enough).text;
         cluster.settle();
         text
     };
@@ -62,7 +62,7 @@ fn ranks_in_user_namespaces_of_their_own() {
 fn ranks_in_pid_namespaces_of_their_own() {
     let job = "batch -n2 '$MPIRUN -n 2 unshare --map-current-user --pid --fork $RUN $OMPI'";
     let cluster = Plan::default().start();
-    assert_lacks(&cluster.run_until(job, Duration::from_secs(5), &|_| false).text, OK);
+    assert_lacks(&cluster.run_for(job, Duration::from_secs(5)).text, OK);
     let text = cluster.run(&format!("export RUN='ucx-check run'; {job}")).text;
     assert!(text.starts_with(OK) && text.lines().count() == 1, "{text}");
 }
