@@ -2,6 +2,9 @@
 # What a scenario's job can use. It is sourced on the submitting host, as a plain user.
 export OMPI=$LAB/bin/allreduce.openmpi MPICH=$LAB/bin/allreduce.mpich
 export MPIRUN="mpirun.openmpi --bind-to none --map-by node" MPIEXEC=mpiexec.mpich
+# On so few nodes, the default fence of Slurm 22.05 waits for nobody. A rank of Open MPI then sometimes crashes, on a
+# message that comes while it is still in MPI_Init.
+export SLURM_PMIX_FENCE=ring
 # Open MPI over UCX, with no RDMA.
 OVER_UCX="OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any"
 
