@@ -2,6 +2,7 @@
 
 mod boundary;
 mod client;
+mod launcher;
 mod options;
 #[allow(unsafe_code)]
 mod slurm;

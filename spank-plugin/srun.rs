@@ -6,15 +6,15 @@ use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::{
-    Environment, Handoff, Hostlist, Launcher, Mismatch, Origin, Site, SrunConfig, SrunLine, StepFacts,
+    Environment, Handoff, Hostlist, Launcher, Mismatch, Origin, REFUSED, Site, SrunConfig, SrunLine, StepFacts,
     examine_addresses, examine_pmi, find_pmi_mismatch, within,
 };
 use ucx_check_core::{Host, Mode, Policy, Repair, Verdict};
 
-use crate::client;
 use crate::options::SKIP_HINT;
 use crate::slurm::table::Table;
-use crate::slurm::{self, Config, Spank, Step, process};
+use crate::slurm::{self, Config, Spank, Step, controller, process};
+use crate::{client, launcher};
 
 /// srun as it was started.
 struct Start {
@@ -81,6 +81,10 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
         return;
     }
+    // In no other mode does a node refuse a launcher's daemon.
+    if policy.mode() == Mode::Strict {
+        process::before_exit(end_mpiexec);
+    }
     let now = Environment::current();
     let mut handoff = Handoff {
         repaired: Handoff::read(&now).repaired,
@@ -101,8 +105,11 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     let origin = Origin { job: Some(step.job), step: Some(step.id.to_string()), uid: process::uid() };
     let addresses = addresses.inspect_err(|why| log::warn!("{origin} the step is not checked in srun: {why}"));
     let verdicts: Vec<_> = pmi.into_iter().chain(addresses.unwrap_or_default()).collect();
+    let mut told = String::new();
     for verdict in &verdicts {
-        client::report(&verdict.outcome(&origin, true, SKIP_HINT));
+        let outcome = verdict.outcome(&origin, true, SKIP_HINT);
+        client::report(&outcome);
+        told += &outcome.told;
         handoff.repaired = handoff.repaired.union(verdict.repaired());
         for repair in verdict.repairs() {
             if let Repair::SetNodeAddress { node, address } = repair {
@@ -111,10 +118,23 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
         }
     }
     if verdicts.iter().any(Verdict::is_refused) {
-        // An `optional` plugin cannot fail a hook. srun's own watcher process ends the step and the allocation.
-        process::exit_refused();
+        refuse(start, step, told);
     }
     client::apply(&handoff.write());
+}
+
+/// An `optional` plugin cannot fail a hook. srun's own watcher process ends the step and the allocation.
+fn refuse(start: &Start, step: Step, reason: String) -> ! {
+    if launcher::swallows_output(start.line.programs.first()) {
+        controller::notify_from_srun(step.job, reason);
+        std::thread::sleep(launcher::RELAY);
+    }
+    end_mpiexec(REFUSED.into());
+    process::exit_refused()
+}
+
+fn end_mpiexec(status: i32) {
+    launcher::end_mpiexec(START.get().and_then(|start| start.line.programs.first()), status);
 }
 
 /// Each job that the step is in: one, unless it is heterogeneous.

@@ -20,7 +20,8 @@ on_each_series!(
     a_step_that_has_to_wait_for_another,
     a_healthy_cloud_launch_is_untouched,
     unresolved_names_get_the_controllers_addresses,
-    a_refusal_ends_the_whole_step
+    a_refusal_ends_the_whole_step,
+    a_refusal_ends_the_launcher_too
 );
 
 #[test]

@@ -51,7 +51,7 @@ pub use verdict::{Verdict, examine};
 pub mod internal {
     pub use crate::deadline::within;
     pub use crate::environment::Environment;
-    pub use crate::evidence::launcher::Launcher;
+    pub use crate::evidence::launcher::{Launcher, mpiexec_port};
     pub use crate::faults::slurm_node_address::{AddressBook, Entry, Families, Layout, StepFacts};
     pub use crate::faults::{FaultSet, Manual};
     pub use crate::grammar::exercise::parse_variables;

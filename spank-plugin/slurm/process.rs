@@ -1,12 +1,19 @@
 //! The process that we are loaded into.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, c_int, c_void};
 use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 
+use once_cell::race::OnceBox;
 use ucx_check_core::internal::REFUSED;
+
+use crate::boundary;
+
+unsafe extern "C" {
+    fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
 
 pub fn uid() -> u32 {
     // SAFETY: it takes nothing and cannot fail.
@@ -30,6 +37,18 @@ pub fn become_killable() {
 pub fn exit_refused() -> ! {
     // SAFETY: `_exit` is always safe to call.
     unsafe { libc::_exit(REFUSED.into()) }
+}
+
+/// Has `work` called with this process's exit status. Only the first call counts.
+pub fn before_exit(work: fn(i32)) {
+    static WORK: OnceBox<fn(i32)> = OnceBox::new();
+    extern "C" fn call(status: c_int, _: *mut c_void) {
+        boundary::guard("the exit handler", || WORK.get().map(|work| work(status)));
+    }
+    if WORK.set(Box::new(work)).is_ok() {
+        // SAFETY: `call` does not unwind or use its pointer, and the plugin is never unloaded.
+        unsafe { on_exit(call, std::ptr::null_mut()) };
+    }
 }
 
 /// In a client only.

@@ -1,21 +1,17 @@
 //! Telling the user from a node, and ending a step that must not run.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
 use ucx_check_core::Scope;
 use ucx_check_core::internal::{Environment, Outcome, Role};
 
+use crate::launcher::{self, RELAY};
 use crate::slurm::{Step, controller, process};
 
 /// For a message to pass through slurmstepd, before the step is killed.
 const FLUSH: Duration = Duration::from_millis(100);
-/// For one to pass through the controller, before mpirun ends the job.
-const RELAY: Duration = Duration::from_millis(400);
-/// How long the controller is waited for.
-const REQUEST: Duration = Duration::from_secs(1);
 
 /// Where a task is in its step.
 pub(super) struct Place {
@@ -37,7 +33,6 @@ impl Place {
         let number = |name| environment.parse::<u32>(name).filter(|_| role == Role::Step);
         let all_nodes = number("SLURM_NNODES").filter(|_| environment.has("SLURM_HET_SIZE"));
         let spans_components = all_nodes.is_some() && number("SLURM_NTASKS").is_some_and(|all| all > step.tasks);
-        let program = command.first().and_then(|program| Path::new(program).file_name());
         Self {
             step,
             leader: number("SLURM_JOB_ID").filter(|_| spans_components).unwrap_or(step.job),
@@ -45,7 +40,7 @@ impl Place {
             nodes: all_nodes.filter(|_| spans_components).unwrap_or(0).max(step.nodes),
             spans_components,
             has_bystanders: all_nodes.is_some() && !spans_components,
-            swallowed: role == Role::Step && program.is_some_and(|name| name == "orted" || name == "prted"),
+            swallowed: role == Role::Step && launcher::swallows_output(command.first()),
         }
     }
 
@@ -55,7 +50,7 @@ impl Place {
             return process::tell(&outcome.told);
         }
         if self.index == 0 && outcome.told.contains("]: ") {
-            controller::notify_within(self.step.job, &outcome.told, REQUEST);
+            controller::notify_from_task(self.step.job, &outcome.told);
         }
     }
 
@@ -84,12 +79,12 @@ pub(super) fn refuse(place: &Place, scope: Scope, reason: &str, release: impl Fn
     if place.nodes > 1 || place.swallowed {
         sleep(after.max(FLUSH));
         if place.swallowed {
-            controller::notify_within(place.step.job, reason, REQUEST);
+            controller::notify_from_task(place.step.job, reason);
             sleep(RELAY);
         }
         if place.nodes > 1 {
-            let kill = if place.has_bystanders { controller::kill_tasks_within } else { controller::kill_step_within };
-            kill(place.leader, place.step.id, REQUEST);
+            let kill = if place.has_bystanders { controller::kill_tasks } else { controller::kill_step };
+            kill(place.leader, place.step.id);
         }
     }
     process::exit_refused()

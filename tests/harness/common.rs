@@ -85,3 +85,18 @@ pub fn a_refusal_ends_the_whole_step(suite: Suite) {
     let scenario = fault("shm-too-small", job).setup("fill n2 /dev/shm").silently("No space left");
     on(suite, scenario).is_refused(&["n2: refused", "0 B free of 16 MiB"]);
 }
+
+/// In each of these launches, no daemon is left whose death could tell the launcher that the step is over.
+pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
+    let cluster = Plan { suite, ..Plan::default() }.start().plugged("");
+    let is_refused = |launch: &str, reason: &str| {
+        let job = format!("batch --ucx-check -N2 -n4 --ntasks-per-node=2 '{launch} || echo launcher failed'");
+        assert_has(&cluster.run(&job).text, &[reason, "launcher failed"]);
+    };
+    cluster.setup("fill n2 /dev/shm");
+    for launch in ["$MPIEXEC true", "$MPIEXEC -hosts n2 -n 2 $MPICH"] {
+        is_refused(launch, "n2: refused [shm-too-small]");
+    }
+    is_refused("UCX_TLS=dc $MPIEXEC $MPICH", "refused [");
+    cluster.settle();
+}

@@ -1,7 +1,7 @@
 //! `slurm-node-address`.
 
 use lab::common::{self, cloud_job};
-use lab::{Cluster, fault, healthy};
+use lab::{Cluster, assert_has, fault, healthy};
 
 const FAULT: &str = "slurm-node-address";
 const NAMES: &str = "'10.77.0.11 ec0' '10.77.0.12 ec1'";
@@ -40,6 +40,17 @@ fn a_later_component_of_a_heterogeneous_step() {
     let job = "batch -w n1 : -w n2 'srun ./up : ./up || echo launcher failed'";
     let setup = "script up 'echo $(hostname) is up'; forget n1 n2";
     fault(FAULT, job).setup(setup).proof("n2 is up").is_refused(&["n2: refused", "does not resolve on n1"]);
+}
+
+#[test]
+fn sruns_refusal_ends_the_launcher_that_started_it() {
+    let cluster = Cluster::with("");
+    cluster.setup("forget n1 n2");
+    for launch in ["$MPIEXEC -n 2 -ppn 1 $MPICH", "$MPIRUN -n 2 $OMPI"] {
+        let text = cluster.run(&format!("batch -N2 '{launch} || echo launcher failed'")).text;
+        assert_has(&text, &["n2: refused [slurm-node-address]", "launcher failed"]);
+    }
+    cluster.settle();
 }
 
 #[test]

@@ -57,6 +57,7 @@ fn strict_tells_its_repairs_and_sums_up_once() {
     let text = cluster.run(&format!("srun --ucx-check -N2 --ntasks-per-node=2 {SHOW}")).text;
     assert_has(&text, &["n2: fixed [shm-unusable]", "n1: checked 4 tasks on 2 nodes", "n2 dir=/tmp", "n1 dir= "]);
     assert_eq!(text.matches("ucx-check:").count(), 2, "{text}");
+    assert_has(&cluster.run("batch --ucx-check -N2 -n4 true").text, &["n1: checked the start of the job: "]);
 }
 
 #[test]

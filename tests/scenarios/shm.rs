@@ -107,6 +107,11 @@ fn a_refusal_ends_the_whole_step() {
 }
 
 #[test]
+fn a_refusal_ends_the_launcher_too() {
+    common::a_refusal_ends_the_launcher_too(None);
+}
+
+#[test]
 fn a_refusal_on_one_node_exits_78_and_can_be_skipped() {
     let cluster = Cluster::with("");
     cluster.setup("fill n2 /dev/shm");

@@ -1,6 +1,6 @@
-//! The mpirun behind a step of daemons. Only srun, its child, can see what it was told to do.
+//! The mpirun or mpiexec behind a step of daemons. Only srun, its child, can see what it was told to do.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 
 use super::{Family, Program};
 use crate::Host;
@@ -43,6 +43,30 @@ impl Launcher {
             _ => Self::Unknown,
         }
     }
+}
+
+/// Where Hydra's proxy is to call its mpiexec back.
+pub(crate) struct Callback<'a> {
+    /// Which word of the command says so.
+    pub index: usize,
+    pub host: &'a str,
+    pub port: u16,
+}
+
+impl<'a> Callback<'a> {
+    /// `None` for any other command.
+    pub fn of(command: &'a [OsString]) -> Option<Self> {
+        matches!(Program::by_name(command.first()?), Some(Program::Daemon(Family::Mpich))).then_some(())?;
+        let index = command.iter().position(|word| word == "--control-port")? + 1;
+        let (host, port) = command.get(index)?.to_str()?.rsplit_once(':')?;
+        Some(Self { index, host, port: port.parse().ok()? })
+    }
+}
+
+/// The port on which this process's parent waits for `command`, if those are an mpiexec and its proxy.
+pub fn mpiexec_port(host: &Host, command: &[OsString]) -> Option<u16> {
+    let port = Callback::of(command)?.port;
+    matches!(Program::by_name(host.parent_command()?.first()?.as_ref()), Some(Program::Launcher)).then_some(port)
 }
 
 /// The first word of mpirun's that is a program, and its file.

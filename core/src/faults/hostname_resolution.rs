@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use super::Manual;
 use super::slurm_node_address::Families;
-use crate::evidence::{Context, Family, Program};
+use crate::evidence::launcher::Callback;
+use crate::evidence::{Context, Program};
 use crate::finding::{FixKind, Observation, Outlook, Usage};
 use crate::host::Resolution;
 use crate::signature::Signature;
@@ -30,11 +31,10 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
 }
 
 fn callback(cx: &Context<'_>) -> Option<Observation> {
-    if !matches!(cx.named(), Some(Program::Daemon(Family::Mpich))) {
+    if !matches!(cx.named(), Some(Program::Daemon(_))) {
         return None;
     }
-    let index = cx.launch.command.iter().position(|word| word == "--control-port")? + 1;
-    let (name, port) = cx.launch.command.get(index)?.to_str()?.rsplit_once(':')?;
+    let Callback { index, host: name, port } = Callback::of(&cx.launch.command)?;
     // An address is the user's own choice, through -iface or -localhost, unless it is plainly wrong.
     if name.parse::<IpAddr>().is_ok_and(|address| !address.is_loopback()) {
         return None;

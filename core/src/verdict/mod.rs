@@ -79,11 +79,14 @@ fn examine_these(faults: &[FaultId], host: &Host, launch: &Launch, policy: &Poli
     verdict.repairs.extend(marks::marks_for(&verdict.repairs, repaired, &launch.environment));
     if policy.mode == Mode::Strict && !verdict.is_refused() {
         let total = |action| verdict.findings().filter(|finding| finding.action == action).count() as u64;
+        let what = match launch.role {
+            // Slurm gives a batch step the job's number of tasks, and no nodes.
+            Role::Batch => "the start of the job".into(),
+            _ => format!("{} on {}", count(launch.shape.ranks, "task"), count(launch.shape.nodes, "node")),
+        };
         verdict.summary = Some(format!(
-            "ucx-check: {}: checked {} on {}: {} fixed, {} here\n",
+            "ucx-check: {}: checked {what}: {} fixed, {} here\n",
             context.node(),
-            count(launch.shape.ranks, "task"),
-            count(launch.shape.nodes, "node"),
             total(Action::Fixed),
             count(total(Action::None), "warning"),
         ));
