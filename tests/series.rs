@@ -43,6 +43,12 @@ fn address_family_0_from_the_controller_on_24_11() {
     scenario.silently("Address family '0' not supported").is_refused(&["ec1: refused", "address family 0"]);
 }
 
+/// The command is built against this machine's C library, so only the newer root can run it.
+#[test]
+fn a_wrapped_rank_that_refuses_ends_the_mpiexec_of_mpich_4_2() {
+    lab::common::a_wrapped_rank_that_refuses_ends_mpiexec(Some("trixie"));
+}
+
 #[test]
 fn open_mpi_5_gets_pmix() {
     fault("pmi-mismatch", "srun -N2 $OMPI").suite("trixie").silently("OK n=1 ").is_fixed();

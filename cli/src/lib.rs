@@ -14,6 +14,7 @@ mod output;
 mod probe;
 mod prometheus;
 mod ranks;
+mod refusal;
 mod run;
 pub mod sweep;
 

@@ -10,8 +10,17 @@ pub struct Rank {
     pub shape: Shape,
     pub global: u32,
     pub local: u32,
-    /// srun started it, and will not end the other ranks when it exits.
-    pub by_srun: bool,
+    pub starter: Starter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Starter {
+    Nobody,
+    Srun,
+    /// Open MPI's. It alone ends the other ranks when one exits before `MPI_Init`.
+    Mpirun,
+    /// Hydra's.
+    Mpiexec,
 }
 
 impl Rank {
@@ -24,19 +33,19 @@ impl Rank {
             "OMPI_COMM_WORLD_LOCAL_RANK",
         ];
         let hydra = ["PMI_SIZE", "MPI_LOCALNRANKS", "PMI_RANK", "MPI_LOCALRANKID"];
-        let alone = Self { shape: Shape::SINGLE, global: 0, local: 0, by_srun: false };
-        Self::of_launcher(env, ompi)
-            .or_else(|| Self::of_launcher(env, hydra))
+        let alone = Self { shape: Shape::SINGLE, global: 0, local: 0, starter: Starter::Nobody };
+        Self::of_launcher(env, Starter::Mpirun, ompi)
+            .or_else(|| Self::of_launcher(env, Starter::Mpiexec, hydra))
             .or_else(|| Self::of_srun(env))
             .unwrap_or(alone)
     }
 
-    fn of_launcher(env: &Environment, names: [&str; 4]) -> Option<Self> {
+    fn of_launcher(env: &Environment, starter: Starter, names: [&str; 4]) -> Option<Self> {
         let [ranks, local_ranks, global, local] = names.map(|name| env.parse::<u32>(name));
         let local_ranks = local_ranks?.max(1);
         let ranks = ranks.unwrap_or(local_ranks).max(local_ranks);
         let shape = Shape { nodes: ranks.div_ceil(local_ranks), ranks, local_ranks };
-        Some(Self { shape, global: global.or(local).unwrap_or(0), local: local.unwrap_or(0), by_srun: false })
+        Some(Self { shape, global: global.or(local).unwrap_or(0), local: local.unwrap_or(0), starter })
     }
 
     fn of_srun(env: &Environment) -> Option<Self> {
@@ -49,7 +58,7 @@ impl Rank {
         let listed = env.text("SLURM_STEP_TASKS_PER_NODE").and_then(|list| tasks_on(&list, env.parse("SLURM_NODEID")?));
         let shape = Shape { nodes, ranks, local_ranks: listed.unwrap_or(ranks.div_ceil(nodes.max(1))) };
         let number = |name| env.parse(name).unwrap_or(0);
-        Some(Self { shape, global: number("SLURM_PROCID"), local: number("SLURM_LOCALID"), by_srun: true })
+        Some(Self { shape, global: number("SLURM_PROCID"), local: number("SLURM_LOCALID"), starter: Starter::Srun })
     }
 }
 
@@ -69,20 +78,20 @@ fn tasks_on(list: &str, mut node: u32) -> Option<u32> {
 mod tests {
     use super::*;
 
-    fn rank(variables: &str) -> (u32, u32, u32, u32, bool) {
+    fn rank(variables: &str) -> (u32, u32, u32, u32, Starter) {
         let rank = Rank::of(&Environment::from_entries(variables.split(' ').map(str::as_bytes)));
-        (rank.shape.nodes, rank.shape.ranks, rank.shape.local_ranks, rank.local, rank.by_srun)
+        (rank.shape.nodes, rank.shape.ranks, rank.shape.local_ranks, rank.local, rank.starter)
     }
 
     #[test]
     fn each_launcher_gives_the_shape() {
         let srun = "SLURM_STEP_NUM_TASKS=11 SLURM_STEP_NUM_NODES=3 SLURM_STEP_TASKS_PER_NODE=4(x2),3 SLURM_NODEID=2";
-        assert_eq!(rank(&format!("{srun} SLURM_LOCALID=1")), (3, 11, 3, 1, true));
-        assert_eq!(rank(&format!("{srun} SLURM_STEP_ID=4294967290")), (1, 1, 1, 0, false));
-        assert_eq!(rank(&format!("{srun} SLURM_PTY_PORT=9 SLURM_TASK_PID=0")), (1, 1, 1, 0, false));
+        assert_eq!(rank(&format!("{srun} SLURM_LOCALID=1")), (3, 11, 3, 1, Starter::Srun));
+        assert_eq!(rank(&format!("{srun} SLURM_STEP_ID=4294967290")), (1, 1, 1, 0, Starter::Nobody));
+        assert_eq!(rank(&format!("{srun} SLURM_PTY_PORT=9 SLURM_TASK_PID=0")), (1, 1, 1, 0, Starter::Nobody));
         let ompi = "OMPI_COMM_WORLD_SIZE=10000 OMPI_COMM_WORLD_LOCAL_SIZE=2500 OMPI_COMM_WORLD_LOCAL_RANK=7";
-        assert_eq!(rank(&format!("{srun} {ompi}")), (4, 10000, 2500, 7, false));
-        assert_eq!(rank("PMI_SIZE=3 MPI_LOCALNRANKS=2 MPI_LOCALRANKID=1"), (2, 3, 2, 1, false));
-        assert_eq!(rank("MPI_LOCALNRANKS=banana"), (1, 1, 1, 0, false));
+        assert_eq!(rank(&format!("{srun} {ompi}")), (4, 10000, 2500, 7, Starter::Mpirun));
+        assert_eq!(rank("PMI_SIZE=3 MPI_LOCALNRANKS=2 MPI_LOCALRANKID=1"), (2, 3, 2, 1, Starter::Mpiexec));
+        assert_eq!(rank("MPI_LOCALNRANKS=banana"), (1, 1, 1, 0, Starter::Nobody));
     }
 }

@@ -4,8 +4,6 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
-use std::thread::sleep;
-use std::time::Duration;
 
 use serde_json::json;
 use ucx_check_core::internal::{
@@ -14,8 +12,8 @@ use ucx_check_core::internal::{
 use ucx_check_core::{Action, Finding, Host, Launch, Mode, Policy, Repair, Verdict, examine};
 
 use crate::output::{self, Item};
-use crate::ranks::Rank;
-use crate::{args, child, config, node, probe};
+use crate::ranks::{Rank, Starter};
+use crate::{args, config, node, probe, refusal};
 
 pub const OWN_FAILURE: u8 = 125;
 const CANNOT_EXECUTE: u8 = 126;
@@ -56,7 +54,8 @@ pub fn main(options: &args::Run, json: bool) -> ExitCode {
         let _ = std::io::stderr().write_all(text.as_bytes());
     }
     if refused {
-        return refuse(rank, &environment);
+        refusal::end_the_others(rank, &environment);
+        return ExitCode::from(REFUSED);
     }
     let error = command.exec();
     output::complain(&format!("cannot run {}: {error}", quote(command.get_program())));
@@ -70,7 +69,7 @@ fn look(site: &Site, policy: Policy, options: &args::Run, environment: &Environm
     };
     let launch = Launch::of(Role::Wrapped, options.command.clone(), environment.clone(), rank.shape);
     // mpirun hands every rank its own node's SLURMD_NODENAME.
-    let name = if rank.by_srun { node::name() } else { Host::local().short_name() };
+    let name = if rank.starter == Starter::Srun { node::name() } else { Host::local().short_name() };
     let launch = launch.with_node_name(name).with_handoff(handoff);
     let (copy, policy_copy) = (launch.clone(), policy.clone());
     within(site.deadline, move || examine(&Host::local(), &copy, &policy_copy)).unwrap_or_else(|why| {
@@ -114,25 +113,4 @@ fn probe_for(command: &Command, mode: Mode) -> Option<Finding> {
         finding.action = Action::Refused;
     }
     Some(finding)
-}
-
-fn refuse(rank: Rank, environment: &Environment) -> ExitCode {
-    let step = environment.parse::<u32>("SLURM_JOB_ID").zip(environment.parse::<u32>("SLURM_STEP_ID"));
-    match step.filter(|_| rank.by_srun && rank.shape.nodes > 1) {
-        // The first exit makes mpirun kill the rest, so the rank that speaks has to be that one.
-        _ if rank.local > 0 => sleep(Duration::from_secs(1)),
-        // Under srun the ranks elsewhere would wait in MPI_Init. Inside a container there may be no scancel.
-        Some((job, step)) => {
-            sleep(Duration::from_millis(if rank.global == 0 { 200 } else { 600 }));
-            // In a heterogeneous job, KILL would also end the other components' steps of the same number.
-            let signal = if environment.has("SLURM_HET_SIZE") { "--signal=TERM" } else { "--signal=KILL" };
-            let _ = child::run(
-                Command::new("scancel").args([signal, &format!("{job}.{step}")]),
-                None,
-                Duration::from_secs(1),
-            );
-        }
-        None => {}
-    }
-    ExitCode::from(REFUSED)
 }

@@ -86,6 +86,17 @@ pub fn a_refusal_ends_the_whole_step(suite: Suite) {
     on(suite, scenario).is_refused(&["n2: refused", "0 B free of 16 MiB"]);
 }
 
+pub fn a_wrapped_rank_that_refuses_ends_mpiexec(suite: Suite) {
+    let cluster = Plan { suite, ..Plan::default() }.start();
+    cluster.setup("on n2 'chmod 755 /dev/shm /tmp /var/tmp'");
+    for per_node in [1, 2] {
+        let launch = format!("$MPIEXEC -n {} -ppn {per_node} ucx-check run $MPICH", 2 * per_node);
+        let text = cluster.run(&format!("batch -N2 '{launch}; echo status $?'")).text;
+        assert_has(&text, &["n2: refused [shm-unusable]", "status 78"]);
+    }
+    cluster.settle();
+}
+
 /// In each of these launches, no daemon is left whose death could tell the launcher that the step is over.
 pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
     let cluster = Plan { suite, ..Plan::default() }.start().plugged("");

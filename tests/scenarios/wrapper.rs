@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lab::{Cluster, Plan, assert_has, assert_lacks, explain};
+use lab::{Cluster, Plan, assert_has, assert_lacks, common, explain};
 
 const OK: &str = "ALLREDUCE OK n=2 ";
 
@@ -44,6 +44,11 @@ fn its_refusal_ends_a_step_of_srun() {
     let output = cluster.run("srun -N2 --ntasks-per-node=2 --mpi=pmi2 ucx-check run $MPICH");
     assert!(output.status.is_some_and(|status| status != 0));
     assert_eq!(output.text.matches("refused [shm-too-small]").count(), 1, "{}", output.text);
+}
+
+#[test]
+fn its_refusal_ends_mpiexec() {
+    common::a_wrapped_rank_that_refuses_ends_mpiexec(None);
 }
 
 #[test]
