@@ -44,9 +44,8 @@ fn an_array() {
 
 #[test]
 fn a_requeue() {
-    let job = r#"batch --requeue '[ "$SLURM_RESTART_COUNT" ] && exec srun echo again; scontrol requeue $SLURM_JOB_ID; sleep 60' | grep again &
-        until squeue -h -t pending -o %r | grep -q BeginTime; do sleep 0.2; done
-        scontrol update job="$(squeue -h -o %i)" StartTime=now; wait"#;
+    let job = r#"batch --requeue '[ "$SLURM_RESTART_COUNT" ] && exec srun echo again; scontrol requeue $SLURM_JOB_ID; sleep 60' | grep again"#;
+    // This is also how long Slurm holds a requeued job. One that is started any sooner can fail to launch its step.
     healthy(job).conf("AuthInfo=cred_expire=5").proof("again").is_untouched();
 }
 
