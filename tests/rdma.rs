@@ -1,8 +1,7 @@
 //! `make test-rdma`: a real kernel, real verbs (Soft-RoCE), real Slurm and MPICH over `rc_verbs`, as a plain user.
 
-use lab::{Sections, assert_has, assert_lacks, explain, fault, in_guest};
+use lab::{OK, Sections, assert_has, assert_lacks, explain, fault, in_guest};
 
-const OK: &str = "ALLREDUCE OK n=2 ";
 /// A two-node job sends several hundred packets; one that fell back to TCP sends none.
 const ON_VERBS: u64 = 100;
 

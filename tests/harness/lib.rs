@@ -15,6 +15,9 @@ pub use guest::{Sections, in_guest};
 pub use output::Output;
 pub use scenario::{Scenario, fault, healthy};
 
+/// What the lab's MPI program prints when two ranks have reached each other.
+pub const OK: &str = "ALLREDUCE OK n=2 ";
+
 pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }

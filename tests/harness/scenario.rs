@@ -1,6 +1,6 @@
 //! A job that is run twice on one cluster: without the plugin, and with it.
 
-use crate::{Cluster, Output, Plan, assert_has, assert_lacks, explain};
+use crate::{Cluster, OK, Output, Plan, assert_has, assert_lacks, explain};
 
 #[derive(Clone, Default)]
 #[must_use]
@@ -24,7 +24,7 @@ pub fn fault(id: &'static str, job: &str) -> Scenario {
 
 /// A job that works without the plugin.
 pub fn healthy(job: &str) -> Scenario {
-    Scenario { job: job.into(), proof: "ALLREDUCE OK n=2 ", ..Scenario::default() }
+    Scenario { job: job.into(), proof: OK, ..Scenario::default() }
 }
 
 impl Scenario {

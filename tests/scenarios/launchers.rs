@@ -1,9 +1,8 @@
 //! `pmi-mismatch` and `hostname-resolution`.
 
-use lab::{Cluster, assert_has, assert_lacks, fault, healthy};
+use lab::{Cluster, OK, assert_has, assert_lacks, fault, healthy};
 
 const PMI: &str = "pmi-mismatch";
-const OK: &str = "ALLREDUCE OK n=2 ";
 
 #[test]
 fn open_mpi_under_plain_srun() {

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use lab::{Cluster, Plan, assert_has, assert_lacks, common, explain};
-
-const OK: &str = "ALLREDUCE OK n=2 ";
+use lab::{Cluster, OK, Plan, assert_has, assert_lacks, common, explain};
 
 /// Runs a job without `$RUN`, where it must fail of `fault`, and returns its output with it.
 fn with_and_without(cluster: &Cluster, fault: &str, job: &str) -> String {
