@@ -23,15 +23,22 @@ fn build() -> Result<(), String> {
     println!("cargo::rerun-if-env-changed=SLURM_PREFIX");
     println!("cargo::rerun-if-env-changed={OVERRIDE}");
     println!("cargo::rerun-if-changed=spank-plugin/slurm/shim.c");
-    let prefix = env::var_os("SLURM_PREFIX").filter(|prefix| !prefix.is_empty()).map(PathBuf::from);
-    let places = prefix.map_or_else(|| vec!["/usr/local".into(), "/usr".into()], |prefix| vec![prefix]);
+    let prefix = env::var_os("SLURM_PREFIX")
+        .filter(|prefix| !prefix.is_empty())
+        .map(PathBuf::from);
+    let places = prefix.map_or_else(
+        || vec!["/usr/local".into(), "/usr".into()],
+        |prefix| vec![prefix],
+    );
     let mut includes = places.iter().map(|place| place.join("include"));
     let include = includes.find(|include| include.join("slurm/spank.h").is_file()).ok_or_else(|| {
         format!("no include/slurm/spank.h under {places:?}: install libslurm-dev or slurm-devel, or set SLURM_PREFIX")
     })?;
     let (year, month) = series(&include)?;
     if (year, month) < OLDEST {
-        return Err(format!("Slurm {year}.{month:02} is too old: the oldest supported series is 20.11"));
+        return Err(format!(
+            "Slurm {year}.{month:02} is too old: the oldest supported series is 20.11"
+        ));
     }
     if (year, month) > NEWEST && env::var_os(OVERRIDE).is_none_or(|value| value != "1") {
         return Err(format!(
@@ -75,10 +82,17 @@ fn build() -> Result<(), String> {
 fn series(include: &std::path::Path) -> Result<(u32, u32), String> {
     let in_header = |name: &str| {
         let text = std::fs::read_to_string(include.join(name)).ok()?;
-        let number = text.lines().find_map(|line| line.strip_prefix("#define SLURM_VERSION_NUMBER 0x"))?;
+        let number = text
+            .lines()
+            .find_map(|line| line.strip_prefix("#define SLURM_VERSION_NUMBER 0x"))?;
         u32::from_str_radix(number.trim(), 16).ok()
     };
     let number = in_header("slurm/slurm_version.h").or_else(|| in_header("slurm/slurm.h"));
-    let number = number.ok_or_else(|| format!("no SLURM_VERSION_NUMBER in the headers under {}", include.display()))?;
+    let number = number.ok_or_else(|| {
+        format!(
+            "no SLURM_VERSION_NUMBER in the headers under {}",
+            include.display()
+        )
+    })?;
     Ok((number >> 16, (number >> 8) & 0xff))
 }

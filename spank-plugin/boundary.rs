@@ -11,13 +11,17 @@ pub fn guard<T>(place: &str, work: impl FnOnce() -> T) -> Option<T> {
     let guarded = || {
         // The logger can be set only once, which makes this the first call. Both belong to our own copy of std.
         if slurm::log::install() {
-            panic::set_hook(Box::new(|info| log::warn!("{}", escape(info.to_string().as_bytes(), 400))));
+            panic::set_hook(Box::new(|info| {
+                log::warn!("{}", escape(info.to_string().as_bytes(), 400))
+            }));
         }
         work()
     };
     let result = panic::catch_unwind(AssertUnwindSafe(guarded)).ok();
     if result.is_none() {
-        drop(panic::catch_unwind(|| log::warn!("{place} was cut short by a panic; the job goes on")));
+        drop(panic::catch_unwind(|| {
+            log::warn!("{place} was cut short by a panic; the job goes on")
+        }));
     }
     result
 }

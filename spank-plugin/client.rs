@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::{Choice, Environment, MODE_VARIABLE, Outcome, SKIP_VARIABLE, Site, escape, within};
+use ucx_check_core::internal::{
+    Choice, Environment, MODE_VARIABLE, Outcome, SKIP_VARIABLE, Site, escape, within,
+};
 use ucx_check_core::{Host, Mode, Policy, Repair};
 
 use crate::options;
@@ -17,18 +19,34 @@ static DEFAULTS: OnceBox<Choice> = OnceBox::new();
 /// The first thing in `init`. Returns the user's defaults.
 pub fn init(site: &Site, words: &[OsString], environment: &Environment) -> Choice {
     // Inside a job Slurm repeats the job's options as if they were typed, where they would beat the variables.
-    for option in options::ALL.iter().filter(|option| environment.has(option.variable)) {
-        let name = format!("_SLURM_SPANK_OPTION_ucx_check_{}", option.name.to_string_lossy().replace('-', "_"));
+    for option in options::ALL
+        .iter()
+        .filter(|option| environment.has(option.variable))
+    {
+        let name = format!(
+            "_SLURM_SPANK_OPTION_ucx_check_{}",
+            option.name.to_string_lossy().replace('-', "_")
+        );
         unset_variable(&format!("SLURM_SPANK_{name}"));
         unset_variable(&name);
     }
     let (defaults, complaints) = Choice::from_variables(environment);
     if !matches!(defaults.mode.unwrap_or(site.mode), Mode::Off | Mode::Audit) {
-        complaints.iter().for_each(|complaint| tell(&format!("ucx-check: {complaint}\n")));
+        complaints
+            .iter()
+            .for_each(|complaint| tell(&format!("ucx-check: {complaint}\n")));
     }
-    for pair in words.windows(2).filter(|pair| pair.first().is_some_and(|word| word == "--ucx-check")) {
-        if let Some(mode) = pair.get(1).and_then(|word| word.to_str()?.parse::<Mode>().ok()) {
-            tell(&format!("ucx-check: write --ucx-check={mode}; without the '=', '{mode}' is taken as the program\n"));
+    for pair in words
+        .windows(2)
+        .filter(|pair| pair.first().is_some_and(|word| word == "--ucx-check"))
+    {
+        if let Some(mode) = pair
+            .get(1)
+            .and_then(|word| word.to_str()?.parse::<Mode>().ok())
+        {
+            tell(&format!(
+                "ucx-check: write --ucx-check={mode}; without the '=', '{mode}' is taken as the program\n"
+            ));
         }
     }
     *DEFAULTS.get_or_init(|| Box::new(defaults))
@@ -38,12 +56,20 @@ pub fn init(site: &Site, words: &[OsString], environment: &Environment) -> Choic
 pub fn keep_skip_list(list: &str) {
     let before = std::env::var(SKIP_VARIABLE).unwrap_or_default();
     let mut ids: Vec<&str> = Vec::new();
-    for id in before.split(',').chain(list.split(',')).filter(|id| !id.is_empty()).take(128) {
+    for id in before
+        .split(',')
+        .chain(list.split(','))
+        .filter(|id| !id.is_empty())
+        .take(128)
+    {
         if !ids.contains(&id) {
             ids.push(id);
         }
     }
-    set_variable(SKIP_VARIABLE, escape(ids.join(",").as_bytes(), 4096).as_ref());
+    set_variable(
+        SKIP_VARIABLE,
+        escape(ids.join(",").as_bytes(), 4096).as_ref(),
+    );
 }
 
 /// Once the options are read: the policy, whose mode becomes the default of whatever the job starts.
@@ -52,11 +78,17 @@ pub fn settle(site: &Site) -> Policy {
     if let Some(mode) = given.mode {
         set_variable(MODE_VARIABLE, mode.as_str().as_ref());
     }
-    Policy::resolve(site, given.over(DEFAULTS.get().copied().unwrap_or_default()))
+    Policy::resolve(
+        site,
+        given.over(DEFAULTS.get().copied().unwrap_or_default()),
+    )
 }
 
 /// Looks within the deadline. A thread is started only if a glance is not enough.
-pub fn look<T: Send + 'static>(site: &Site, work: impl Fn(&Host) -> T + Send + 'static) -> Result<T, String> {
+pub fn look<T: Send + 'static>(
+    site: &Site,
+    work: impl Fn(&Host) -> T + Send + 'static,
+) -> Result<T, String> {
     let glance = Host::local().glancing();
     let result = work(&glance);
     if !glance.wanted_more() {

@@ -20,7 +20,9 @@ const KILLED: i32 = 128 + libc::SIGKILL;
 
 /// mpirun throws away what its daemons print, and what the srun that starts them does.
 pub fn swallows_output(daemon: Option<&OsString>) -> bool {
-    daemon.and_then(|daemon| Path::new(daemon).file_name()).is_some_and(|name| name == "orted" || name == "prted")
+    daemon
+        .and_then(|daemon| Path::new(daemon).file_name())
+        .is_some_and(|name| name == "orted" || name == "prted")
 }
 
 /// Hydra's mpiexec waits for every proxy to call it back, and never looks whether srun is still there. Only a proxy
@@ -28,13 +30,22 @@ pub fn swallows_output(daemon: Option<&OsString>) -> bool {
 ///
 /// For srun's last moment: by then the reason is in mpiexec's pipe, and is passed on before the call is read.
 pub fn end_mpiexec(daemon: Option<&OsString>, status: i32) {
-    let Some(daemon) = daemon.filter(|_| [REFUSED.into(), KILLED].contains(&status)) else { return };
-    let words: Vec<_> = std::env::args_os().skip_while(|word| word != daemon).collect();
-    let Some(port) = mpiexec_port(&Host::local(), &words) else { return };
+    let Some(daemon) = daemon.filter(|_| [REFUSED.into(), KILLED].contains(&status)) else {
+        return;
+    };
+    let words: Vec<_> = std::env::args_os()
+        .skip_while(|word| word != daemon)
+        .collect();
+    let Some(port) = mpiexec_port(&Host::local(), &words) else {
+        return;
+    };
     // An mpiexec that has heard from all its proxies has stopped listening.
-    let call = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
-        .into_iter()
-        .find_map(|address| TcpStream::connect_timeout(&(address, port).into(), CONNECT).ok());
+    let call = [
+        IpAddr::from(Ipv4Addr::LOCALHOST),
+        Ipv6Addr::LOCALHOST.into(),
+    ]
+    .into_iter()
+    .find_map(|address| TcpStream::connect_timeout(&(address, port).into(), CONNECT).ok());
     if let Some(Err(error)) = call.map(|mut call| call.write_all(NO_SUCH_PROXY)) {
         log::debug!("cannot tell mpiexec that its step has ended: {error}");
     }

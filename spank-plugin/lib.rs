@@ -69,7 +69,10 @@ fn start(spank: &Spank<'_>, context: Context) -> bool {
     let running = spank.slurm_series();
     if running.as_deref() != Some(slurm::SERIES) {
         let running = running.as_deref().unwrap_or("of an unknown series");
-        log::error!("built for Slurm {}, and this is Slurm {running}: doing nothing", slurm::SERIES);
+        log::error!(
+            "built for Slurm {}, and this is Slurm {running}: doing nothing",
+            slurm::SERIES
+        );
         return false;
     }
     let (site, errors) = Site::parse(spank.site_arguments());
@@ -77,7 +80,11 @@ fn start(spank: &Spank<'_>, context: Context) -> bool {
         log::error!("{error} (ignored)");
     }
     match context {
-        Context::Slurmd => log::info!("version {} loaded, mode={}", env!("CARGO_PKG_VERSION"), site.mode),
+        Context::Slurmd => log::info!(
+            "version {} loaded, mode={}",
+            env!("CARGO_PKG_VERSION"),
+            site.mode
+        ),
         _ => spank.register_options(),
     }
     SITE.set(Box::new(site)).is_ok()

@@ -48,17 +48,27 @@ static SKIP: AtomicU64 = AtomicU64::new(0);
 
 /// Records an option, and says whether its value is acceptable.
 pub fn take(index: usize, value: Option<&str>, on_node: bool) -> bool {
-    ALL.get(index).is_none_or(|option| (option.take)(value, on_node))
+    ALL.get(index)
+        .is_none_or(|option| (option.take)(value, on_node))
 }
 
 /// The options given so far.
 pub fn given() -> Choice {
-    Choice { mode: MODES.get(MODE.load(Relaxed)).copied(), skip: FaultSet::from_bits(SKIP.load(Relaxed)) }
+    Choice {
+        mode: MODES.get(MODE.load(Relaxed)).copied(),
+        skip: FaultSet::from_bits(SKIP.load(Relaxed)),
+    }
 }
 
 fn take_mode(value: Option<&str>, on_node: bool) -> bool {
     match Choice::option_mode(value) {
-        Ok(mode) => MODE.store(MODES.iter().position(|&known| known == mode).unwrap_or(usize::MAX), Relaxed),
+        Ok(mode) => MODE.store(
+            MODES
+                .iter()
+                .position(|&known| known == mode)
+                .unwrap_or(usize::MAX),
+            Relaxed,
+        ),
         // It was forged, or comes from a newer client. Either way the job has been accepted.
         Err(error) if on_node => log::info!("--ucx-check is ignored: {error}"),
         Err(error) => {
@@ -74,7 +84,9 @@ fn take_skip(value: Option<&str>, on_node: bool) -> bool {
     let (faults, unknown) = FaultSet::parse(value.unwrap_or_default());
     SKIP.fetch_or(faults.to_bits(), Relaxed);
     if !on_node {
-        unknown.iter().for_each(|error| tell(&format!("ucx-check: --ucx-check-skip: {error}\n")));
+        unknown
+            .iter()
+            .for_each(|error| tell(&format!("ucx-check: --ucx-check-skip: {error}\n")));
         crate::client::keep_skip_list(value.unwrap_or_default());
     }
     true

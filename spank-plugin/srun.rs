@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::{
-    Environment, Handoff, Hostlist, Launcher, Mismatch, Origin, REFUSED, Site, SrunConfig, SrunLine, StepFacts,
-    examine_addresses, examine_pmi, find_pmi_mismatch, within,
+    Environment, Handoff, Hostlist, Launcher, Mismatch, Origin, REFUSED, Site, SrunConfig,
+    SrunLine, StepFacts, examine_addresses, examine_pmi, find_pmi_mismatch, within,
 };
 use ucx_check_core::{Host, Mode, Policy, Repair, Verdict};
 
@@ -26,7 +26,10 @@ struct Start {
 
 impl Start {
     fn mpi_config(&self) -> SrunConfig {
-        SrunConfig { mpi_default: self.config.mpi_default.clone(), plugin_dir: self.config.plugin_dir.clone() }
+        SrunConfig {
+            mpi_default: self.config.mpi_default.clone(),
+            plugin_dir: self.config.plugin_dir.clone(),
+        }
     }
 }
 
@@ -44,25 +47,59 @@ static CHECKED: AtomicU64 = AtomicU64::new(u64::MAX);
 pub fn init(site: &Site) {
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     let (mut line, environment) = (SrunLine::parse(&words), Environment::current());
-    let options = words.split(|word| Some(word) == line.programs.first()).next().map_or(0, <[_]>::len);
+    let options = words
+        .split(|word| Some(word) == line.programs.first())
+        .next()
+        .map_or(0, <[_]>::len);
     let defaults = client::init(site, words.get(..=options).unwrap_or(&words), &environment);
     client::apply(&Handoff::default().write());
 
-    let by_pyxis = environment.names("SLURM_SPANK_").any(|name| name.contains("pyxis_container"));
+    let by_pyxis = environment
+        .names("SLURM_SPANK_")
+        .any(|name| name.contains("pyxis_container"));
     line.container |= by_pyxis
-        || ["SRUN_CONTAINER", "SLURM_CONTAINER", "PYXIS_CONTAINER_IMAGE"].iter().any(|name| environment.has(name));
+        || ["SRUN_CONTAINER", "SLURM_CONTAINER", "PYXIS_CONTAINER_IMAGE"]
+            .iter()
+            .any(|name| environment.has(name));
     let prolog = line.task_prolog || environment.has("SLURM_TASK_PROLOG");
-    let handoff = Handoff { prolog, container: line.container, ..Handoff::default() };
+    let handoff = Handoff {
+        prolog,
+        container: line.container,
+        ..Handoff::default()
+    };
     let policy = Policy::resolve(site, line.choice.over(defaults));
-    let start = START.get_or_init(|| Box::new(Start { line, environment, config: slurm::config(), handoff }));
+    let start = START.get_or_init(|| {
+        Box::new(Start {
+            line,
+            environment,
+            config: slurm::config(),
+            handoff,
+        })
+    });
     if policy.mode() == Mode::Off {
         return;
     }
     let looked = client::look(site, move |host| {
-        let launcher = start.line.programs.first().map(|program| Launcher::behind(host, program, &start.environment));
-        let mismatch = find_pmi_mismatch(host, &start.line, &start.environment, &start.mpi_config(), &policy);
+        let launcher = start
+            .line
+            .programs
+            .first()
+            .map(|program| Launcher::behind(host, program, &start.environment));
+        let mismatch = find_pmi_mismatch(
+            host,
+            &start.line,
+            &start.environment,
+            &start.mpi_config(),
+            &policy,
+        );
         let verdict = examine_pmi(host, mismatch.as_ref(), &policy, None);
-        (verdict, Program { mismatch, launcher: launcher.unwrap_or_default() })
+        (
+            verdict,
+            Program {
+                mismatch,
+                launcher: launcher.unwrap_or_default(),
+            },
+        )
     });
     match looked {
         Ok((verdict, program)) => {
@@ -76,7 +113,9 @@ pub fn init(site: &Site) {
 /// Once, even for several components: after the step exists, and before anything is sent to a node.
 pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     let policy = client::settle(site);
-    let (Some(start), Some(step)) = (START.get(), spank.step()) else { return };
+    let (Some(start), Some(step)) = (START.get(), spank.step()) else {
+        return;
+    };
     let key = u64::from(step.job) << 32 | u64::from(step.id);
     if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
         return;
@@ -88,23 +127,40 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     let now = Environment::current();
     let mut handoff = Handoff {
         repaired: Handoff::read(&now).repaired,
-        launcher: PROGRAM.get().map(|program| program.launcher).unwrap_or_default(),
+        launcher: PROGRAM
+            .get()
+            .map(|program| program.launcher)
+            .unwrap_or_default(),
         ..start.handoff
     };
     client::apply(&handoff.write());
 
     let mismatch = PROGRAM.get().and_then(|program| program.mismatch.as_ref());
-    let pmi = mismatch.map(|mismatch| examine_pmi(&Host::local(), Some(mismatch), &policy, Some(step.tasks)));
+    let pmi = mismatch
+        .map(|mismatch| examine_pmi(&Host::local(), Some(mismatch), &policy, Some(step.tasks)));
     // Slurm's table can itself wait for a lock or the controller, so there is no glance at it.
-    let (components, expiry) = (components(start, &now, step), Instant::now() + site.deadline);
+    let (components, expiry) = (
+        components(start, &now, step),
+        Instant::now() + site.deadline,
+    );
     let addresses = within(site.deadline, move || -> Vec<Verdict> {
         let host = Host::local().until(expiry);
-        let examine = |(job, facts)| examine_addresses(&host, &Table::of(job, step.id, expiry), &facts, &policy);
+        let examine = |(job, facts)| {
+            examine_addresses(&host, &Table::of(job, step.id, expiry), &facts, &policy)
+        };
         components.into_iter().map(examine).collect()
     });
-    let origin = Origin { job: Some(step.job), step: Some(step.id.to_string()), uid: process::uid() };
-    let addresses = addresses.inspect_err(|why| log::warn!("{origin} the step is not checked in srun: {why}"));
-    let verdicts: Vec<_> = pmi.into_iter().chain(addresses.unwrap_or_default()).collect();
+    let origin = Origin {
+        job: Some(step.job),
+        step: Some(step.id.to_string()),
+        uid: process::uid(),
+    };
+    let addresses =
+        addresses.inspect_err(|why| log::warn!("{origin} the step is not checked in srun: {why}"));
+    let verdicts: Vec<_> = pmi
+        .into_iter()
+        .chain(addresses.unwrap_or_default())
+        .collect();
     let mut told = String::new();
     for verdict in &verdicts {
         let outcome = verdict.outcome(&origin, true, SKIP_HINT);
@@ -134,14 +190,20 @@ fn refuse(start: &Start, step: Step, reason: String) -> ! {
 }
 
 fn end_mpiexec(status: i32) {
-    launcher::end_mpiexec(START.get().and_then(|start| start.line.programs.first()), status);
+    launcher::end_mpiexec(
+        START.get().and_then(|start| start.line.programs.first()),
+        status,
+    );
 }
 
 /// Each job that the step is in: one, unless it is heterogeneous.
 fn components(start: &Start, now: &Environment, step: Step) -> Vec<(u32, StepFacts)> {
     let group = |index| -> Option<(u32, Hostlist)> {
         let variable = |name| format!("SLURM_JOB_{name}_HET_GROUP_{index}");
-        Some((now.parse(&variable("ID"))?, now.parse(&variable("NODELIST"))?))
+        Some((
+            now.parse(&variable("ID"))?,
+            now.parse(&variable("NODELIST"))?,
+        ))
     };
     let several = start.line.programs.len() > 1;
     let mut jobs: Vec<_> = (0..128).map_while(group).collect();
@@ -154,14 +216,25 @@ fn components(start: &Start, now: &Environment, step: Step) -> Vec<(u32, StepFac
         let uses_all = candidates.len() == u64::from(step.nodes) && !mixed;
         (job, step_facts(start, now, candidates, uses_all))
     };
-    jobs.into_iter().filter(|(job, _)| several || *job == step.job).map(facts).collect()
+    jobs.into_iter()
+        .filter(|(job, _)| several || *job == step.job)
+        .map(facts)
+        .collect()
 }
 
 fn step_facts(start: &Start, now: &Environment, candidates: Hostlist, uses_all: bool) -> StepFacts {
-    let asked = start.line.tree_width.clone().or_else(|| now.parse("SLURM_TREE_WIDTH"));
-    let tree_width = asked.map_or(Some(start.config.tree_width.into()), |width| width.parse().ok());
-    let mpi =
-        now.parse("SLURM_MPI_TYPE").or_else(|| start.line.mpi.clone()).or_else(|| start.config.mpi_default.clone());
+    let asked = start
+        .line
+        .tree_width
+        .clone()
+        .or_else(|| now.parse("SLURM_TREE_WIDTH"));
+    let tree_width = asked.map_or(Some(start.config.tree_width.into()), |width| {
+        width.parse().ok()
+    });
+    let mpi = now
+        .parse("SLURM_MPI_TYPE")
+        .or_else(|| start.line.mpi.clone())
+        .or_else(|| start.config.mpi_default.clone());
     StepFacts {
         uses_all,
         candidates,

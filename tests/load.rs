@@ -6,31 +6,60 @@ use lab::{Cluster, Plan, assert_has};
 
 fn number(cluster: &Cluster, node: &str, script: &str) -> u64 {
     let text = cluster.root(node, script).text;
-    text.trim().parse().unwrap_or_else(|_| panic!("{script}: {text}"))
+    text.trim()
+        .parse()
+        .unwrap_or_else(|_| panic!("{script}: {text}"))
 }
 
 #[test]
 fn sixty_four_nodes_refuse_at_once() {
-    let cluster = Plan { nodes: Some(64), ..Plan::default() }.start().plugged("");
+    let cluster = Plan {
+        nodes: Some(64),
+        ..Plan::default()
+    }
+    .start()
+    .plugged("");
     let refuse = |what: &str, job: &str| {
         cluster.root("ctl", "sdiag -r");
         let output = cluster.run(job);
         cluster.settle();
-        let kills = number(&cluster, "ctl", "sdiag | grep -oP 'REQUEST_CANCEL_JOB_STEP.*?count:\\K[0-9]+'");
-        let (lines, refusals) = (output.text.matches("ucx-check:").count(), output.text.matches("refused [").count());
+        let kills = number(
+            &cluster,
+            "ctl",
+            "sdiag | grep -oP 'REQUEST_CANCEL_JOB_STEP.*?count:\\K[0-9]+'",
+        );
+        let (lines, refusals) = (
+            output.text.matches("ucx-check:").count(),
+            output.text.matches("refused [").count(),
+        );
         println!("a fault of {what}: {kills} kills, {refusals} refusals in {lines} lines");
-        assert!(output.status.is_some_and(|status| status != 0) && (1..=64).contains(&refusals), "{}", output.text);
+        assert!(
+            output.status.is_some_and(|status| status != 0) && (1..=64).contains(&refusals),
+            "{}",
+            output.text
+        );
         // How many come before the first has taken effect depends on the machine's speed; that not all do does not.
         assert!((1..64).contains(&kills));
     };
-    refuse("the job", "UCX_NET_DEVICES=mlx5_0:1 srun -N64 --mpi=pmi2 $MPICH");
+    refuse(
+        "the job",
+        "UCX_NET_DEVICES=mlx5_0:1 srun -N64 --mpi=pmi2 $MPICH",
+    );
     cluster.setup("fill \"$(echo n{1..64})\" /dev/shm");
-    refuse("each node", "srun -N64 --ntasks-per-node=2 --mpi=pmi2 $MPICH");
+    refuse(
+        "each node",
+        "srun -N64 --ntasks-per-node=2 --mpi=pmi2 $MPICH",
+    );
 }
 
 #[test]
 fn two_thousand_steps_get_the_right_verdicts() {
-    let cluster = Plan { nodes: Some(3), ..Plan::default() }.start().plugged("");
+    let cluster = Plan {
+        nodes: Some(3),
+        ..Plan::default()
+    }
+    .start()
+    .plugged("");
     // Every tenth step is on n3, where a script is repaired and MPICH is refused.
     cluster.setup(
         r#"fill n3 /dev/shm
@@ -47,12 +76,23 @@ fn two_thousand_steps_get_the_right_verdicts() {
         cluster.run_for(&job, Duration::from_secs(1200)).text
     };
     let data = || {
-        ["n1", "n3"].map(|node| number(&cluster, node, "awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status"))
+        ["n1", "n3"].map(|node| {
+            number(
+                &cluster,
+                node,
+                "awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status",
+            )
+        })
     };
     let growth = |run: &dyn Fn()| {
         let before = data();
         run();
-        data().into_iter().zip(before).map(|(after, before)| after.saturating_sub(before)).max().unwrap()
+        data()
+            .into_iter()
+            .zip(before)
+            .map(|(after, before)| after.saturating_sub(before))
+            .max()
+            .unwrap()
     };
     steps(200);
     let kib = growth(&|| assert_eq!(steps(2000), "1800 fine 100 moved /tmp 100 refused 78\n"));
@@ -64,10 +104,14 @@ fn two_thousand_steps_get_the_right_verdicts() {
 
 #[test]
 fn the_hooks_are_clean_under_valgrind() {
-    let cluster =
-        Plan { injectable: true, conf: "MessageTimeout=100".into(), ..Plan::default() }.start().plugged("deadline=60s");
-    let valgrind =
-        "valgrind -q --leak-check=full --show-leak-kinds=definite --fullpath-after= --log-file=$LAB/work/valgrind.%p";
+    let cluster = Plan {
+        injectable: true,
+        conf: "MessageTimeout=100".into(),
+        ..Plan::default()
+    }
+    .start()
+    .plugged("deadline=60s");
+    let valgrind = "valgrind -q --leak-check=full --show-leak-kinds=definite --fullpath-after= --log-file=$LAB/work/valgrind.%p";
     cluster.setup(&format!(
         "on n2 'chmod 755 /dev/shm'; forget ctl n2; hosts ctl '10.77.0.12 other'; on ctl 'scontrol update nodename=n2 nodeaddr=10.77.0.12'
         script stepd \"exec {valgrind} /run/slurmstepd \\\"\\$@\\\"\"
@@ -76,7 +120,10 @@ fn the_hooks_are_clean_under_valgrind() {
     let job = format!(
         "ulimit -Sl 64; {valgrind} srun --ucx-check -w n2 -n2 sh -c 'echo ran $UCX_POSIX_DIR'; SLURM_JOB_ID=9 SLURM_STEP_ID=0 {valgrind} sbatch -Q -w n1 --wrap true"
     );
-    assert_has(&cluster.run(&job).text, &["ran /tmp\nran /tmp\n", "fixed [slurm-node-address]"]);
+    assert_has(
+        &cluster.run(&job).text,
+        &["ran /tmp\nran /tmp\n", "fixed [slurm-node-address]"],
+    );
     cluster.settle();
     assert!(
         number(&cluster, "ctl", "ls valgrind.* | wc -l") >= 5,
@@ -84,6 +131,10 @@ fn the_hooks_are_clean_under_valgrind() {
     );
     // Slurm has leaks of its own. Ours would have a frame in our sources.
     let reports = cluster.root("ctl", "cat valgrind.*").text;
-    let ours = |report: &&str| report.contains("spank-plugin/") || report.contains("core/src/faults");
-    assert_eq!(reports.split("== \n").filter(ours).collect::<Vec<_>>(), [""; 0]);
+    let ours =
+        |report: &&str| report.contains("spank-plugin/") || report.contains("core/src/faults");
+    assert_eq!(
+        reports.split("== \n").filter(ours).collect::<Vec<_>>(),
+        [""; 0]
+    );
 }

@@ -6,8 +6,7 @@ use lab::{OK, Sections, assert_has, assert_lacks, explain, fault, in_guest};
 const ON_VERBS: u64 = 100;
 
 fn guest(script: &str) -> Sections {
-    let prelude =
-        r#"JOB='srun -N2 --mpi=pmi2 $MPICH' LIMITS='srun -w n1 bash -c "echo \$(ulimit -Sl)/\$(ulimit -Hl)"'"#;
+    let prelude = r#"JOB='srun -N2 --mpi=pmi2 $MPICH' LIMITS='srun -w n1 bash -c "echo \$(ulimit -Sl)/\$(ulimit -Hl)"'"#;
     let run = in_guest(&format!("{prelude}\n{script}"), |_| ());
     // Shown when the test fails.
     println!("{}", run.0);
@@ -19,7 +18,10 @@ fn assert_works_on_verbs(run: &Sections, name: &str) {
     assert_has(run.get(name), &[OK]);
     assert_lacks(run.get(name), "ucx-check:");
     assert_lacks(run.get(name), "UCX  ");
-    assert!(run.packets(name) > ON_VERBS, "{name} did not use the adapter");
+    assert!(
+        run.packets(name) > ON_VERBS,
+        "{name} did not use the adapter"
+    );
 }
 
 #[test]
@@ -37,7 +39,10 @@ fn memlock() {
         try hopeless "$JOB"; try over-tcp "UCX_TLS=tcp,self,sm $JOB" OK
         for kib in 8192 16384; do start_nodes $kib setpriv --bounding-set -sys_resource; try short-$kib "$JOB" 'max locked'; done"#,
     );
-    assert_has(run.get("bare"), &["Please set max locked memory (ulimit -l) to 'unlimited' (current: 64 kbytes)"]);
+    assert_has(
+        run.get("bare"),
+        &["Please set max locked memory (ulimit -l) to 'unlimited' (current: 64 kbytes)"],
+    );
     assert_eq!(explain(run.get("bare")).as_deref(), Some("memlock-limit"));
     for name in ["fixed", "fixed-low-slurmd"] {
         assert_works_on_verbs(&run, name);
@@ -47,13 +52,20 @@ fn memlock() {
         assert_has(run.get(name), &["64/64\n"]);
     }
     assert_has(run.get("sized"), &["1048576/1048576\n"]);
-    assert_has(run.get("hopeless"), &["refused [memlock-limit]", "rxe0:1", "LimitMEMLOCK=infinity"]);
+    assert_has(
+        run.get("hopeless"),
+        &["refused [memlock-limit]", "rxe0:1", "LimitMEMLOCK=infinity"],
+    );
     assert_has(run.get("over-tcp"), &[OK]);
     assert_lacks(run.get("over-tcp"), "ucx-check:");
     for name in ["short-8192", "short-16384"] {
         assert_has(
             run.get(name),
-            &["warning [memlock-limit]", "LimitMEMLOCK=infinity", "Please set max locked memory"],
+            &[
+                "warning [memlock-limit]",
+                "LimitMEMLOCK=infinity",
+                "Please set max locked memory",
+            ],
         );
     }
 }
@@ -72,12 +84,31 @@ fn contexts() {
     );
     assert_has(run.get("bare"), &["no active messages transport"]);
     // UCX says only that it has no such transport, so its log cannot tell this fault from a wrong UCX_TLS.
-    assert_eq!(explain(run.get("bare")).as_deref(), Some("bad-transport-selection"));
+    assert_eq!(
+        explain(run.get("bare")).as_deref(),
+        Some("bad-transport-selection")
+    );
     let numbers = "3 ranks on this node, and rxe0 can serve 2";
-    assert_has(run.get("stranded"), &["refused [nic-contexts-exhausted]", numbers, "--ntasks-per-node=2"]);
-    assert_has(run.get("with-tcp"), &["warning [nic-contexts-exhausted]", numbers]);
+    assert_has(
+        run.get("stranded"),
+        &[
+            "refused [nic-contexts-exhausted]",
+            numbers,
+            "--ntasks-per-node=2",
+        ],
+    );
+    assert_has(
+        run.get("with-tcp"),
+        &["warning [nic-contexts-exhausted]", numbers],
+    );
     assert_works_on_verbs(&run, "fits");
-    assert!((1..=2).contains(&run.get("wrapped").matches("refused [nic-contexts-exhausted]").count()));
+    assert!(
+        (1..=2).contains(
+            &run.get("wrapped")
+                .matches("refused [nic-contexts-exhausted]")
+                .count()
+        )
+    );
 }
 
 #[test]
@@ -108,13 +139,31 @@ fn devices_ports_and_gids() {
     assert_has(run.get("probe"), &["registered memory", "rc_verbs/rxe0:1"]);
     assert_has(run.get("probe-short"), &["[memlock-limit]: UCX "]);
     assert_lacks(run.get("gid-bare"), OK);
-    assert_has(run.get("gid"), &["refused [roce-gid-index]", "UCX_IB_GID_INDEX=1 (RoCE v2, 10.0.0.1)"]);
-    assert_has(run.get("bare-name"), &["refused [bad-device-selection]", "has rxe0:1, eth0"]);
+    assert_has(
+        run.get("gid"),
+        &[
+            "refused [roce-gid-index]",
+            "UCX_IB_GID_INDEX=1 (RoCE v2, 10.0.0.1)",
+        ],
+    );
+    assert_has(
+        run.get("bare-name"),
+        &["refused [bad-device-selection]", "has rxe0:1, eth0"],
+    );
     assert!(run.get("closed-bare").starts_with(OK) && run.packets("closed-bare") == 0);
-    assert_has(run.get("closed"), &["warning [rdma-device-inaccessible]", "has mode 600", OK]);
-    assert_has(run.get("closed-strict"), &["refused [rdma-device-inaccessible]"]);
+    assert_has(
+        run.get("closed"),
+        &["warning [rdma-device-inaccessible]", "has mode 600", OK],
+    );
+    assert_has(
+        run.get("closed-strict"),
+        &["refused [rdma-device-inaccessible]"],
+    );
     assert_lacks(run.get("down-unlisted"), "ucx-check:");
-    assert_has(run.get("down"), &["n2: warning [fabric-port-down]", "rxe0:1 is DOWN", OK]);
+    assert_has(
+        run.get("down"),
+        &["n2: warning [fabric-port-down]", "rxe0:1 is DOWN", OK],
+    );
 }
 
 #[test]
@@ -134,7 +183,11 @@ fn under_task_cgroup() {
 /// This needs no adapter: that is the fault.
 #[test]
 fn rdmacm_with_the_ucx_of_debian_11() {
-    let scenario = fault("rdma-cm-missing", "OMPI_MCA_pml=ucx srun -N2 --mpi=pmix $OMPI").suite("bullseye");
+    let scenario = fault(
+        "rdma-cm-missing",
+        "OMPI_MCA_pml=ucx srun -N2 --mpi=pmix $OMPI",
+    )
+    .suite("bullseye");
     let text = scenario.works();
     assert_lacks(&text, "UCX  ");
     assert_lacks(&text, "ucx-check:");

@@ -27,18 +27,39 @@ pub struct Finished {
 impl Finished {
     /// Its first complaint, fit to print.
     pub fn complaint(&self) -> String {
-        let line = self.stderr.lines().find(|line| !line.trim().is_empty() && !line.contains("queued and waiting"));
-        let silent = if self.status.is_some() { "it failed, and did not say why" } else { "no answer in time" };
+        let line = self
+            .stderr
+            .lines()
+            .find(|line| !line.trim().is_empty() && !line.contains("queued and waiting"));
+        let silent = if self.status.is_some() {
+            "it failed, and did not say why"
+        } else {
+            "no answer in time"
+        };
         escape(line.unwrap_or(silent).as_bytes(), 200)
     }
 }
 
 /// Runs a command until it ends or `limit` passes, and returns what it had printed by then.
-pub fn run(command: &mut Command, input: Option<File>, limit: Duration) -> Result<Finished, Failure> {
-    let input = input.and_then(|mut file| file.rewind().ok().map(|()| Stdio::from(file))).unwrap_or_else(Stdio::null);
-    let spawned = command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.map_err(|error| format!("cannot run {}: {error}", quote(command.get_program())))?;
-    let (stdout, stderr) = (Collector::of(child.stdout.take()), Collector::of(child.stderr.take()));
+pub fn run(
+    command: &mut Command,
+    input: Option<File>,
+    limit: Duration,
+) -> Result<Finished, Failure> {
+    let input = input
+        .and_then(|mut file| file.rewind().ok().map(|()| Stdio::from(file)))
+        .unwrap_or_else(Stdio::null);
+    let spawned = command
+        .stdin(input)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut child =
+        spawned.map_err(|error| format!("cannot run {}: {error}", quote(command.get_program())))?;
+    let (stdout, stderr) = (
+        Collector::of(child.stdout.take()),
+        Collector::of(child.stderr.take()),
+    );
     let status = wait(&mut child, limit);
     if status.is_none() {
         // srun needs the first of these to give its allocation back.
@@ -49,7 +70,11 @@ pub fn run(command: &mut Command, input: Option<File>, limit: Duration) -> Resul
             }
         }
     }
-    Ok(Finished { status, stdout: stdout.finish(), stderr: stderr.finish() })
+    Ok(Finished {
+        status,
+        stdout: stdout.finish(),
+        stderr: stderr.finish(),
+    })
 }
 
 /// The output of a command that has to succeed.
@@ -57,7 +82,11 @@ pub fn output(command: &mut Command, limit: Duration) -> Result<String, Failure>
     let finished = run(command, None, limit)?;
     match finished.status {
         Some(status) if status.success() => Ok(finished.stdout),
-        _ => Err(format!("{} failed: {}", quote(command.get_program()), finished.complaint())),
+        _ => Err(format!(
+            "{} failed: {}",
+            quote(command.get_program()),
+            finished.complaint()
+        )),
     }
 }
 
@@ -86,7 +115,9 @@ impl Collector {
         let bytes = Arc::new(Mutex::new(Vec::new()));
         let shared = Arc::clone(&bytes);
         let reader = thread::spawn(move || {
-            let (Some(mut pipe), mut chunk) = (pipe, [0; 8192]) else { return Ok(()) };
+            let (Some(mut pipe), mut chunk) = (pipe, [0; 8192]) else {
+                return Ok(());
+            };
             while let length @ 1.. = pipe.read(&mut chunk)? {
                 let mut bytes = shared.lock().unwrap_or_else(PoisonError::into_inner);
                 let room = MAX_OUTPUT.saturating_sub(bytes.len());
@@ -99,6 +130,7 @@ impl Collector {
 
     fn finish(self) -> String {
         poll(GRACE, || self.reader.is_finished().then_some(()));
-        String::from_utf8_lossy(&self.bytes.lock().unwrap_or_else(PoisonError::into_inner)).into_owned()
+        String::from_utf8_lossy(&self.bytes.lock().unwrap_or_else(PoisonError::into_inner))
+            .into_owned()
     }
 }

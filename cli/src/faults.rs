@@ -30,11 +30,18 @@ fn as_json(fault: FaultId) -> Value {
 
 fn table() -> String {
     let row = |fault: &FaultId| {
-        let when = if fault.manual().check.is_some() { "launch" } else { "log" };
+        let when = if fault.manual().check.is_some() {
+            "launch"
+        } else {
+            "log"
+        };
         format!("{fault:<26}{when:<8}{}\n", fault.manual().title)
     };
     let head = bold(&format!("{:<26}{:<8}FAULT", "ID", "FOUND"));
-    format!("{head}\n{}", FaultId::ALL.iter().map(row).collect::<String>())
+    format!(
+        "{head}\n{}",
+        FaultId::ALL.iter().map(row).collect::<String>()
+    )
 }
 
 fn entry(fault: FaultId) -> String {

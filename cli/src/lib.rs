@@ -35,7 +35,11 @@ pub fn main() -> ExitCode {
         Err(error) => {
             let _ = error.print();
             let in_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
-            let status = if in_run { run::OWN_FAILURE } else { WRONG_USAGE };
+            let status = if in_run {
+                run::OWN_FAILURE
+            } else {
+                WRONG_USAGE
+            };
             return ExitCode::from(if error.use_stderr() { status } else { 0 });
         }
     };

@@ -31,7 +31,13 @@ pub struct Remedy {
 }
 
 impl Item {
-    pub fn new(id: &str, severity: Severity, scope: Scope, message: String, (user, admin): (&str, &str)) -> Self {
+    pub fn new(
+        id: &str,
+        severity: Severity,
+        scope: Scope,
+        message: String,
+        (user, admin): (&str, &str),
+    ) -> Self {
         Self {
             id: id.into(),
             severity: severity.as_str().into(),
@@ -39,7 +45,10 @@ impl Item {
             scope: scope.as_str().into(),
             node: None,
             message,
-            remedy: Remedy { user: user.into(), admin: admin.into() },
+            remedy: Remedy {
+                user: user.into(),
+                admin: admin.into(),
+            },
             more: Map::new(),
         }
     }
@@ -57,8 +66,18 @@ impl Item {
 impl From<&Finding> for Item {
     fn from(finding: &Finding) -> Self {
         let remedy = (finding.remedy.user.as_str(), finding.remedy.admin.as_str());
-        let item = Self::new(finding.id.as_str(), finding.severity, finding.scope, finding.message.clone(), remedy);
-        Self { action: finding.action.as_str().into(), node: finding.node.clone(), ..item }
+        let item = Self::new(
+            finding.id.as_str(),
+            finding.severity,
+            finding.scope,
+            finding.message.clone(),
+            remedy,
+        );
+        Self {
+            action: finding.action.as_str().into(),
+            node: finding.node.clone(),
+            ..item
+        }
     }
 }
 
@@ -93,7 +112,9 @@ pub fn bold(text: &str) -> String {
 /// A bar on standard error, if that is a terminal. It clears itself when dropped.
 pub fn progress(length: Option<u64>, template: &str) -> ProgressBar {
     let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
-    bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.set_style(
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+    );
     if !bar.is_hidden() {
         // The first frame is drawn here, since the ticking thread may be late.
         bar.tick();

@@ -21,24 +21,46 @@ pub fn end_the_others(rank: Rank, environment: &Environment) {
         Starter::Mpiexec => abort_through_pmi,
     };
     // For the reason to reach the job's output. The first rank goes first, so that a fault of the job costs one kill.
-    sleep(Duration::from_millis(if rank.global == 0 { 200 } else { 600 }));
+    sleep(Duration::from_millis(if rank.global == 0 {
+        200
+    } else {
+        600
+    }));
     end(environment);
 }
 
 /// Inside a container there may be no scancel.
 fn kill_step(environment: &Environment) {
-    let step = environment.parse::<u32>("SLURM_JOB_ID").zip(environment.parse::<u32>("SLURM_STEP_ID"));
+    let step = environment
+        .parse::<u32>("SLURM_JOB_ID")
+        .zip(environment.parse::<u32>("SLURM_STEP_ID"));
     let Some((job, step)) = step else { return };
     // In a heterogeneous job, KILL would also end the other components' steps of the same number.
-    let signal = if environment.has("SLURM_HET_SIZE") { "--signal=TERM" } else { "--signal=KILL" };
-    let _ = child::run(Command::new("scancel").args([signal, &format!("{job}.{step}")]), None, Duration::from_secs(1));
+    let signal = if environment.has("SLURM_HET_SIZE") {
+        "--signal=TERM"
+    } else {
+        "--signal=KILL"
+    };
+    let _ = child::run(
+        Command::new("scancel").args([signal, &format!("{job}.{step}")]),
+        None,
+        Duration::from_secs(1),
+    );
 }
 
 /// What `MPI_Abort` would send. mpiexec then ends every rank, and exits with our status.
 fn abort_through_pmi(environment: &Environment) {
-    let Some(socket) = environment.parse("PMI_FD") else { return };
+    let Some(socket) = environment.parse("PMI_FD") else {
+        return;
+    };
     let abort = format!("cmd=abort exitcode={REFUSED}\n");
-    if send(socket, abort.as_bytes(), MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT).is_ok() {
+    if send(
+        socket,
+        abort.as_bytes(),
+        MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT,
+    )
+    .is_ok()
+    {
         // A proxy whose ranks have all gone reads nothing more from them.
         sleep(Duration::from_secs(1));
     }

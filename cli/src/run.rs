@@ -7,7 +7,8 @@ use std::process::{Command, ExitCode};
 
 use serde_json::json;
 use ucx_check_core::internal::{
-    Choice, Environment, Handoff, Origin, REFUSED, REPAIRED, Role, Site, examine_limits, lines, quote, within,
+    Choice, Environment, Handoff, Origin, REFUSED, REPAIRED, Role, Site, examine_limits, lines,
+    quote, within,
 };
 use ucx_check_core::{Action, Finding, Host, Launch, Mode, Policy, Repair, Verdict, examine};
 
@@ -31,23 +32,53 @@ pub fn main(options: &args::Run, json: bool) -> ExitCode {
     let environment = Environment::current();
     let rank = Rank::of(&environment);
     let (defaults, complaints) = Choice::from_variables(&environment);
-    complaints.iter().filter(|_| rank.global == 0).for_each(|complaint| output::complain(complaint));
+    complaints
+        .iter()
+        .filter(|_| rank.global == 0)
+        .for_each(|complaint| output::complain(complaint));
     // Whoever types this command wants it to act, whatever the site's default.
     let mode = options.mode.or(defaults.mode).unwrap_or(Mode::Fix);
-    let verdict =
-        look(&site, Policy::resolve(&site, Choice { mode: Some(mode), ..defaults }), options, &environment, rank);
+    let verdict = look(
+        &site,
+        Policy::resolve(
+            &site,
+            Choice {
+                mode: Some(mode),
+                ..defaults
+            },
+        ),
+        options,
+        &environment,
+        rank,
+    );
     let mut command = repaired(options.command.clone(), verdict.repairs());
 
-    let wants_probe =
-        options.probe && rank.local == 0 && !verdict.is_refused() && !matches!(mode, Mode::Off | Mode::Audit);
+    let wants_probe = options.probe
+        && rank.local == 0
+        && !verdict.is_refused()
+        && !matches!(mode, Mode::Off | Mode::Audit);
     let probed = wants_probe.then(|| probe_for(&command, mode)).flatten();
-    let refused = verdict.is_refused() || probed.as_ref().is_some_and(|finding| finding.action == Action::Refused);
+    let refused = verdict.is_refused()
+        || probed
+            .as_ref()
+            .is_some_and(|finding| finding.action == Action::Refused);
     if rank.local == 0 {
         let text = match json {
-            true => output::document(&verdict.findings().chain(&probed).map(Item::from).collect::<Vec<_>>(), json!({})),
+            true => output::document(
+                &verdict
+                    .findings()
+                    .chain(&probed)
+                    .map(Item::from)
+                    .collect::<Vec<_>>(),
+                json!({}),
+            ),
             false => {
-                let told = verdict.outcome(&Origin::default(), rank.global == 0, SKIP_HINT).told;
-                told + &probed.map(|finding| lines(&finding, "leave out --probe, which found ")).unwrap_or_default()
+                let told = verdict
+                    .outcome(&Origin::default(), rank.global == 0, SKIP_HINT)
+                    .told;
+                told + &probed
+                    .map(|finding| lines(&finding, "leave out --probe, which found "))
+                    .unwrap_or_default()
             }
         };
         // Standard output is the command's.
@@ -58,21 +89,49 @@ pub fn main(options: &args::Run, json: bool) -> ExitCode {
         return ExitCode::from(REFUSED);
     }
     let error = command.exec();
-    output::complain(&format!("cannot run {}: {error}", quote(command.get_program())));
-    ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE })
+    output::complain(&format!(
+        "cannot run {}: {error}",
+        quote(command.get_program())
+    ));
+    ExitCode::from(if error.kind() == ErrorKind::NotFound {
+        NOT_FOUND
+    } else {
+        CANNOT_EXECUTE
+    })
 }
 
-fn look(site: &Site, policy: Policy, options: &args::Run, environment: &Environment, rank: Rank) -> Verdict {
+fn look(
+    site: &Site,
+    policy: Policy,
+    options: &args::Run,
+    environment: &Environment,
+    rank: Rank,
+) -> Verdict {
     let handoff = Handoff {
-        repaired: ucx_check_core::internal::FaultSet::parse(&environment.text(REPAIRED).unwrap_or_default()).0,
+        repaired: ucx_check_core::internal::FaultSet::parse(
+            &environment.text(REPAIRED).unwrap_or_default(),
+        )
+        .0,
         ..Handoff::default()
     };
-    let launch = Launch::of(Role::Wrapped, options.command.clone(), environment.clone(), rank.shape);
+    let launch = Launch::of(
+        Role::Wrapped,
+        options.command.clone(),
+        environment.clone(),
+        rank.shape,
+    );
     // mpirun hands every rank its own node's SLURMD_NODENAME.
-    let name = if rank.starter == Starter::Srun { node::name() } else { Host::local().short_name() };
+    let name = if rank.starter == Starter::Srun {
+        node::name()
+    } else {
+        Host::local().short_name()
+    };
     let launch = launch.with_node_name(name).with_handoff(handoff);
     let (copy, policy_copy) = (launch.clone(), policy.clone());
-    within(site.deadline, move || examine(&Host::local(), &copy, &policy_copy)).unwrap_or_else(|why| {
+    within(site.deadline, move || {
+        examine(&Host::local(), &copy, &policy_copy)
+    })
+    .unwrap_or_else(|why| {
         if rank.local == 0 {
             output::complain(&format!("not checked: {why}"));
         }
@@ -84,7 +143,10 @@ fn look(site: &Site, policy: Policy, options: &args::Run, environment: &Environm
 fn repaired(mut words: Vec<OsString>, repairs: &[Repair]) -> Command {
     for repair in repairs {
         if let Repair::SetArgument { index, value } = repair {
-            words.get_mut(*index).into_iter().for_each(|word| *word = value.into());
+            words
+                .get_mut(*index)
+                .into_iter()
+                .for_each(|word| *word = value.into());
         }
     }
     let mut words = words.into_iter();
@@ -95,9 +157,9 @@ fn repaired(mut words: Vec<OsString>, repairs: &[Repair]) -> Command {
             Repair::SetVariable { name, value } => drop(command.env(name, value)),
             Repair::UnsetVariable { name } => drop(command.env_remove(name)),
             Repair::SetSoftLimit { resource, value } => {
-                resource
-                    .set_soft_limit(*value)
-                    .unwrap_or_else(|error| output::complain(&format!("cannot raise a limit: {error}")));
+                resource.set_soft_limit(*value).unwrap_or_else(|error| {
+                    output::complain(&format!("cannot raise a limit: {error}"))
+                });
             }
             _ => {}
         }
@@ -108,7 +170,10 @@ fn repaired(mut words: Vec<OsString>, repairs: &[Repair]) -> Command {
 /// The probe loads the environment's UCX, which need not be the program's; so only `strict` refuses on its word.
 fn probe_for(command: &Command, mode: Mode) -> Option<Finding> {
     let changes: Vec<_> = command.get_envs().collect();
-    let mut finding = probe::run_with(&changes).inspect_err(|failure| output::complain(failure)).ok()?.finding()?;
+    let mut finding = probe::run_with(&changes)
+        .inspect_err(|failure| output::complain(failure))
+        .ok()?
+        .finding()?;
     if mode == Mode::Strict {
         finding.action = Action::Refused;
     }

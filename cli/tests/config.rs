@@ -8,14 +8,19 @@ use ucx_check::config::slurm_conf::SlurmConf;
 
 fn directory(files: &[(&str, &[u8])]) -> tempfile::TempDir {
     let directory = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, bytes)| std::fs::write(directory.path().join(name), bytes).unwrap());
+    files
+        .iter()
+        .for_each(|(name, bytes)| std::fs::write(directory.path().join(name), bytes).unwrap());
     directory
 }
 
 #[test]
 fn includes_name_the_cluster_and_the_last_setting_counts() {
     let place = directory(&[
-        ("slurm.conf", b"ClusterName=Big\nMpiDefault=none\nInclude %c.conf\n"),
+        (
+            "slurm.conf",
+            b"ClusterName=Big\nMpiDefault=none\nInclude %c.conf\n",
+        ),
         ("big.conf", b"\n\nMpiDefault=pmix # why\n"),
     ]);
     let conf = SlurmConf::read(&place.path().join("slurm.conf")).unwrap();
@@ -39,11 +44,18 @@ fn past_the_limits_the_answer_is_clear() {
         (".", "not a regular file"),
     ] {
         let path = place.path().join(name);
-        for failure in [SlurmConf::read(&path).unwrap_err(), Stack::read(&path).unwrap_err()] {
+        for failure in [
+            SlurmConf::read(&path).unwrap_err(),
+            Stack::read(&path).unwrap_err(),
+        ] {
             assert!(failure.contains(why), "{failure}");
         }
     }
-    assert!(SlurmConf::read(&place.path().join("lost")).unwrap_err().contains("included as gone at"));
+    assert!(
+        SlurmConf::read(&place.path().join("lost"))
+            .unwrap_err()
+            .contains("included as gone at")
+    );
 }
 
 proptest! {

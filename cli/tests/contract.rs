@@ -10,7 +10,11 @@ use serde_json::Value;
 /// With no Slurm to be found.
 fn ucx_check<T: AsRef<OsStr>>(arguments: impl IntoIterator<Item = T>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ucx-check"));
-    command.args(arguments).env_clear().env("PATH", "/no/such").env("SLURM_CONF", "/no/such/slurm.conf");
+    command
+        .args(arguments)
+        .env_clear()
+        .env("PATH", "/no/such")
+        .env("SLURM_CONF", "/no/such/slurm.conf");
     command
 }
 
@@ -32,15 +36,26 @@ fn the_options() {
             .map(|line| line.trim_start().split("  ").next().unwrap());
         format!("{command}: {}\n", listed.collect::<Vec<_>>().join(" | "))
     };
-    insta::assert_snapshot!(["node", "run", "explain", "faults", "doctor", "sweep"].map(options).concat());
-    assert_eq!(stdout("--version"), format!("ucx-check {}\n", env!("CARGO_PKG_VERSION")));
+    insta::assert_snapshot!(
+        ["node", "run", "explain", "faults", "doctor", "sweep"]
+            .map(options)
+            .concat()
+    );
+    assert_eq!(
+        stdout("--version"),
+        format!("ucx-check {}\n", env!("CARGO_PKG_VERSION"))
+    );
 }
 
 #[test]
 fn the_fault_ids() {
     let catalogue: Value = serde_json::from_str(&stdout("faults --json")).unwrap();
-    let ids: Vec<_> =
-        catalogue["faults"].as_array().unwrap().iter().map(|fault| fault["id"].as_str().unwrap()).collect();
+    let ids: Vec<_> = catalogue["faults"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|fault| fault["id"].as_str().unwrap())
+        .collect();
     insta::assert_snapshot!(ids.join("\n"));
     assert!(stdout("faults MEMLOCK-limit").contains("LimitMEMLOCK=infinity"));
 }
@@ -48,10 +63,20 @@ fn the_fault_ids() {
 #[test]
 fn the_json_of_a_finding() {
     let log = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&log, "srun: error: slurm_get_port: Address family '0' not supported\n").unwrap();
-    let output = ucx_check(["explain", "--json"]).stdin(log.reopen().unwrap()).output().unwrap();
+    std::fs::write(
+        &log,
+        "srun: error: slurm_get_port: Address family '0' not supported\n",
+    )
+    .unwrap();
+    let output = ucx_check(["explain", "--json"])
+        .stdin(log.reopen().unwrap())
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(1));
-    insta::assert_snapshot!(format!("{:#}", serde_json::from_slice::<Value>(&output.stdout).unwrap()));
+    insta::assert_snapshot!(format!(
+        "{:#}",
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()
+    ));
 }
 
 #[test]
@@ -81,19 +106,37 @@ fn the_exit_statuses() {
 fn run_hands_on_arguments_and_variables_byte_for_byte() {
     let odd = OsStr::from_bytes(b"\xff%n\n--json");
     let mut command = ucx_check(["run", "/bin/sh", "-c", r#"printf %s "$0$1$UCX_TLS""#]);
-    let output = command.arg(odd).arg("--mode").env("UCX_TLS", odd).output().unwrap();
-    assert_eq!((output.stdout, output.stderr), (b"\xff%n\n--json--mode\xff%n\n--json".to_vec(), vec![]));
+    let output = command
+        .arg(odd)
+        .arg("--mode")
+        .env("UCX_TLS", odd)
+        .output()
+        .unwrap();
+    assert_eq!(
+        (output.stdout, output.stderr),
+        (b"\xff%n\n--json--mode\xff%n\n--json".to_vec(), vec![])
+    );
 }
 
 #[test]
 fn run_refuses_with_78_and_raises_the_soft_limit() {
     let mut strict = ucx_check(["run", "--mode", "strict", "/bin/sh", "-c", "echo ran"]);
     let output = strict
-        .envs([("OMPI_COMM_WORLD_SIZE", "2"), ("OMPI_COMM_WORLD_LOCAL_SIZE", "1"), ("GLOO_SOCKET_IFNAME", "absent0")])
+        .envs([
+            ("OMPI_COMM_WORLD_SIZE", "2"),
+            ("OMPI_COMM_WORLD_LOCAL_SIZE", "1"),
+            ("GLOO_SOCKET_IFNAME", "absent0"),
+        ])
         .output()
         .unwrap();
     assert_eq!((output.status.code(), output.stdout), (Some(78), vec![]));
 
     let script = "ulimit -Sl 0; exec $0 run -- /bin/bash -c '[[ $(ulimit -Sl) == $(ulimit -Hl) ]]'";
-    assert!(Command::new("bash").args(["-c", script, env!("CARGO_BIN_EXE_ucx-check")]).status().unwrap().success());
+    assert!(
+        Command::new("bash")
+            .args(["-c", script, env!("CARGO_BIN_EXE_ucx-check")])
+            .status()
+            .unwrap()
+            .success()
+    );
 }

@@ -17,13 +17,19 @@ const NOISE: &str = "[n1:1:0] ucp_context.c:1 UCX  WARN  network device 'mlx5_1:
 const FILLER: &str = "step 1200: residual 3.1e-07, wall time 0.93 s, nothing to report\n";
 
 fn samples() -> impl Iterator<Item = (Option<FaultId>, String)> {
-    let rows = include_str!("samples.tsv").lines().filter_map(|line| line.split_once('\t'));
+    let rows = include_str!("samples.tsv")
+        .lines()
+        .filter_map(|line| line.split_once('\t'));
     rows.map(|(id, log)| (id.parse().ok(), log.replace("\\n", "\n") + "\n"))
 }
 
 fn failed_job() -> String {
-    let ranks: String = ["n004", "n006", "n005"].map(|node| MEMLOCK.replace("NODE", node)).concat();
-    format!("starting\n{NOISE}{ranks}srun: Job step aborted: Waiting up to 32 seconds for job step to finish.\n")
+    let ranks: String = ["n004", "n006", "n005"]
+        .map(|node| MEMLOCK.replace("NODE", node))
+        .concat();
+    format!(
+        "starting\n{NOISE}{ranks}srun: Job step aborted: Waiting up to 32 seconds for job step to finish.\n"
+    )
 }
 
 /// Standard output, standard error and the status.
@@ -74,29 +80,54 @@ fn wrap(text: &str, width: usize, quote: &str) -> String {
 
 fn forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
     let each_line = |before: &str, after: &str| {
-        log.lines().map(|line| format!("{before}{line}{after}\n")).collect::<String>().into_bytes()
+        log.lines()
+            .map(|line| format!("{before}{line}{after}\n"))
+            .collect::<String>()
+            .into_bytes()
     };
     let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
-        (mark.to_owned() + log).encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+        (mark.to_owned() + log)
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect::<Vec<_>>()
     };
     vec![
         ("gzip", gzip(log.as_bytes())),
-        ("gzip in two members", [gzip(b"x\n"), gzip(log.as_bytes())].concat()),
+        (
+            "gzip in two members",
+            [gzip(b"x\n"), gzip(log.as_bytes())].concat(),
+        ),
         ("CRLF", each_line("", "\r")),
         ("CR", log.replace('\n', "\r").into_bytes()),
         ("UTF-16LE", utf16("\u{feff}", u16::to_le_bytes)),
         ("UTF-16BE with no mark", utf16("", u16::to_be_bytes)),
         ("gzipped UTF-16", gzip(&utf16("\u{feff}", u16::to_le_bytes))),
-        ("colours", log.replace(' ', "\x1b[0m \x1b[1;31m").into_bytes()),
+        (
+            "colours",
+            log.replace(' ', "\x1b[0m \x1b[1;31m").into_bytes(),
+        ),
         ("srun --label", each_line(" 12: ", "")),
         ("mpirun's tags", each_line("[1,12]<stderr>:", "")),
         ("Hydra's tags", each_line("[12] ", "")),
         ("quoted", each_line("> > ", "")),
         ("re-wrapped", wrap(log, 72, "").into_bytes()),
         ("re-wrapped and quoted", wrap(log, 60, "> ").into_bytes()),
-        ("pasted from a mail", log.replace(' ', "\u{a0}").replace('\'', "\u{2019}").into_bytes()),
+        (
+            "pasted from a mail",
+            log.replace(' ', "\u{a0}")
+                .replace('\'', "\u{2019}")
+                .into_bytes(),
+        ),
         ("one line", log.replace('\n', " ").into_bytes()),
-        ("binary around it", [b"\xff\xfe\xfd\0\0\x80\n", log.replace('\n', "\0\n").as_bytes(), b"\0\xc3"].concat()),
+        (
+            "binary around it",
+            [
+                b"\xff\xfe\xfd\0\0\x80\n",
+                log.replace('\n', "\0\n").as_bytes(),
+                b"\0\xc3",
+            ]
+            .concat(),
+        ),
     ]
 }
 
@@ -108,7 +139,11 @@ fn every_sample_gets_its_fault_in_every_form() {
             assert_eq!(likely_fault(&bytes), fault, "{form}:\n{log}");
         }
     }
-    assert!(FaultId::ALL.iter().all(|&fault| samples().any(|(own, _)| own == Some(fault))));
+    assert!(
+        FaultId::ALL
+            .iter()
+            .all(|&fault| samples().any(|(own, _)| own == Some(fault)))
+    );
 }
 
 #[test]
@@ -122,16 +157,32 @@ fn the_answer_as_text() {
 fn every_form_gives_the_same_nodes_count_and_values() {
     for (form, bytes) in forms(&failed_job()) {
         let found = &answer(&bytes)["findings"];
-        let facts = json!([found[0]["id"], found[0]["node"], found[0]["occurrences"], found[0]["values"], found[1]]);
-        assert_eq!(facts, json!(["memlock-limit", "n[004-006]", 3, {"limit": "64 KiB"}, null]), "{form}");
+        let facts = json!([
+            found[0]["id"],
+            found[0]["node"],
+            found[0]["occurrences"],
+            found[0]["values"],
+            found[1]
+        ]);
+        assert_eq!(
+            facts,
+            json!(["memlock-limit", "n[004-006]", 3, {"limit": "64 KiB"}, null]),
+            "{form}"
+        );
     }
 }
 
 #[test]
 fn what_ended_a_job_is_told_apart_from_its_harmless_warnings() {
     for (ending, kind) in [
-        ("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0 cgroup.", "out-of-memory"),
-        ("slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***", "time-limit"),
+        (
+            "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0 cgroup.",
+            "out-of-memory",
+        ),
+        (
+            "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***",
+            "time-limit",
+        ),
         (
             "[n1:1:0] Caught signal 11 (Segmentation fault: address not mapped)\n 0 libucs.so.0(ucs_handle_error+0x2dc)",
             "application",
@@ -139,7 +190,10 @@ fn what_ended_a_job_is_told_apart_from_its_harmless_warnings() {
     ] {
         let log = format!("{NOISE}{ending}\n");
         let found = answer(log.as_bytes());
-        assert_eq!((&found["findings"], &found["ended_by"]["kind"]), (&json!([]), &json!(kind)));
+        assert_eq!(
+            (&found["findings"], &found["ended_by"]["kind"]),
+            (&json!([]), &json!(kind))
+        );
         let (text, _, status) = run(&[], log.as_bytes());
         assert!(text.contains("no launch fault") && status == 0, "{text}");
     }
@@ -148,14 +202,27 @@ fn what_ended_a_job_is_told_apart_from_its_harmless_warnings() {
 #[test]
 fn a_fault_that_hung_a_job_until_its_time_limit_is_still_the_cause() {
     let limit = "*** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***\n";
-    assert_eq!(likely_fault((failed_job() + limit).as_bytes()), Some(FaultId::MemlockLimit));
-    assert_eq!(likely_fault((failed_job() + &FILLER.repeat(500) + limit).as_bytes()), None);
+    assert_eq!(
+        likely_fault((failed_job() + limit).as_bytes()),
+        Some(FaultId::MemlockLimit)
+    );
+    assert_eq!(
+        likely_fault((failed_job() + &FILLER.repeat(500) + limit).as_bytes()),
+        None
+    );
 }
 
 #[test]
 fn nothing_known_is_said_so() {
-    for log in ["", FILLER, "srun: error: n1: task 0: Exited with exit code 1\n"] {
-        assert_eq!(run(&["-"], log.as_bytes()), ("no known launch fault\n".into(), String::new(), 0));
+    for log in [
+        "",
+        FILLER,
+        "srun: error: n1: task 0: Exited with exit code 1\n",
+    ] {
+        assert_eq!(
+            run(&["-"], log.as_bytes()),
+            ("no known launch fault\n".into(), String::new(), 0)
+        );
     }
 }
 
@@ -166,20 +233,33 @@ fn everything_at_once_fits_in_25_lines_and_prints_no_raw_control() {
         .map(|(_, log)| log.replace('\n', " \u{9b}\x07\x1b]0;x\n"))
         .collect();
     let text = run(&[], log.as_bytes()).0;
-    assert!((8..=25).contains(&text.lines().count()) && !text.chars().any(|c| c.is_control() && c != '\n'), "{text}");
+    assert!(
+        (8..=25).contains(&text.lines().count())
+            && !text.chars().any(|c| c.is_control() && c != '\n'),
+        "{text}"
+    );
 }
 
 #[test]
 fn unreadable_input_is_named_and_exits_2() {
-    for (argument, input, why) in
-        [("/no/such.out", &b""[..], "No such file"), ("/", b"", "it is a folder"), ("-", b"\xfd7zXZ\0", "xzcat")]
-    {
+    for (argument, input, why) in [
+        ("/no/such.out", &b""[..], "No such file"),
+        ("/", b"", "it is a folder"),
+        ("-", b"\xfd7zXZ\0", "xzcat"),
+    ] {
         let (text, complaint, status) = run(&[argument], input);
-        assert!(text.is_empty() && complaint.contains(why) && status == 2, "{complaint}");
+        assert!(
+            text.is_empty() && complaint.contains(why) && status == 2,
+            "{complaint}"
+        );
     }
-    let whole = gzip((failed_job() + &(0..9000).map(|n| format!("{n}\n")).collect::<String>()).as_bytes());
+    let whole =
+        gzip((failed_job() + &(0..9000).map(|n| format!("{n}\n")).collect::<String>()).as_bytes());
     let (text, complaint, _) = run(&[], &whole[..whole.len() / 2]);
-    assert!(text.contains("memlock-limit") && complaint.contains("cut short"), "{text}{complaint}");
+    assert!(
+        text.contains("memlock-limit") && complaint.contains("cut short"),
+        "{text}{complaint}"
+    );
 }
 
 #[test]
@@ -187,13 +267,24 @@ fn deep_in_a_large_log_each_message_is_counted_once_on_its_own_line() {
     // Past the part that is cleaned whole, and across many block boundaries.
     let (mut log, start) = (FILLER.repeat(70_000), 70_001);
     for index in 0..600 {
-        log += &wrap(&MEMLOCK.replace("NODE", &format!("n{index}")), [1000, 72, 50][index % 3], ["", "> "][index % 2]);
+        log += &wrap(
+            &MEMLOCK.replace("NODE", &format!("n{index}")),
+            [1000, 72, 50][index % 3],
+            ["", "> "][index % 2],
+        );
         log += &FILLER.repeat(index % 97);
     }
-    for (bytes, line) in [(log.clone(), start), (log.replace(['\n', '\r', '>'], " "), 1)] {
+    for (bytes, line) in [
+        (log.clone(), start),
+        (log.replace(['\n', '\r', '>'], " "), 1),
+    ] {
         let found = &answer(bytes.as_bytes())["findings"][0];
         assert_eq!(
-            json!([found["occurrences"], found["node"], found["evidence"][0]["line"]]),
+            json!([
+                found["occurrences"],
+                found["node"],
+                found["evidence"][0]["line"]
+            ]),
             json!([600, "n[0-599]", line])
         );
     }

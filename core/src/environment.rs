@@ -25,14 +25,21 @@ impl Environment {
 
     /// From `NAME=value` entries.
     pub fn from_entries<'a>(entries: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
-        let (count, length) = entries.clone().fold((0, 0), |(count, length), entry| (count + 1, length + entry.len()));
-        let mut environment = Self { bytes: Vec::with_capacity(length), entries: Vec::with_capacity(count) };
+        let (count, length) = entries.clone().fold((0, 0), |(count, length), entry| {
+            (count + 1, length + entry.len())
+        });
+        let mut environment = Self {
+            bytes: Vec::with_capacity(length),
+            entries: Vec::with_capacity(count),
+        };
         entries.for_each(|entry| environment.push(&[entry]));
         environment
     }
 
     /// From names and values.
-    pub fn from_pairs(pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+    pub fn from_pairs(
+        pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
         let mut environment = Self::default();
         for (name, value) in pairs {
             environment.push(&[name.as_ref().as_bytes(), b"=", value.as_ref().as_bytes()]);
@@ -42,17 +49,23 @@ impl Environment {
 
     fn push(&mut self, parts: &[&[u8]]) {
         let start = self.bytes.len();
-        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        parts
+            .iter()
+            .for_each(|part| self.bytes.extend_from_slice(part));
         self.entries.push(start..self.bytes.len());
     }
 
     fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        self.entries.iter().filter_map(|range| self.bytes.get(range.clone()))
+        self.entries
+            .iter()
+            .filter_map(|range| self.bytes.get(range.clone()))
     }
 
     /// A variable's value.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.iter().find_map(|entry| value_of(entry, name)).map(OsStr::from_bytes)
+        self.iter()
+            .find_map(|entry| value_of(entry, name))
+            .map(OsStr::from_bytes)
     }
 
     /// A variable's value for parsing; invalid UTF-8 matches no name that a grammar knows.
@@ -72,13 +85,20 @@ impl Environment {
 
     /// The names that start with `prefix`.
     pub fn names<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
-        let matching = self.iter().filter(move |entry| entry.starts_with(prefix.as_bytes()));
+        let matching = self
+            .iter()
+            .filter(move |entry| entry.starts_with(prefix.as_bytes()));
         matching.filter_map(|entry| std::str::from_utf8(entry.split(|&b| b == b'=').next()?).ok())
     }
 
     /// Removes a variable.
     pub fn unset(&mut self, name: &str) {
-        self.entries.retain(|range| self.bytes.get(range.clone()).and_then(|entry| value_of(entry, name)).is_none());
+        self.entries.retain(|range| {
+            self.bytes
+                .get(range.clone())
+                .and_then(|entry| value_of(entry, name))
+                .is_none()
+        });
     }
 
     /// Carries out a repair, if it is one of a variable.

@@ -25,8 +25,22 @@ pub struct Finding {
 impl Finding {
     /// A finding about which nothing was done, for the front ends' own sources of findings.
     #[doc(hidden)]
-    pub fn new(id: FaultId, severity: Severity, scope: Scope, message: String, remedy: Remedy) -> Self {
-        Self { id, severity, action: Action::None, scope, node: None, message, remedy }
+    pub fn new(
+        id: FaultId,
+        severity: Severity,
+        scope: Scope,
+        message: String,
+        remedy: Remedy,
+    ) -> Self {
+        Self {
+            id,
+            severity,
+            action: Action::None,
+            scope,
+            node: None,
+            message,
+            remedy,
+        }
     }
 }
 
@@ -43,7 +57,10 @@ pub struct Remedy {
 impl Remedy {
     #[doc(hidden)]
     pub fn new(user: impl Into<String>, admin: impl Into<String>) -> Self {
-        Self { user: user.into(), admin: admin.into() }
+        Self {
+            user: user.into(),
+            admin: admin.into(),
+        }
     }
 }
 
@@ -160,7 +177,15 @@ pub(crate) enum FixKind {
 
 impl Observation {
     pub fn new(scope: Scope, outlook: Outlook, usage: Usage, message: String) -> Self {
-        Self { scope, outlook, usage, message, remedy: Remedy::default(), nodes: None, fix: None }
+        Self {
+            scope,
+            outlook,
+            usage,
+            message,
+            remedy: Remedy::default(),
+            nodes: None,
+            fix: None,
+        }
     }
 
     pub fn remedy(mut self, user: impl Into<String>, admin: impl Into<String>) -> Self {
@@ -169,7 +194,11 @@ impl Observation {
     }
 
     pub fn fix(mut self, kind: FixKind, summary: impl Into<String>, repairs: Vec<Repair>) -> Self {
-        self.fix = Some(Fix { repairs, summary: summary.into(), kind });
+        self.fix = Some(Fix {
+            repairs,
+            summary: summary.into(),
+            kind,
+        });
         self
     }
 }

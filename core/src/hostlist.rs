@@ -27,7 +27,10 @@ impl fmt::Display for HostlistError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Malformed => f.write_str("not a node list such as n[1-4,7]"),
-            Self::TooLarge => write!(f, "a node list may have at most {MAX_NAMES} names, in 1 MiB of text"),
+            Self::TooLarge => write!(
+                f,
+                "a node list may have at most {MAX_NAMES} names, in 1 MiB of text"
+            ),
         }
     }
 }
@@ -57,8 +60,16 @@ impl Range {
             _ => Err(HostlistError::TooLarge),
         };
         let (low, high) = text.split_once('-').unwrap_or((text, text));
-        let range = Self { first: number(low)?, last: number(high)?, width: low.len() };
-        if range.first <= range.last { Ok(range) } else { Err(HostlistError::Malformed) }
+        let range = Self {
+            first: number(low)?,
+            last: number(high)?,
+            width: low.len(),
+        };
+        if range.first <= range.last {
+            Ok(range)
+        } else {
+            Err(HostlistError::Malformed)
+        }
     }
 
     fn len(&self) -> u64 {
@@ -71,7 +82,9 @@ impl Range {
 }
 
 fn total(ranges: &[Range]) -> u64 {
-    ranges.iter().fold(0, |sum, range| sum.saturating_add(range.len()))
+    ranges
+        .iter()
+        .fold(0, |sum, range| sum.saturating_add(range.len()))
 }
 
 impl Group {
@@ -79,7 +92,13 @@ impl Group {
         let mut brackets = Vec::new();
         while let Some((before, rest)) = text.split_once('[') {
             let (inside, after) = rest.split_once(']').ok_or(HostlistError::Malformed)?;
-            brackets.push((before.to_owned(), inside.split(',').map(Range::parse).collect::<Result<Vec<_>, _>>()?));
+            brackets.push((
+                before.to_owned(),
+                inside
+                    .split(',')
+                    .map(Range::parse)
+                    .collect::<Result<Vec<_>, _>>()?,
+            ));
             text = after;
         }
         if text.contains(']') || brackets.iter().any(|(before, _)| before.contains(']')) {
@@ -88,8 +107,14 @@ impl Group {
         if brackets.len() > MAX_BRACKETS {
             return Err(HostlistError::TooLarge);
         }
-        let len = brackets.iter().fold(1u64, |product, (_, ranges)| product.saturating_mul(total(ranges)));
-        Ok(Self { brackets, tail: text.to_owned(), len })
+        let len = brackets.iter().fold(1u64, |product, (_, ranges)| {
+            product.saturating_mul(total(ranges))
+        });
+        Ok(Self {
+            brackets,
+            tail: text.to_owned(),
+            len,
+        })
     }
 
     fn name(&self, mut index: u64) -> String {
@@ -112,12 +137,22 @@ impl Group {
 }
 
 fn matches(brackets: &[(String, Vec<Range>)], tail: &str, name: &str) -> bool {
-    let Some(((before, ranges), later)) = brackets.split_first() else { return name == tail };
-    let Some(rest) = name.strip_prefix(before.as_str()) else { return false };
-    (1..=MAX_DIGITS).filter_map(|length| rest.split_at_checked(length)).any(|(digits, after)| {
-        let holds = |n: u64| ranges.iter().any(|r| (r.first..=r.last).contains(&n) && r.spell(n) == digits);
-        digits.parse().is_ok_and(holds) && matches(later, tail, after)
-    })
+    let Some(((before, ranges), later)) = brackets.split_first() else {
+        return name == tail;
+    };
+    let Some(rest) = name.strip_prefix(before.as_str()) else {
+        return false;
+    };
+    (1..=MAX_DIGITS)
+        .filter_map(|length| rest.split_at_checked(length))
+        .any(|(digits, after)| {
+            let holds = |n: u64| {
+                ranges
+                    .iter()
+                    .any(|r| (r.first..=r.last).contains(&n) && r.spell(n) == digits)
+            };
+            digits.parse().is_ok_and(holds) && matches(later, tail, after)
+        })
 }
 
 impl FromStr for Hostlist {
@@ -132,16 +167,25 @@ impl FromStr for Hostlist {
             inside = (inside || c == '[') && c != ']';
             !inside && (c == ',' || c.is_whitespace())
         };
-        let groups = text.split(ends_group).filter(|group| !group.is_empty()).map(Group::parse);
+        let groups = text
+            .split(ends_group)
+            .filter(|group| !group.is_empty())
+            .map(Group::parse);
         let list = Self(groups.collect::<Result<_, _>>()?);
-        if list.len() > MAX_NAMES { Err(HostlistError::TooLarge) } else { Ok(list) }
+        if list.len() > MAX_NAMES {
+            Err(HostlistError::TooLarge)
+        } else {
+            Ok(list)
+        }
     }
 }
 
 impl Hostlist {
     /// How many names it stands for.
     pub fn len(&self) -> u64 {
-        self.0.iter().fold(0, |sum, group| sum.saturating_add(group.len))
+        self.0
+            .iter()
+            .fold(0, |sum, group| sum.saturating_add(group.len))
     }
 
     /// Whether it names no node.
@@ -162,7 +206,9 @@ impl Hostlist {
 
     /// Every name, in order.
     pub fn iter(&self) -> impl Iterator<Item = String> {
-        self.0.iter().flat_map(|group| (0..group.len).map(|index| group.name(index)))
+        self.0
+            .iter()
+            .flat_map(|group| (0..group.len).map(|index| group.name(index)))
     }
 
     /// At most `count` names, spread evenly from the first to the last.
@@ -174,7 +220,9 @@ impl Hostlist {
 
     /// Whether it names this node.
     pub fn contains(&self, name: &str) -> bool {
-        self.0.iter().any(|group| matches(&group.brackets, &group.tail, name))
+        self.0
+            .iter()
+            .any(|group| matches(&group.brackets, &group.tail, name))
     }
 }
 
@@ -184,13 +232,22 @@ pub fn fold<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     for name in names {
         let name = name.as_ref();
         let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let digits = name.get(prefix.len()..).filter(|digits| digits.len() <= MAX_DIGITS).unwrap_or_default();
+        let digits = name
+            .get(prefix.len()..)
+            .filter(|digits| digits.len() <= MAX_DIGITS)
+            .unwrap_or_default();
         match digits.parse() {
-            Ok(number) => by_prefix.entry((prefix.to_owned(), true)).or_default().push((digits.len(), number)),
+            Ok(number) => by_prefix
+                .entry((prefix.to_owned(), true))
+                .or_default()
+                .push((digits.len(), number)),
             Err(_) => drop(by_prefix.entry((name.to_owned(), false)).or_default()),
         }
     }
-    let groups: Vec<String> = by_prefix.into_iter().map(|((prefix, _), numbers)| prefix + &brackets(numbers)).collect();
+    let groups: Vec<String> = by_prefix
+        .into_iter()
+        .map(|((prefix, _), numbers)| prefix + &brackets(numbers))
+        .collect();
     groups.join(",")
 }
 
@@ -200,11 +257,27 @@ fn brackets(mut numbers: Vec<(usize, u64)>) -> String {
     let mut ranges: Vec<Range> = Vec::new();
     for &(width, number) in &numbers {
         match ranges.last_mut() {
-            Some(range) if range.last + 1 == number && range.spell(number).len() == width => range.last = number,
-            _ => ranges.push(Range { first: number, last: number, width }),
+            Some(range) if range.last + 1 == number && range.spell(number).len() == width => {
+                range.last = number
+            }
+            _ => ranges.push(Range {
+                first: number,
+                last: number,
+                width,
+            }),
         }
     }
-    let spell = |r: &Range| if r.len() == 1 { r.spell(r.first) } else { r.spell(r.first) + "-" + &r.spell(r.last) };
+    let spell = |r: &Range| {
+        if r.len() == 1 {
+            r.spell(r.first)
+        } else {
+            r.spell(r.first) + "-" + &r.spell(r.last)
+        }
+    };
     let inside = ranges.iter().map(spell).collect::<Vec<_>>().join(",");
-    if numbers.len() > 1 { format!("[{inside}]") } else { inside }
+    if numbers.len() > 1 {
+        format!("[{inside}]")
+    } else {
+        inside
+    }
 }

@@ -29,7 +29,12 @@ pub(crate) fn trip_check<E: std::borrow::Borrow<Environment>>(
     host: &crate::Host,
     environment: impl Fn() -> E,
 ) {
-    let stalls = || environment().borrow().text(VARIABLE).is_some_and(|request| request.starts_with("stall:"));
+    let stalls = || {
+        environment()
+            .borrow()
+            .text(VARIABLE)
+            .is_some_and(|request| request.starts_with("stall:"))
+    };
     if cfg!(feature = "fault-injection") && (!stalls() || host.may_block()) {
         trip(fault.as_str(), environment);
     }

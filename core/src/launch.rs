@@ -37,7 +37,11 @@ pub struct Shape {
 
 impl Shape {
     /// One process, on its own.
-    pub const SINGLE: Self = Self { nodes: 1, ranks: 1, local_ranks: 1 };
+    pub const SINGLE: Self = Self {
+        nodes: 1,
+        ranks: 1,
+        local_ranks: 1,
+    };
 }
 
 /// A command, its variables and its shape, as one node sees them.
@@ -54,12 +58,20 @@ pub struct Launch {
 impl Launch {
     /// One process that runs `command` with this process's variables.
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self::of(Role::Wrapped, command.into_iter().map(Into::into).collect(), Environment::current(), Shape::SINGLE)
+        Self::of(
+            Role::Wrapped,
+            command.into_iter().map(Into::into).collect(),
+            Environment::current(),
+            Shape::SINGLE,
+        )
     }
 
     /// Replaces all of its variables.
     #[must_use]
-    pub fn with_variables(mut self, pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+    pub fn with_variables(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
         self.environment = Environment::from_pairs(pairs);
         self
     }
@@ -67,7 +79,11 @@ impl Launch {
     /// Makes it one of `ranks` processes on `nodes` nodes, `local_ranks` of them on this one.
     #[must_use]
     pub fn with_ranks(mut self, nodes: u32, ranks: u32, local_ranks: u32) -> Self {
-        self.shape = Shape { nodes, ranks, local_ranks };
+        self.shape = Shape {
+            nodes,
+            ranks,
+            local_ranks,
+        };
         self
     }
 
@@ -80,7 +96,14 @@ impl Launch {
 
     #[doc(hidden)]
     pub fn of(role: Role, command: Vec<OsString>, environment: Environment, shape: Shape) -> Self {
-        Self { command, environment, shape, role, node: None, handoff: Handoff::default() }
+        Self {
+            command,
+            environment,
+            shape,
+            role,
+            node: None,
+            handoff: Handoff::default(),
+        }
     }
 
     #[doc(hidden)]
@@ -97,6 +120,10 @@ impl Launch {
         let local_ranks = env.parse::<u32>("SLURM_CPUS_ON_NODE").unwrap_or(1)
             / env.parse::<u32>("SLURM_CPUS_PER_TASK").unwrap_or(1).max(1);
         let local_ranks = local_ranks.max(self.shape.local_ranks).max(1);
-        Shape { nodes, ranks: nodes.saturating_mul(local_ranks), local_ranks }
+        Shape {
+            nodes,
+            ranks: nodes.saturating_mul(local_ranks),
+            local_ranks,
+        }
     }
 }

@@ -55,7 +55,10 @@ impl Handoff {
             (self.launcher == Launcher::Plain, 'l'),
             (self.launcher == Launcher::Chooses, 'i'),
         ];
-        let flags: String = flags.into_iter().filter_map(|(set, letter)| set.then_some(letter)).collect();
+        let flags: String = flags
+            .into_iter()
+            .filter_map(|(set, letter)| set.then_some(letter))
+            .collect();
         Repair::set(Self::VARIABLE, format!("{flags}:{}", self.repaired))
     }
 }
@@ -64,24 +67,43 @@ impl Handoff {
 /// user has changed since stays. Returns the changes, which it has made to `environment`.
 pub fn undo(environment: &mut Environment) -> Vec<Repair> {
     let marks = environment.text(UNDO).unwrap_or_default();
-    let ours = marks.split(' ').take(64).filter_map(|mark| mark.split_once('='));
+    let ours = marks
+        .split(' ')
+        .take(64)
+        .filter_map(|mark| mark.split_once('='));
     let ours = ours.filter(|(name, value)| environment.get(name).is_some_and(|now| now == *value));
-    let names = ours.map(|(name, _)| name).chain([UNDO, REPAIRED, Handoff::VARIABLE]);
-    let changes: Vec<_> = names.filter(|name| environment.has(name)).map(Repair::unset).collect();
+    let names = ours
+        .map(|(name, _)| name)
+        .chain([UNDO, REPAIRED, Handoff::VARIABLE]);
+    let changes: Vec<_> = names
+        .filter(|name| environment.has(name))
+        .map(Repair::unset)
+        .collect();
     changes.iter().for_each(|change| environment.apply(change));
     changes
 }
 
 /// The marks that go with `repairs`, for a launch whose variables were `before`.
-pub(crate) fn marks_for(repairs: &[Repair], repaired: FaultSet, before: &Environment) -> Vec<Repair> {
+pub(crate) fn marks_for(
+    repairs: &[Repair],
+    repaired: FaultSet,
+    before: &Environment,
+) -> Vec<Repair> {
     let added = repairs.iter().filter_map(|repair| match repair {
         Repair::SetVariable { name, value } if !before.has(name) && !value.contains(' ') => {
             Some(format!("{name}={value}"))
         }
         _ => None,
     });
-    let marks = [(UNDO, added.collect::<Vec<_>>().join(" ")), (REPAIRED, repaired.to_string())];
-    marks.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| Repair::set(name, value)).collect()
+    let marks = [
+        (UNDO, added.collect::<Vec<_>>().join(" ")),
+        (REPAIRED, repaired.to_string()),
+    ];
+    marks
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| Repair::set(name, value))
+        .collect()
 }
 
 #[cfg(test)]
@@ -91,10 +113,18 @@ mod tests {
 
     #[test]
     fn a_later_step_undoes_our_values_and_keeps_the_users() {
-        let repairs = [Repair::set("A", "/tmp"), Repair::set("B", "x=y"), Repair::set("C", "1")];
+        let repairs = [
+            Repair::set("A", "/tmp"),
+            Repair::set("B", "x=y"),
+            Repair::set("C", "1"),
+        ];
         let mut env = Environment::default();
         let marks = marks_for(&repairs, [FaultId::ShmUnusable].into_iter().collect(), &env);
-        repairs.iter().chain(&marks).chain([&Repair::set("C", "mine")]).for_each(|repair| env.apply(repair));
+        repairs
+            .iter()
+            .chain(&marks)
+            .chain([&Repair::set("C", "mine")])
+            .for_each(|repair| env.apply(repair));
         assert_eq!(env.get(REPAIRED).unwrap(), "shm-unusable");
         undo(&mut env);
         assert_eq!(env.names("").collect::<Vec<_>>(), ["C"]);

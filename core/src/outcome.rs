@@ -41,13 +41,21 @@ impl Outcome {
             match repair {
                 Repair::SetVariable { name, value } => put(["set", name, value]),
                 Repair::UnsetVariable { name } => put(["unset", name, ""]),
-                Repair::SetSoftLimit { resource, value } => put(["limit", resource.variable(), &value.to_string()]),
-                Repair::SetArgument { index, value } => put(["argument", &index.to_string(), value]),
+                Repair::SetSoftLimit { resource, value } => {
+                    put(["limit", resource.variable(), &value.to_string()])
+                }
+                Repair::SetArgument { index, value } => {
+                    put(["argument", &index.to_string(), value])
+                }
                 Repair::SetNodeAddress { node, address } => put(["address", node, address]),
             }
         }
         for record in &self.records {
-            put(["log", if record.routine { "routine" } else { "" }, &record.line]);
+            put([
+                "log",
+                if record.routine { "routine" } else { "" },
+                &record.line,
+            ]);
         }
         put(["end", &self.told, ""]);
         bytes
@@ -61,18 +69,39 @@ impl Outcome {
             let (tag, a, b) = (fields.next()?, fields.next()?, fields.next()?);
             match tag {
                 "refuse" => {
-                    outcome.refusal = [Scope::Node, Scope::Job, Scope::Site].into_iter().find(|s| s.as_str() == a);
+                    outcome.refusal = [Scope::Node, Scope::Job, Scope::Site]
+                        .into_iter()
+                        .find(|s| s.as_str() == a);
                 }
                 "set" => outcome.repairs.push(Repair::set(a, b)),
                 "unset" => outcome.repairs.push(Repair::unset(a)),
                 "limit" => {
-                    let resource = [Resource::Memlock, Resource::OpenFiles].into_iter().find(|r| r.variable() == a)?;
-                    outcome.repairs.push(Repair::SetSoftLimit { resource, value: b.parse().ok()? });
+                    let resource = [Resource::Memlock, Resource::OpenFiles]
+                        .into_iter()
+                        .find(|r| r.variable() == a)?;
+                    outcome.repairs.push(Repair::SetSoftLimit {
+                        resource,
+                        value: b.parse().ok()?,
+                    });
                 }
-                "argument" => outcome.repairs.push(Repair::SetArgument { index: a.parse().ok()?, value: b.into() }),
-                "address" => outcome.repairs.push(Repair::SetNodeAddress { node: a.into(), address: b.into() }),
-                "log" => outcome.records.push(Record { routine: !a.is_empty(), line: b.into() }),
-                "end" => return Some(Self { told: a.into(), ..outcome }),
+                "argument" => outcome.repairs.push(Repair::SetArgument {
+                    index: a.parse().ok()?,
+                    value: b.into(),
+                }),
+                "address" => outcome.repairs.push(Repair::SetNodeAddress {
+                    node: a.into(),
+                    address: b.into(),
+                }),
+                "log" => outcome.records.push(Record {
+                    routine: !a.is_empty(),
+                    line: b.into(),
+                }),
+                "end" => {
+                    return Some(Self {
+                        told: a.into(),
+                        ..outcome
+                    });
+                }
                 _ => return None,
             }
         }
@@ -90,12 +119,24 @@ mod tests {
             repairs: vec![
                 Repair::set("A", "b=c\n"),
                 Repair::unset("D"),
-                Repair::SetSoftLimit { resource: Resource::OpenFiles, value: u64::MAX },
-                Repair::SetArgument { index: 2, value: "x".into() },
-                Repair::SetNodeAddress { node: "n1".into(), address: "::1".into() },
+                Repair::SetSoftLimit {
+                    resource: Resource::OpenFiles,
+                    value: u64::MAX,
+                },
+                Repair::SetArgument {
+                    index: 2,
+                    value: "x".into(),
+                },
+                Repair::SetNodeAddress {
+                    node: "n1".into(),
+                    address: "::1".into(),
+                },
             ],
             told: "two\nlines\n".into(),
-            records: vec![Record { routine: true, line: "k=v".into() }],
+            records: vec![Record {
+                routine: true,
+                line: "k=v".into(),
+            }],
         };
         let bytes = outcome.encode();
         assert_eq!(Outcome::decode(&bytes), Some(outcome));

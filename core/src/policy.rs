@@ -61,7 +61,9 @@ impl FromStr for Mode {
     type Err = UnknownMode;
 
     fn from_str(text: &str) -> Result<Self, UnknownMode> {
-        let found = Self::ALL.into_iter().find(|mode| text.trim().eq_ignore_ascii_case(mode.as_str()));
+        let found = Self::ALL
+            .into_iter()
+            .find(|mode| text.trim().eq_ignore_ascii_case(mode.as_str()));
         found.ok_or_else(|| UnknownMode(quote(text)))
     }
 }
@@ -72,7 +74,11 @@ pub struct UnknownMode(String);
 
 impl fmt::Display for UnknownMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "'{}' is not a mode; choose off, warn, fix, strict or audit", self.0)
+        write!(
+            f,
+            "'{}' is not a mode; choose off, warn, fix, strict or audit",
+            self.0
+        )
     }
 }
 
@@ -99,8 +105,13 @@ impl Choice {
     /// The choice in a job's variables, and a complaint for each part that was left out.
     pub fn from_variables(environment: &Environment) -> (Self, Vec<String>) {
         let (skip, unknown) = FaultSet::parse(&environment.text(SKIP_VARIABLE).unwrap_or_default());
-        let mut complaints: Vec<_> = unknown.iter().map(|error| format!("{SKIP_VARIABLE}: {error}")).collect();
-        let word = environment.text(MODE_VARIABLE).filter(|word| !word.is_empty());
+        let mut complaints: Vec<_> = unknown
+            .iter()
+            .map(|error| format!("{SKIP_VARIABLE}: {error}"))
+            .collect();
+        let word = environment
+            .text(MODE_VARIABLE)
+            .filter(|word| !word.is_empty());
         let complain = |error| complaints.push(format!("{MODE_VARIABLE} is ignored: {error}"));
         let mode = word.and_then(|word| word.parse::<Mode>().map_err(complain).ok());
         (Self { mode, skip }, complaints)
@@ -109,7 +120,10 @@ impl Choice {
     /// This choice, with `weaker` as its default. Skip lists add up.
     #[must_use]
     pub fn over(self, weaker: Self) -> Self {
-        Self { mode: self.mode.or(weaker.mode), skip: self.skip.union(weaker.skip) }
+        Self {
+            mode: self.mode.or(weaker.mode),
+            skip: self.skip.union(weaker.skip),
+        }
     }
 }
 
@@ -132,7 +146,11 @@ pub(crate) struct Decision {
 impl Policy {
     /// Every check, in this mode.
     pub fn new(mode: Mode) -> Self {
-        Self { mode, site: Site::default(), skip: FaultSet::default() }
+        Self {
+            mode,
+            site: Site::default(),
+            skip: FaultSet::default(),
+        }
     }
 
     /// Leaves one fault unchecked.
@@ -145,7 +163,11 @@ impl Policy {
     /// The policy of a job at a site.
     #[doc(hidden)]
     pub fn resolve(site: &Site, choice: Choice) -> Self {
-        Self { mode: choice.mode.unwrap_or(site.mode), site: site.clone(), skip: choice.skip.union(site.skip) }
+        Self {
+            mode: choice.mode.unwrap_or(site.mode),
+            site: site.clone(),
+            skip: choice.skip.union(site.skip),
+        }
     }
 
     /// The mode in force.
@@ -157,7 +179,9 @@ impl Policy {
     #[doc(hidden)]
     pub fn hard_memlock(&self) -> Option<u64> {
         match self.site.memlock() {
-            Memlock::RaiseTo(bytes) if self.mode_for(FaultId::MemlockLimit).repairs() => Some(bytes),
+            Memlock::RaiseTo(bytes) if self.mode_for(FaultId::MemlockLimit).repairs() => {
+                Some(bytes)
+            }
             _ => None,
         }
     }
@@ -172,7 +196,12 @@ impl Policy {
     }
 
     /// `None` when the observation is not worth a word. In `audit` this is what `fix` would decide.
-    pub(crate) fn decide(&self, fault: FaultId, seen: &Observation, role: Role) -> Option<Decision> {
+    pub(crate) fn decide(
+        &self,
+        fault: FaultId,
+        seen: &Observation,
+        role: Role,
+    ) -> Option<Decision> {
         let mode = match self.mode_for(fault) {
             Mode::Audit if self.site.warn.contains(fault) => Mode::Warn,
             Mode::Audit => Mode::Fix,
@@ -183,20 +212,40 @@ impl Policy {
             return None;
         }
         if mode == Mode::Warn {
-            return real.then_some(Decision { action: Action::None, repair: false, tell: true });
+            return real.then_some(Decision {
+                action: Action::None,
+                repair: false,
+                tell: true,
+            });
         }
-        let kind = seen.fix.as_ref().map(|fix| fix.kind).filter(|&kind| strict || kind != FixKind::StrictOnly);
+        let kind = seen
+            .fix
+            .as_ref()
+            .map(|fix| fix.kind)
+            .filter(|&kind| strict || kind != FixKind::StrictOnly);
         let repair = kind.is_some();
         if kind.is_some_and(|kind| kind != FixKind::Partial) {
             let tell = (strict && real) || kind == Some(FixKind::Overriding);
-            return Some(Decision { action: Action::Fixed, repair, tell });
+            return Some(Decision {
+                action: Action::Fixed,
+                repair,
+                tell,
+            });
         }
         let doomed = match strict {
             true => seen.outlook >= Outlook::Likely,
             false => seen.outlook == Outlook::Certain && seen.usage == Usage::Seen,
         };
-        let action = if doomed && role.can_be_refused() { Action::Refused } else { Action::None };
-        real.then_some(Decision { action, repair, tell: strict || seen.usage >= Usage::Hinted })
+        let action = if doomed && role.can_be_refused() {
+            Action::Refused
+        } else {
+            Action::None
+        };
+        real.then_some(Decision {
+            action,
+            repair,
+            tell: strict || seen.usage >= Usage::Hinted,
+        })
     }
 }
 
@@ -207,13 +256,22 @@ mod tests {
 
     const FAULT: FaultId = FaultId::ShmTooSmall;
 
-    fn decide(site: &str, outlook: Outlook, usage: Usage, kind: Option<FixKind>, role: Role) -> &'static str {
+    fn decide(
+        site: &str,
+        outlook: Outlook,
+        usage: Usage,
+        kind: Option<FixKind>,
+        role: Role,
+    ) -> &'static str {
         let mut seen = Observation::new(Scope::Node, outlook, usage, String::new());
         if let Some(kind) = kind {
             seen = seen.fix(kind, "", vec![]);
         }
         let policy = Policy::resolve(&Site::parse(site.split(' ')).0, Choice::default());
-        match policy.decide(FAULT, &seen, role).map(|decision| (decision.action, decision.tell)) {
+        match policy
+            .decide(FAULT, &seen, role)
+            .map(|decision| (decision.action, decision.tell))
+        {
             None => "nothing",
             Some((Action::Refused, _)) => "refuse",
             Some((Action::Fixed, true)) => "fix aloud",
@@ -229,36 +287,88 @@ mod tests {
         for (site, outlook, usage, kind, role, expected) in [
             ("mode=off", Certain, Seen, None, Step, "nothing"),
             ("mode=warn", Certain, Seen, Some(Complete), Step, "warn"),
-            ("mode=warn", Precaution, Opaque, Some(Routine), Step, "nothing"),
+            (
+                "mode=warn",
+                Precaution,
+                Opaque,
+                Some(Routine),
+                Step,
+                "nothing",
+            ),
             ("mode=fix", Certain, Seen, None, Step, "refuse"),
             ("mode=fix", Certain, Seen, Some(Partial), Step, "refuse"),
             ("mode=fix", Likely, Seen, None, Step, "warn"),
             ("mode=fix", Certain, Hinted, None, Step, "warn"),
             ("mode=fix", Certain, Opaque, None, Step, "log"),
             ("mode=fix", Certain, Seen, Some(Complete), Step, "fix"),
-            ("mode=fix", Certain, Seen, Some(Overriding), Step, "fix aloud"),
+            (
+                "mode=fix",
+                Certain,
+                Seen,
+                Some(Overriding),
+                Step,
+                "fix aloud",
+            ),
             ("mode=fix", Likely, Seen, Some(StrictOnly), Step, "warn"),
-            ("mode=strict", Likely, Seen, Some(StrictOnly), Step, "fix aloud"),
+            (
+                "mode=strict",
+                Likely,
+                Seen,
+                Some(StrictOnly),
+                Step,
+                "fix aloud",
+            ),
             ("mode=strict", Likely, Opaque, None, Step, "refuse"),
             ("mode=strict", Risky, Seen, None, Step, "warn"),
             ("mode=strict", Certain, Unused, None, Step, "nothing"),
             ("mode=strict", Certain, Opaque, None, Batch, "warn"),
-            ("mode=strict warn=shm-too-small", Certain, Seen, Some(Complete), Step, "warn"),
-            ("mode=strict skip=shm-too-small", Certain, Seen, None, Step, "nothing"),
+            (
+                "mode=strict warn=shm-too-small",
+                Certain,
+                Seen,
+                Some(Complete),
+                Step,
+                "warn",
+            ),
+            (
+                "mode=strict skip=shm-too-small",
+                Certain,
+                Seen,
+                None,
+                Step,
+                "nothing",
+            ),
         ] {
-            assert_eq!(decide(site, outlook, usage, kind, role), expected, "{site} {outlook:?} {usage:?} {kind:?}");
+            assert_eq!(
+                decide(site, outlook, usage, kind, role),
+                expected,
+                "{site} {outlook:?} {usage:?} {kind:?}"
+            );
         }
     }
 
     #[test]
     fn a_job_can_decline_the_privileged_repair_and_never_enable_it() {
         let hard = |site: &str, mode| {
-            Policy::resolve(&Site::parse(site.split(' ')).0, Choice { mode, ..Choice::default() }).hard_memlock()
+            Policy::resolve(
+                &Site::parse(site.split(' ')).0,
+                Choice {
+                    mode,
+                    ..Choice::default()
+                },
+            )
+            .hard_memlock()
         };
         assert_eq!(hard("", None), Some(u64::MAX));
         assert_eq!(hard("", Some(Mode::Warn)), None);
-        for site in ["mode=off", "mode=warn", "mode=audit", "memlock=keep", "skip=memlock-limit", "warn=memlock-limit"]
-        {
+        for site in [
+            "mode=off",
+            "mode=warn",
+            "mode=audit",
+            "memlock=keep",
+            "skip=memlock-limit",
+            "warn=memlock-limit",
+        ] {
             assert_eq!(hard(site, Some(Mode::Strict)), None, "{site}");
         }
     }

@@ -43,7 +43,10 @@ pub enum Repair {
 
 impl Repair {
     pub(crate) fn set(name: impl Into<String>, value: impl Into<String>) -> Self {
-        Self::SetVariable { name: name.into(), value: value.into() }
+        Self::SetVariable {
+            name: name.into(),
+            value: value.into(),
+        }
     }
 
     pub(crate) fn unset(name: impl Into<String>) -> Self {

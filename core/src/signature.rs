@@ -32,7 +32,13 @@ pub struct Signature {
 
 impl Signature {
     const fn new(strength: Strength, pattern: &'static str) -> Self {
-        Self { strength, pattern, conditions: [""; 8], count: 0, negated: 0 }
+        Self {
+            strength,
+            pattern,
+            conditions: [""; 8],
+            count: 0,
+            negated: 0,
+        }
     }
 
     /// Patterns that must all occur somewhere in the log too.

@@ -9,7 +9,9 @@ const QUOTE_CHARS: usize = 100;
 /// direction overrides and invalid UTF-8 spelled as escapes.
 pub fn escape(bytes: &[u8], limit: usize) -> String {
     let mut out = String::new();
-    let units = bytes.utf8_chunks().flat_map(|c| c.valid().chars().map(Ok).chain(c.invalid().iter().map(Err)));
+    let units = bytes
+        .utf8_chunks()
+        .flat_map(|c| c.valid().chars().map(Ok).chain(c.invalid().iter().map(Err)));
     for (count, unit) in units.enumerate() {
         if count == limit {
             out.push_str("...");
@@ -39,11 +41,19 @@ pub fn quote(value: impl AsRef<std::ffi::OsStr>) -> String {
 /// A bounded, comma-separated list of foreign names.
 pub(crate) fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     let mut names = names.into_iter();
-    let mut shown: Vec<String> = names.by_ref().take(12).map(|name| quote(name.as_ref())).collect();
+    let mut shown: Vec<String> = names
+        .by_ref()
+        .take(12)
+        .map(|name| quote(name.as_ref()))
+        .collect();
     if names.next().is_some() {
         shown.push("...".into());
     }
-    if shown.is_empty() { "none".into() } else { shown.join(", ") }
+    if shown.is_empty() {
+        "none".into()
+    } else {
+        shown.join(", ")
+    }
 }
 
 /// `1 rank`, `2 ranks`.
@@ -72,17 +82,26 @@ pub fn size(bytes: u64) -> String {
 
 /// Splits `1.5G` into its value in thousandths and its lower-case unit.
 pub(crate) fn number_and_unit(text: &str) -> Option<(u128, String)> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if number.trim_matches('.').is_empty() || fraction.contains('.') {
         return None;
     }
-    Some((format!("{whole}{fraction:0<3.3}").parse().ok()?, unit.trim().to_ascii_lowercase()))
+    Some((
+        format!("{whole}{fraction:0<3.3}").parse().ok()?,
+        unit.trim().to_ascii_lowercase(),
+    ))
 }
 
 /// Reads `64G`, `64GiB`, `1.5 gb`, `65536` (bytes), `unlimited` or `infinity`. Units are powers of 1024.
 pub fn parse_size(text: &str) -> Option<u64> {
-    if ["unlimited", "infinity", "infinite"].iter().any(|word| text.eq_ignore_ascii_case(word)) {
+    if ["unlimited", "infinity", "infinite"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word))
+    {
         return Some(u64::MAX);
     }
     let (thousandths, unit) = number_and_unit(text)?;
@@ -99,8 +118,17 @@ pub fn parse_size(text: &str) -> Option<u64> {
 
 /// The choice that `word` is closest to.
 pub(crate) fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> &'a str {
-    let word: String = word.chars().take(64).map(|c| c.to_ascii_lowercase()).collect();
-    let distance = |choice: &&str| (!choice.starts_with(&word), strsim::osa_distance(&word, choice));
+    let word: String = word
+        .chars()
+        .take(64)
+        .map(|c| c.to_ascii_lowercase())
+        .collect();
+    let distance = |choice: &&str| {
+        (
+            !choice.starts_with(&word),
+            strsim::osa_distance(&word, choice),
+        )
+    };
     choices.into_iter().min_by_key(distance).unwrap_or_default()
 }
 
@@ -110,8 +138,14 @@ mod tests {
 
     #[test]
     fn foreign_bytes_are_escaped_and_bounded() {
-        assert_eq!(escape(b"a\xff\xfe%n\n\x1b[2J", 99), "a\\xff\\xfe%n\\n\\x1b[2J");
-        assert_eq!(escape("é\u{202e}\u{9b}".as_bytes(), 99), "é\\u{202e}\\u{9b}");
+        assert_eq!(
+            escape(b"a\xff\xfe%n\n\x1b[2J", 99),
+            "a\\xff\\xfe%n\\n\\x1b[2J"
+        );
+        assert_eq!(
+            escape("é\u{202e}\u{9b}".as_bytes(), 99),
+            "é\\u{202e}\\u{9b}"
+        );
         assert_eq!(escape(&[b'x'; 100_000], 3), "xxx...");
     }
 
@@ -129,7 +163,10 @@ mod tests {
 
     #[test]
     fn sizes_print_in_their_unit() {
-        assert_eq!([0, 65536, 4_292_720, u64::MAX].map(size), ["0 B", "64 KiB", "4 MiB", "unlimited"]);
+        assert_eq!(
+            [0, 65536, 4_292_720, u64::MAX].map(size),
+            ["0 B", "64 KiB", "4 MiB", "unlimited"]
+        );
         assert_eq!(size(1536), "1.5 KiB");
     }
 }

@@ -18,14 +18,25 @@ struct Node {
 impl Node {
     /// With eth0, a healthy /dev/shm, and a program `/app` that needs one library.
     fn new(library: &str) -> Self {
-        let node = Self { root: tempfile::tempdir().unwrap(), adapters: 0, variables: vec![] };
+        let node = Self {
+            root: tempfile::tempdir().unwrap(),
+            adapters: 0,
+            variables: vec![],
+        };
         node.write("sys/class/net/eth0/addresses", "10.0.0.1/24");
         node.write("source.c", "int main(void) { return 0; }");
         let build = format!(
             "mkdir -p lib dev; mkdir -m 1777 dev/shm tmp; cc -shared -nostdlib -Wl,-soname,{library} -o lib/{library} source.c
             cc -o app source.c -Wl,--no-as-needed lib/{library}"
         );
-        assert!(Command::new("sh").args(["-ec", &build]).current_dir(node.root.path()).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-ec", &build])
+                .current_dir(node.root.path())
+                .status()
+                .unwrap()
+                .success()
+        );
         node
     }
 
@@ -36,7 +47,14 @@ impl Node {
         file
     }
 
-    fn adapter(mut self, name: &str, driver: &str, layer: &str, states: &[&str], mode: u32) -> Self {
+    fn adapter(
+        mut self,
+        name: &str,
+        driver: &str,
+        layer: &str,
+        states: &[&str],
+        mode: u32,
+    ) -> Self {
         let directory = format!("sys/class/infiniband/{name}");
         for (port, state) in (1..).zip(states) {
             self.write(&format!("{directory}/ports/{port}/state"), state);
@@ -44,10 +62,14 @@ impl Node {
         }
         symlink(
             format!("../drivers/{driver}"),
-            self.write(&format!("{directory}/device/vendor"), "").with_file_name("driver"),
+            self.write(&format!("{directory}/device/vendor"), "")
+                .with_file_name("driver"),
         )
         .unwrap();
-        self.write(&format!("sys/class/infiniband_verbs/uverbs{}/ibdev", self.adapters), name);
+        self.write(
+            &format!("sys/class/infiniband_verbs/uverbs{}/ibdev", self.adapters),
+            name,
+        );
         let node = self.write(&format!("dev/infiniband/uverbs{}", self.adapters), "");
         fs::set_permissions(node, fs::Permissions::from_mode(mode)).unwrap();
         self.adapters += 1;
@@ -65,10 +87,21 @@ impl Node {
         let host = Host::rooted(self.root.path())
             .with_limit(Resource::Memlock, unlimited)
             .with_limit(Resource::OpenFiles, unlimited);
-        let launch = Launch::new(["/app"]).with_variables(self.variables.clone()).with_node_name("n1");
-        let policy = Policy::resolve(&Site::parse(site.split(' ').chain(["skip=shm-too-small"])).0, Choice::default());
-        let verdict = examine(&host, &launch.with_ranks(4, 4 * local_ranks, local_ranks), &policy);
-        verdict.outcome(&Origin::default(), true, "--ucx-check-skip=").told
+        let launch = Launch::new(["/app"])
+            .with_variables(self.variables.clone())
+            .with_node_name("n1");
+        let policy = Policy::resolve(
+            &Site::parse(site.split(' ').chain(["skip=shm-too-small"])).0,
+            Choice::default(),
+        );
+        let verdict = examine(
+            &host,
+            &launch.with_ranks(4, 4 * local_ranks, local_ranks),
+            &policy,
+        );
+        verdict
+            .outcome(&Origin::default(), true, "--ucx-check-skip=")
+            .told
     }
 }
 
@@ -89,10 +122,16 @@ fn two_and_a_half_thousand_ranks_on_one_mlx4() {
     ucx-check: n1:   you:   run at most 896 ranks on a node (--ntasks-per-node=896)
     ucx-check: n1:   admin: raise the adapter's limit: rdma.max, hfi1's num_user_contexts, or mlx4's log2_uar_bar_megabytes
     ");
-    assert!(node.told("mode=strict", 2500).contains("refused [nic-contexts-exhausted]"));
+    assert!(
+        node.told("mode=strict", 2500)
+            .contains("refused [nic-contexts-exhausted]")
+    );
     assert_eq!(node.told("", 896), "");
     assert_eq!(node.told("max-contexts=4000", 2500), "");
-    assert!(node.told("max-contexts=64", 128).contains("can serve 64 (the site's max-contexts)"));
+    assert!(
+        node.told("max-contexts=64", 128)
+            .contains("can serve 64 (the site's max-contexts)")
+    );
     assert_eq!(node.with("UCX_TLS", "tcp,sm,self").told("", 2500), "");
 }
 
@@ -102,26 +141,38 @@ fn omni_path_shares_each_context_eight_ways() {
     node.write("sys/class/infiniband/hfi1_0/nctxts", "16");
     assert_eq!(node.told("fabric=all", 128), "");
     assert!(node.told("", 129).contains("can serve 128"));
-    assert!(node.with("PSM2_SHAREDCONTEXTS", "0").told("", 17).contains("can serve 16"));
+    assert!(
+        node.with("PSM2_SHAREDCONTEXTS", "0")
+            .told("", 17)
+            .contains("can serve 16")
+    );
 }
 
 #[test]
 fn ordinary_nodes_raise_no_alarm_even_in_strict() {
     for (site, node) in [
         ("", Node::new(UCX)),
-        ("fabric=other[1-9]", Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[DOWN], 0o666)),
-        ("fabric=all", Node::new(UCX).adapter("mlx4_0", "mlx4_core", "InfiniBand", &[DOWN, ACTIVE], 0o666)),
-        ("fabric=all", Node::new("libfabric.so.1").adapter("rdmap0s6", "efa", "Unknown", &[ACTIVE], 0o666)),
-        ("", Node::new(UCX).adapter("irdma0", "ice", "Ethernet", &[ACTIVE], 0o600)),
+        (
+            "fabric=other[1-9]",
+            Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[DOWN], 0o666),
+        ),
+        (
+            "fabric=all",
+            Node::new(UCX).adapter("mlx4_0", "mlx4_core", "InfiniBand", &[DOWN, ACTIVE], 0o666),
+        ),
+        (
+            "fabric=all",
+            Node::new("libfabric.so.1").adapter("rdmap0s6", "efa", "Unknown", &[ACTIVE], 0o666),
+        ),
         (
             "",
-            Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE], 0o600).adapter(
-                "mlx5_1",
-                "mlx5_core",
-                "InfiniBand",
-                &[ACTIVE],
-                0o666,
-            ),
+            Node::new(UCX).adapter("irdma0", "ice", "Ethernet", &[ACTIVE], 0o600),
+        ),
+        (
+            "",
+            Node::new(UCX)
+                .adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE], 0o600)
+                .adapter("mlx5_1", "mlx5_core", "InfiniBand", &[ACTIVE], 0o666),
         ),
     ] {
         assert_eq!(
@@ -137,14 +188,20 @@ fn a_port_with_no_subnet_manager() {
     assert!(node.told("fabric=n[1-4]", 1).contains(
         "warning [fabric-port-down]: the site expects an active RDMA port on this node, but mlx5_0:1 is INIT"
     ));
-    assert!(node.with("UCX_NET_DEVICES", "mlx5_0:1").told("", 1).contains("n1 has mlx5_0:1 (INIT), eth0"));
+    assert!(
+        node.with("UCX_NET_DEVICES", "mlx5_0:1")
+            .told("", 1)
+            .contains("n1 has mlx5_0:1 (INIT), eth0")
+    );
 }
 
 #[test]
 fn a_healthy_glance_reads_no_port_and_no_program() {
     let node = Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE], 0o666);
     let wants_more = |variables: &[(&str, &str)]| {
-        let host = Host::rooted(node.root.path()).with_limit(Resource::Memlock, Limit::new(65536, u64::MAX)).glancing();
+        let host = Host::rooted(node.root.path())
+            .with_limit(Resource::Memlock, Limit::new(65536, u64::MAX))
+            .glancing();
         let launch = Launch::of(
             ucx_check_core::internal::Role::Step,
             vec!["/app".into()],
@@ -153,7 +210,9 @@ fn a_healthy_glance_reads_no_port_and_no_program() {
         );
         examine(
             &host,
-            &launch.with_variables(variables.iter().copied()).with_ranks(2, 4, 2),
+            &launch
+                .with_variables(variables.iter().copied())
+                .with_ranks(2, 4, 2),
             &Policy::new(ucx_check_core::Mode::Fix),
         );
         host.wanted_more()
@@ -165,34 +224,65 @@ fn a_healthy_glance_reads_no_port_and_no_program() {
 #[test]
 fn nccl_and_gloo_lists_follow_their_own_rules() {
     let node = || Node::new(NCCL).adapter("mlx5_10", "mlx5_core", "InfiniBand", &[ACTIVE], 0o666);
-    assert_eq!(node().with("NCCL_SOCKET_IFNAME", "eth").with("NCCL_IB_HCA", "mlx5_1").told("", 8), "");
+    assert_eq!(
+        node()
+            .with("NCCL_SOCKET_IFNAME", "eth")
+            .with("NCCL_IB_HCA", "mlx5_1")
+            .told("", 8),
+        ""
+    );
     assert!(
         node()
             .with("NCCL_SOCKET_IFNAME", "=eth")
             .told("", 8)
             .contains("refused [bad-device-selection]: NCCL_SOCKET_IFNAME==eth")
     );
-    assert!(node().with("NCCL_IB_HCA", "=mlx5_1").told("", 8).contains("warning [bad-device-selection]"));
-    assert!(node().with("NCCL_IB_HCA", "mlx5_10:2").with("NCCL_NET", "IB").told("", 8).contains("refused"));
+    assert!(
+        node()
+            .with("NCCL_IB_HCA", "=mlx5_1")
+            .told("", 8)
+            .contains("warning [bad-device-selection]")
+    );
+    assert!(
+        node()
+            .with("NCCL_IB_HCA", "mlx5_10:2")
+            .with("NCCL_NET", "IB")
+            .told("", 8)
+            .contains("refused")
+    );
     assert_eq!(node().with("GLOO_SOCKET_IFNAME", "eth").told("", 8), "");
     assert!(
-        Node::new("libgloo.so.0").with("GLOO_SOCKET_IFNAME", "eth0,eth").told("", 8).contains("names eth, which Gloo")
+        Node::new("libgloo.so.0")
+            .with("GLOO_SOCKET_IFNAME", "eth0,eth")
+            .told("", 8)
+            .contains("names eth, which Gloo")
     );
 }
 
 #[test]
 fn a_bridge_with_a_card_behind_it_is_a_network() {
     let repairs = |port_entry: &str| {
-        let node = Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE, DOWN], 0o666);
-        for (file, text) in
-            [("br0/addresses", "10.9.0.1/16"), ("br0/bridge/stp_state", "0"), ("br0/brif/p0", ""), (port_entry, "")]
-        {
+        let node =
+            Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE, DOWN], 0o666);
+        for (file, text) in [
+            ("br0/addresses", "10.9.0.1/16"),
+            ("br0/bridge/stp_state", "0"),
+            ("br0/brif/p0", ""),
+            (port_entry, ""),
+        ] {
             node.write(&format!("sys/class/net/{file}"), text);
         }
-        let launch = Launch::new(["/app"]).with_variables([("A", "")]).with_ranks(2, 2, 1);
+        let launch = Launch::new(["/app"])
+            .with_variables([("A", "")])
+            .with_ranks(2, 2, 1);
         format!(
             "{:?}",
-            examine(&Host::rooted(node.root.path()), &launch, &Policy::new(ucx_check_core::Mode::Fix)).repairs()
+            examine(
+                &Host::rooted(node.root.path()),
+                &launch,
+                &Policy::new(ucx_check_core::Mode::Fix)
+            )
+            .repairs()
         )
     };
     assert!(repairs("p0/iflink").contains(r#"name: "UCX_NET_DEVICES", value: "mlx5_0:1,eth0""#));

@@ -41,7 +41,11 @@ hooks! {
 
 /// # Safety
 /// Only Slurm calls it, with a value that is null or a string that is valid during the call.
-pub(super) unsafe extern "C" fn option_given(index: c_int, value: *const c_char, remote: c_int) -> c_int {
+pub(super) unsafe extern "C" fn option_given(
+    index: c_int,
+    value: *const c_char,
+    remote: c_int,
+) -> c_int {
     // SAFETY: the caller's promise.
     let value = unsafe { borrow(value) };
     let take = || {
@@ -51,5 +55,9 @@ pub(super) unsafe extern "C" fn option_given(index: c_int, value: *const c_char,
             remote != 0,
         )
     };
-    if guard("an option", take).unwrap_or(true) { 0 } else { -1 }
+    if guard("an option", take).unwrap_or(true) {
+        0
+    } else {
+        -1
+    }
 }

@@ -46,9 +46,17 @@ impl Board {
     pub fn new() -> Option<&'static Self> {
         let length = NonZeroUsize::new(size_of::<Self>())?;
         // SAFETY: a new anonymous mapping at an address of the kernel's choice disturbs nothing.
-        let mapped =
-            unsafe { mmap_anonymous(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED) };
-        let memory = mapped.inspect_err(|error| log::info!("each task will look for itself: mmap: {error}")).ok()?;
+        let mapped = unsafe {
+            mmap_anonymous(
+                None,
+                length,
+                ProtFlags::PROT_READ | ProtFlags::PROT_WRITE,
+                MapFlags::MAP_SHARED,
+            )
+        };
+        let memory = mapped
+            .inspect_err(|error| log::info!("each task will look for itself: mmap: {error}"))
+            .ok()?;
         // SAFETY: it is page-aligned, large enough, zeroed and never unmapped, and holds nothing but atomics.
         Some(unsafe { memory.cast::<Self>().as_ref() })
     }
@@ -64,16 +72,23 @@ impl Board {
         }
         self.wait_while(PREPARED, SPEAKING);
         match self.state.load(Acquire) {
-            PREPARED | READY => {
-                Turn::Follow(self.bytes.iter().take(self.length.load(Relaxed)).map(|byte| byte.load(Relaxed)).collect())
-            }
+            PREPARED | READY => Turn::Follow(
+                self.bytes
+                    .iter()
+                    .take(self.length.load(Relaxed))
+                    .map(|byte| byte.load(Relaxed))
+                    .collect(),
+            ),
             _ => Turn::Abandoned,
         }
     }
 
     /// Makes a verdict binding. It fails if the others have gone on without one, and then so must the leader.
     pub fn prepare(&self, verdict: &[u8]) -> bool {
-        self.bytes.iter().zip(verdict).for_each(|(slot, &byte)| slot.store(byte, Relaxed));
+        self.bytes
+            .iter()
+            .zip(verdict)
+            .for_each(|(slot, &byte)| slot.store(byte, Relaxed));
         self.length.store(verdict.len(), Relaxed);
         let prepared = verdict.len() <= self.bytes.len() && self.advance(LOOKING, PREPARED);
         if !prepared {
@@ -93,24 +108,41 @@ impl Board {
     }
 
     fn advance(&self, from: u32, to: u32) -> bool {
-        self.state.compare_exchange(from, to, AcqRel, Acquire).is_ok()
+        self.state
+            .compare_exchange(from, to, AcqRel, Acquire)
+            .is_ok()
     }
 
     fn wait_while(&self, state: u32, limit: Duration) {
         let end = Instant::now() + limit;
         while self.state.load(Acquire) == state {
-            let Some(left) = end.checked_duration_since(Instant::now()) else { return };
+            let Some(left) = end.checked_duration_since(Instant::now()) else {
+                return;
+            };
             let left = nix::sys::time::TimeSpec::from(left);
             let left: &libc::timespec = left.as_ref();
             // SAFETY: the word and the time-out are valid during the call, and the kernel only reads them.
             unsafe {
-                libc::syscall(libc::SYS_futex, self.state.as_ptr(), libc::FUTEX_WAIT, state, std::ptr::from_ref(left))
+                libc::syscall(
+                    libc::SYS_futex,
+                    self.state.as_ptr(),
+                    libc::FUTEX_WAIT,
+                    state,
+                    std::ptr::from_ref(left),
+                )
             };
         }
     }
 
     fn wake(&self) {
         // SAFETY: the word is valid, and the kernel uses only its address.
-        unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_futex,
+                self.state.as_ptr(),
+                libc::FUTEX_WAKE,
+                i32::MAX,
+            )
+        };
     }
 }

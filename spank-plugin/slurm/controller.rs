@@ -19,23 +19,34 @@ fn log_failure(what: &str, done: Result<bool, String>) {
 }
 
 fn from_task(what: &str, call: impl FnOnce() -> bool) {
-    log_failure(what, helper::run(LIMIT, || call().then(|| vec![1])).map(|answer| !answer.is_empty()));
+    log_failure(
+        what,
+        helper::run(LIMIT, || call().then(|| vec![1])).map(|answer| !answer.is_empty()),
+    );
 }
 
 /// SIGKILL, since Hydra's mpiexec hangs on SIGTERM.
 pub fn kill_step(job: u32, step: u32) {
     // SAFETY: it takes only numbers. Slurm allows requests from `task_init`, and checks the user's right to them.
-    from_task("end the step", || unsafe { sys::ucx_shim_kill_step(job, step) } == 0);
+    from_task(
+        "end the step",
+        || unsafe { sys::ucx_shim_kill_step(job, step) } == 0,
+    );
 }
 
 /// For one component of a heterogeneous job. The controller would also kill the others' steps of the same number.
 pub fn kill_tasks(job: u32, step: u32) {
     // SAFETY: as for `kill_step`.
-    from_task("end the step", || unsafe { sys::ucx_shim_kill_tasks(job, step) } == 0);
+    from_task(
+        "end the step",
+        || unsafe { sys::ucx_shim_kill_tasks(job, step) } == 0,
+    );
 }
 
 fn notify(job: u32, message: &str) -> bool {
-    let Ok(message) = CString::new(message.trim_end()) else { return false };
+    let Ok(message) = CString::new(message.trim_end()) else {
+        return false;
+    };
     // SAFETY: the string outlives the call, and Slurm only reads it.
     unsafe { sys::ucx_shim_notify(job, message.as_ptr().cast_mut()) == 0 }
 }

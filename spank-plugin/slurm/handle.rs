@@ -40,16 +40,28 @@ unsafe fn array<'a>(first: *mut *mut c_char, count: c_int) -> &'a [*mut c_char] 
 impl Spank<'_> {
     /// # Safety
     /// These are the arguments of a hook, and the value is dropped before that hook returns.
-    pub(super) unsafe fn new(handle: sys::spank_t, count: c_int, arguments: *mut *mut c_char) -> Self {
+    pub(super) unsafe fn new(
+        handle: sys::spank_t,
+        count: c_int,
+        arguments: *mut *mut c_char,
+    ) -> Self {
         // SAFETY: the caller's promise.
-        Self { handle, arguments: unsafe { array(arguments, count) } }
+        Self {
+            handle,
+            arguments: unsafe { array(arguments, count) },
+        }
     }
 
     /// The words after the plugin's path in plugstack.conf.
     pub fn site_arguments(&self) -> Vec<String> {
         // SAFETY: each is a string that Slurm keeps for as long as the plugin is loaded.
-        let words = self.arguments.iter().filter_map(|&word| unsafe { borrow(word) });
-        words.map(|word| word.to_string_lossy().into_owned()).collect()
+        let words = self
+            .arguments
+            .iter()
+            .filter_map(|&word| unsafe { borrow(word) });
+        words
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect()
     }
 
     pub fn register_options(&self) {
@@ -80,14 +92,19 @@ impl Spank<'_> {
             };
             text?.to_str()?.parse::<u32>().ok()
         };
-        Some(format!("{}.{:02}", part(sys::S_SLURM_VERSION_MAJOR)?, part(sys::S_SLURM_VERSION_MINOR)?))
+        Some(format!(
+            "{}.{:02}",
+            part(sys::S_SLURM_VERSION_MAJOR)?,
+            part(sys::S_SLURM_VERSION_MINOR)?
+        ))
     }
 
     /// Only for the items in this file that are `uint32_t`.
     fn number(&self, item: sys::spank_item_t) -> Option<u32> {
         let mut value = 0u32;
         // SAFETY: the handle is live, and every item that is passed here writes one uint32_t.
-        (unsafe { sys::spank_get_item(self.handle, item, &raw mut value) } == SUCCESS).then_some(value)
+        (unsafe { sys::spank_get_item(self.handle, item, &raw mut value) } == SUCCESS)
+            .then_some(value)
     }
 
     pub fn step(&self) -> Option<Step> {
@@ -106,21 +123,33 @@ impl Spank<'_> {
     fn argv(&self) -> (*mut *mut c_char, c_int) {
         let (mut count, mut first): (c_int, *mut *mut c_char) = (0, null_mut());
         // SAFETY: the handle is live, and the item writes an int and a char**, or nothing.
-        unsafe { sys::spank_get_item(self.handle, sys::S_JOB_ARGV, &raw mut count, &raw mut first) };
+        unsafe {
+            sys::spank_get_item(self.handle, sys::S_JOB_ARGV, &raw mut count, &raw mut first)
+        };
         (first, count)
     }
 
     pub fn command(&self) -> Vec<OsString> {
         let (first, count) = self.argv();
         // SAFETY: Slurm gave `count` strings, which are copied before anything can change them.
-        unsafe { array(first, count).iter().filter_map(|&word| borrow(word)).map(OsStr::to_owned).collect() }
+        unsafe {
+            array(first, count)
+                .iter()
+                .filter_map(|&word| borrow(word))
+                .map(OsStr::to_owned)
+                .collect()
+        }
     }
 
     /// Replaces a word of the command, in `task_init`. The array is the forked task's own, and goes to its exec.
     pub fn set_argument(&self, index: usize, value: &str) -> bool {
         let (first, count) = self.argv();
-        let fits = !first.is_null() && index > 0 && usize::try_from(count).is_ok_and(|count| index < count);
-        let (true, Ok(word)) = (fits, CString::new(value)) else { return false };
+        let fits = !first.is_null()
+            && index > 0
+            && usize::try_from(count).is_ok_and(|count| index < count);
+        let (true, Ok(word)) = (fits, CString::new(value)) else {
+            return false;
+        };
         // SAFETY: the slot is inside the array. The string is never freed: the task execs or exits without
         // releasing its arguments.
         unsafe { first.add(index).write(word.into_raw()) };
@@ -144,13 +173,16 @@ impl Spank<'_> {
     }
 
     pub fn set_variable(&self, name: &str, value: &str) -> bool {
-        let (Ok(name), Ok(value)) = (CString::new(name), CString::new(value)) else { return false };
+        let (Ok(name), Ok(value)) = (CString::new(name), CString::new(value)) else {
+            return false;
+        };
         // SAFETY: the handle is live, and Slurm copies both strings.
         unsafe { sys::spank_setenv(self.handle, name.as_ptr(), value.as_ptr(), 1) == SUCCESS }
     }
 
     pub fn unset_variable(&self, name: &str) -> bool {
         // SAFETY: the handle is live, and the string outlives the call.
-        CString::new(name).is_ok_and(|name| unsafe { sys::spank_unsetenv(self.handle, name.as_ptr()) } == SUCCESS)
+        CString::new(name)
+            .is_ok_and(|name| unsafe { sys::spank_unsetenv(self.handle, name.as_ptr()) } == SUCCESS)
     }
 }

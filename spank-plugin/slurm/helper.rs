@@ -15,15 +15,19 @@ use nix::unistd::{ForkResult, Pid, fork, pipe2};
 /// Returns the bytes that `work` made, or fewer if it died. Only for a forked task, which has a single thread.
 /// `work` must not unwind.
 pub fn run(limit: Duration, work: impl FnOnce() -> Option<Vec<u8>>) -> Result<Vec<u8>, String> {
-    let (reader, writer) = pipe2(OFlag::O_CLOEXEC).map_err(|error| format!("cannot make a pipe: {error}"))?;
+    let (reader, writer) =
+        pipe2(OFlag::O_CLOEXEC).map_err(|error| format!("cannot make a pipe: {error}"))?;
     // SAFETY: the task has one thread, so the child has no lock stranded that the task does not. One stranded by
     // slurmstepd's fork can only make the child miss its time.
     match unsafe { fork() }.map_err(|error| format!("cannot start a process: {error}"))? {
         ForkResult::Child => {
             // If it is left behind, it must not keep the task's output open.
             if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-                let _ =
-                    (nix::unistd::dup2_stdin(&null), nix::unistd::dup2_stdout(&null), nix::unistd::dup2_stderr(&null));
+                let _ = (
+                    nix::unistd::dup2_stdin(&null),
+                    nix::unistd::dup2_stdout(&null),
+                    nix::unistd::dup2_stderr(&null),
+                );
             }
             let _ = File::from(writer).write_all(&work().unwrap_or_default());
             // SAFETY: `_exit` is always safe to call, and runs none of slurmstepd's exit handlers.
@@ -41,7 +45,8 @@ pub fn run(limit: Duration, work: impl FnOnce() -> Option<Vec<u8>>) -> Result<Ve
 fn read_until(mut pipe: File, end: Instant) -> Option<Vec<u8>> {
     let (mut bytes, mut chunk) = (Vec::new(), [0; 4096]);
     loop {
-        let left = PollTimeout::try_from(end.checked_duration_since(Instant::now())?).unwrap_or(PollTimeout::MAX);
+        let left = PollTimeout::try_from(end.checked_duration_since(Instant::now())?)
+            .unwrap_or(PollTimeout::MAX);
         match poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], left) {
             Err(Errno::EINTR) => continue,
             Ok(0) | Err(_) => return None,

@@ -12,12 +12,22 @@ struct Logger;
 
 /// Says whether this was the first call.
 pub fn install() -> bool {
-    log::set_logger(&Logger).inspect(|()| log::set_max_level(LevelFilter::Debug)).is_ok()
+    log::set_logger(&Logger)
+        .inspect(|()| log::set_max_level(LevelFilter::Debug))
+        .is_ok()
 }
 
 /// One finding's line.
 pub fn record(record: &Record) {
-    log::log!(if record.routine { Level::Debug } else { Level::Info }, "{}", record.line);
+    log::log!(
+        if record.routine {
+            Level::Debug
+        } else {
+            Level::Info
+        },
+        "{}",
+        record.line
+    );
 }
 
 impl Log for Logger {
@@ -48,7 +58,12 @@ impl Log for Logger {
 
 /// libc's `syslog` would block on a stuck daemon, and share its settings with the program that loaded us.
 fn syslog(level: Level, line: &str) {
-    let priority = libc::LOG_USER | if level <= Level::Warn { libc::LOG_WARNING } else { libc::LOG_INFO };
+    let priority = libc::LOG_USER
+        | if level <= Level::Warn {
+            libc::LOG_WARNING
+        } else {
+            libc::LOG_INFO
+        };
     if let Ok(socket) = UnixDatagram::unbound() {
         let _ = socket
             .set_nonblocking(true)

@@ -9,7 +9,13 @@ pub mod log;
 pub mod process;
 pub mod table;
 
-#[allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::all)]
+#[allow(
+    dead_code,
+    non_camel_case_types,
+    non_snake_case,
+    non_upper_case_globals,
+    clippy::all
+)]
 mod sys {
     include!(concat!(env!("OUT_DIR"), "/slurm.rs"));
 }
@@ -75,8 +81,13 @@ pub fn config() -> Config {
     // SAFETY: `raw` is valid for writes. `init` has checked that the running Slurm is of the headers' series.
     unsafe { sys::ucx_shim_read_config(&raw mut raw) };
     // SAFETY: each is null or a string of Slurm's configuration, which is not reloaded during a hook.
-    let [cluster, mpi, plugins, prolog] =
-        [raw.cluster_name, raw.mpi_default, raw.plugin_dir, raw.task_prolog].map(|text| unsafe { borrow(text) });
+    let [cluster, mpi, plugins, prolog] = [
+        raw.cluster_name,
+        raw.mpi_default,
+        raw.plugin_dir,
+        raw.task_prolog,
+    ]
+    .map(|text| unsafe { borrow(text) });
     Config {
         cluster_name: cluster.unwrap_or_default().to_string_lossy().into_owned(),
         mpi_default: mpi.map(|name| name.to_string_lossy().into_owned()),

@@ -45,9 +45,15 @@ impl Table {
     pub fn set_address(node: &str, address: &str) {
         let set = |(node, address): (CString, CString)| {
             // SAFETY: both strings outlive the call; Slurm copies them and writes to neither.
-            unsafe { sys::ucx_shim_set_address(node.as_ptr().cast_mut(), address.as_ptr().cast_mut()) }
+            unsafe {
+                sys::ucx_shim_set_address(node.as_ptr().cast_mut(), address.as_ptr().cast_mut())
+            }
         };
-        if !CString::new(node).ok().zip(CString::new(address).ok()).is_some_and(set) {
+        if !CString::new(node)
+            .ok()
+            .zip(CString::new(address).ok())
+            .is_some_and(set)
+        {
             log::warn!("cannot give srun an address for {}", quote(node));
         }
     }
@@ -55,10 +61,13 @@ impl Table {
 
 impl AddressBook for Table {
     fn entry(&self, node: &str) -> Entry {
-        let (Ok(node), true) = (CString::new(node), self.is_open()) else { return Entry::Trusted };
+        let (Ok(node), true) = (CString::new(node), self.is_open()) else {
+            return Entry::Trusted;
+        };
         // SAFETY: the name outlives the call, and the sink and its context are `gather`'s.
-        let (kind, mut text) =
-            gather(|sink, context| unsafe { sys::ucx_shim_table_entry(node.as_ptr(), sink, context) });
+        let (kind, mut text) = gather(|sink, context| unsafe {
+            sys::ucx_shim_table_entry(node.as_ptr(), sink, context)
+        });
         match kind {
             sys::UCX_SHIM_TEXT => text.pop().map_or(Entry::Trusted, Entry::Text),
             sys::UCX_SHIM_EMPTY => Entry::Empty,
@@ -71,13 +80,23 @@ impl AddressBook for Table {
     fn layout(&self) -> Option<Layout> {
         self.is_open().then_some(())?;
         // SAFETY: the sink and its context are `gather`'s.
-        let ((), strings) =
-            gather(|sink, context| unsafe { sys::ucx_shim_step_layout(self.job, self.step, sink, context) });
+        let ((), strings) = gather(|sink, context| unsafe {
+            sys::ucx_shim_step_layout(self.job, self.step, sink, context)
+        });
         let mut strings = strings.into_iter();
         let nodes = strings.next()?.parse().ok()?;
-        let carried: Hostlist = strings.next().and_then(|list| list.parse().ok()).unwrap_or_default();
-        let unaddressed = carried.iter().zip(strings).filter(|(_, addressed)| addressed == "0");
-        Some(Layout { nodes, unaddressed: unaddressed.map(|(node, _)| node).collect() })
+        let carried: Hostlist = strings
+            .next()
+            .and_then(|list| list.parse().ok())
+            .unwrap_or_default();
+        let unaddressed = carried
+            .iter()
+            .zip(strings)
+            .filter(|(_, addressed)| addressed == "0");
+        Some(Layout {
+            nodes,
+            unaddressed: unaddressed.map(|(node, _)| node).collect(),
+        })
     }
 
     fn node_addresses(&self, nodes: &[&str]) -> Vec<Option<String>> {
@@ -85,16 +104,26 @@ impl AddressBook for Table {
             if !self.is_open() {
                 return vec![];
             }
-            let name = node.as_ref().map_or(null_mut(), |node| node.as_ptr().cast_mut());
+            let name = node
+                .as_ref()
+                .map_or(null_mut(), |node| node.as_ptr().cast_mut());
             // SAFETY: the name is null or outlives the call, and the sink and its context are `gather`'s.
             gather(|sink, context| unsafe { sys::ucx_shim_node_addresses(name, sink, context) }).1
         };
         let strings: Vec<String> = match nodes.len() {
-            ..=SINGLE_REQUESTS => nodes.iter().flat_map(|&node| load(CString::new(node).ok())).collect(),
+            ..=SINGLE_REQUESTS => nodes
+                .iter()
+                .flat_map(|&node| load(CString::new(node).ok()))
+                .collect(),
             _ => load(None),
         };
-        let pairs = strings.chunks_exact(2).filter_map(|pair| Some((pair.first()?.as_str(), pair.get(1)?)));
+        let pairs = strings
+            .chunks_exact(2)
+            .filter_map(|pair| Some((pair.first()?.as_str(), pair.get(1)?)));
         let known: HashMap<_, _> = pairs.filter(|(_, address)| !address.is_empty()).collect();
-        nodes.iter().map(|node| known.get(node).map(|&address| address.clone())).collect()
+        nodes
+            .iter()
+            .map(|node| known.get(node).map(|&address| address.clone()))
+            .collect()
     }
 }

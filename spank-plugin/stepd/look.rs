@@ -19,7 +19,10 @@ pub(super) fn look(task: &Task<'_>, deadline: Duration) -> Result<Outcome, Strin
         return Ok(task.outcome(&verdict));
     }
     let bytes = helper::run(deadline, || {
-        guard("the look", || task.outcome(&examine(&Host::local(), &task.launch, task.policy)).encode())
+        guard("the look", || {
+            task.outcome(&examine(&Host::local(), &task.launch, task.policy))
+                .encode()
+        })
     })?;
     Outcome::decode(&bytes).ok_or_else(|| "the process that was looking died".into())
 }

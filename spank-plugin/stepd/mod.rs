@@ -35,15 +35,23 @@ static DONE: AtomicBool = AtomicBool::new(false);
 pub fn init_post_opt(spank: &Spank<'_>, site: &Site) {
     SHARED.get_or_init(|| {
         let (defaults, complaints) = Choice::from_variables(&spank.environment());
-        complaints.iter().for_each(|complaint| log::info!("{complaint}"));
+        complaints
+            .iter()
+            .for_each(|complaint| log::info!("{complaint}"));
         let policy = Policy::resolve(site, options::given().over(defaults));
         let shares = policy.mode() != Mode::Off && spank.local_tasks() > 1;
-        Box::new(Shared { policy, board: shares.then(Board::new).flatten(), site_prolog: slurm::config().task_prolog })
+        Box::new(Shared {
+            policy,
+            board: shares.then(Board::new).flatten(),
+            site_prolog: slurm::config().task_prolog,
+        })
     });
 }
 
 pub fn task_init_privileged() {
-    let Some(limit) = SHARED.get().and_then(|shared| shared.policy.hard_memlock()) else { return };
+    let Some(limit) = SHARED.get().and_then(|shared| shared.policy.hard_memlock()) else {
+        return;
+    };
     match Resource::Memlock.raise_hard_limit(limit) {
         Ok(raised) => drop(RAISED.fetch_or(raised, Relaxed)),
         Err(error) => log::debug!("cannot raise the hard limit on locked memory: {error}"),
@@ -65,10 +73,15 @@ impl Task<'_> {
 }
 
 pub fn task_init(spank: &Spank<'_>, site: &Site) {
-    let (Some(shared), Some(step), false) = (SHARED.get(), spank.step(), DONE.swap(true, Relaxed)) else { return };
+    let (Some(shared), Some(step), false) = (SHARED.get(), spank.step(), DONE.swap(true, Relaxed))
+    else {
+        return;
+    };
     let mut environment = spank.environment();
     let mut handoff = Handoff::read(&environment);
-    undo(&mut environment).iter().for_each(|change| apply(spank, change));
+    undo(&mut environment)
+        .iter()
+        .for_each(|change| apply(spank, change));
     if shared.policy.mode() == Mode::Off {
         return;
     }
@@ -79,33 +92,52 @@ pub fn task_init(spank: &Spank<'_>, site: &Site) {
     }
     let task = describe(spank, step, environment, handoff, &shared.policy);
 
-    let outcome = match shared.board.map_or(Turn::Look, |board| board.take_turn(site.deadline)) {
+    let outcome = match shared
+        .board
+        .map_or(Turn::Look, |board| board.take_turn(site.deadline))
+    {
         Turn::Look => lead(&task, site, shared.board),
         Turn::Follow(bytes) => Outcome::decode(&bytes),
         Turn::GaveUp => {
-            log::warn!("{} the task that was looking gave no verdict in time; the job runs", task.origin);
+            log::warn!(
+                "{} the task that was looking gave no verdict in time; the job runs",
+                task.origin
+            );
             None
         }
         Turn::Abandoned => None,
     };
     // Without a verdict the limit is still put right: that needs no look.
-    let outcome = outcome.unwrap_or_else(|| task.outcome(&examine_limits(&Host::local(), &task.launch, task.policy)));
+    let outcome = outcome.unwrap_or_else(|| {
+        task.outcome(&examine_limits(&Host::local(), &task.launch, task.policy))
+    });
     if outcome.refusal.is_some() {
         process::exit_refused();
     }
-    outcome.repairs.iter().for_each(|repair| apply(spank, repair));
+    outcome
+        .repairs
+        .iter()
+        .for_each(|repair| apply(spank, repair));
 }
 
 /// Looks for the whole node, reports, and tells the other tasks. It does not return from a refusal.
 fn lead(task: &Task<'_>, site: &Site, board: Option<&Board>) -> Option<Outcome> {
     let looked = look::look(task, site.deadline);
-    let Ok(outcome) =
-        looked.inspect_err(|why| log::warn!("{} the node is not checked: {why}; the job runs", task.origin))
-    else {
+    let Ok(outcome) = looked.inspect_err(|why| {
+        log::warn!(
+            "{} the node is not checked: {why}; the job runs",
+            task.origin
+        )
+    }) else {
         board.inspect(|board| board.abandon());
         return None;
     };
-    let for_others = Outcome { told: String::new(), records: vec![], ..outcome.clone() }.encode();
+    let for_others = Outcome {
+        told: String::new(),
+        records: vec![],
+        ..outcome.clone()
+    }
+    .encode();
     if board.is_some_and(|board| !board.prepare(&for_others)) {
         return None;
     }
@@ -136,14 +168,26 @@ fn describe<'a>(
     };
     let command = spank.command();
     let place = refuse::Place::of(step, role, &command, &environment);
-    let tasks = if place.spans_components { environment.parse("SLURM_NTASKS") } else { None };
-    let shape = Shape { nodes: place.nodes, ranks: tasks.unwrap_or(step.tasks), local_ranks: spank.local_tasks() };
+    let tasks = if place.spans_components {
+        environment.parse("SLURM_NTASKS")
+    } else {
+        None
+    };
+    let shape = Shape {
+        nodes: place.nodes,
+        ranks: tasks.unwrap_or(step.tasks),
+        local_ranks: spank.local_tasks(),
+    };
     let node = environment.text("SLURMD_NODENAME").map(String::from);
     let launch = Launch::of(role, command, environment, shape).with_handoff(handoff);
     Task {
         launch: node.into_iter().fold(launch, Launch::with_node_name),
         policy,
-        origin: Origin { job: Some(step.job), step: Some(name), uid: process::uid() },
+        origin: Origin {
+            job: Some(step.job),
+            step: Some(name),
+            uid: process::uid(),
+        },
         place,
     }
 }
@@ -157,6 +201,9 @@ fn apply(spank: &Spank<'_>, repair: &Repair) {
         _ => false,
     };
     if !done {
-        log::warn!("could not make this repair: {}", ucx_check_core::internal::quote(format!("{repair:?}")));
+        log::warn!(
+            "could not make this repair: {}",
+            ucx_check_core::internal::quote(format!("{repair:?}"))
+        );
     }
 }

@@ -30,14 +30,24 @@ pub(super) struct Place {
 impl Place {
     /// The variables used here are set by Slurm just before `task_init`, and count across components.
     pub fn of(step: Step, role: Role, command: &[OsString], environment: &Environment) -> Self {
-        let number = |name| environment.parse::<u32>(name).filter(|_| role == Role::Step);
+        let number = |name| {
+            environment
+                .parse::<u32>(name)
+                .filter(|_| role == Role::Step)
+        };
         let all_nodes = number("SLURM_NNODES").filter(|_| environment.has("SLURM_HET_SIZE"));
-        let spans_components = all_nodes.is_some() && number("SLURM_NTASKS").is_some_and(|all| all > step.tasks);
+        let spans_components =
+            all_nodes.is_some() && number("SLURM_NTASKS").is_some_and(|all| all > step.tasks);
         Self {
             step,
-            leader: number("SLURM_JOB_ID").filter(|_| spans_components).unwrap_or(step.job),
+            leader: number("SLURM_JOB_ID")
+                .filter(|_| spans_components)
+                .unwrap_or(step.job),
             index: number("SLURM_NODEID").unwrap_or(0),
-            nodes: all_nodes.filter(|_| spans_components).unwrap_or(0).max(step.nodes),
+            nodes: all_nodes
+                .filter(|_| spans_components)
+                .unwrap_or(0)
+                .max(step.nodes),
             spans_components,
             has_bystanders: all_nodes.is_some() && !spans_components,
             swallowed: role == Role::Step && launcher::swallows_output(command.first()),
@@ -60,7 +70,8 @@ impl Place {
         match self.index {
             0 => Duration::ZERO,
             index => Duration::from_millis(
-                400 + 600 * u64::from(index.ilog2()) / u64::from(self.nodes.max(index).ilog2().max(1)),
+                400 + 600 * u64::from(index.ilog2())
+                    / u64::from(self.nodes.max(index).ilog2().max(1)),
             ),
         }
     }
@@ -69,8 +80,11 @@ impl Place {
 /// Says why, lets this node's other tasks go, and ends the step: its ranks elsewhere would wait in `MPI_Init`.
 pub(super) fn refuse(place: &Place, scope: Scope, reason: &str, release: impl FnOnce()) -> ! {
     // A fault of the job is the first node's to tell. If that node does not have it, nobody kills us meanwhile.
-    let (before, after) =
-        if scope == Scope::Node { (Duration::ZERO, place.turn()) } else { (place.turn(), Duration::ZERO) };
+    let (before, after) = if scope == Scope::Node {
+        (Duration::ZERO, place.turn())
+    } else {
+        (place.turn(), Duration::ZERO)
+    };
     sleep(before);
     if !place.swallowed {
         process::tell(reason);
@@ -83,7 +97,11 @@ pub(super) fn refuse(place: &Place, scope: Scope, reason: &str, release: impl Fn
             sleep(RELAY);
         }
         if place.nodes > 1 {
-            let kill = if place.has_bystanders { controller::kill_tasks } else { controller::kill_step };
+            let kill = if place.has_bystanders {
+                controller::kill_tasks
+            } else {
+                controller::kill_step
+            };
             kill(place.leader, place.step.id);
         }
     }

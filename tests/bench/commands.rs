@@ -22,12 +22,20 @@ fn compare(what: &str, rounds: usize, mut commands: [Command; 3]) {
             let start = Instant::now();
             let status = commands[arm].stdout(Stdio::null()).status().unwrap();
             round[arm] = start.elapsed().as_secs_f64() * 1000.0;
-            assert!(matches!(status.code(), Some(0 | 1)), "{:?}: {status}", commands[arm]);
+            assert!(
+                matches!(status.code(), Some(0 | 1)),
+                "{:?}: {status}",
+                commands[arm]
+            );
         }
     }
     let ratio = |arm: usize| Estimate::of(times[1..].iter().map(|round| round[arm] / round[0]));
     let own = Estimate::of(times[1..].iter().map(|round| round[2])).median;
-    println!("{what}: {own:.1} ms, {:.2} times (control {:.2}; target: 3)", ratio(2), ratio(1));
+    println!(
+        "{what}: {own:.1} ms, {:.2} times (control {:.2}; target: 3)",
+        ratio(2),
+        ratio(1)
+    );
 }
 
 fn command(program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
@@ -38,22 +46,37 @@ fn command(program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command 
 }
 
 pub fn node() {
-    let commands = [command("/bin/true", &[]), command("/bin/true", &[]), command(lab::command(), &["node"])];
+    let commands = [
+        command("/bin/true", &[]),
+        command("/bin/true", &[]),
+        command(lab::command(), &["node"]),
+    ];
     compare("ucx-check node, against /bin/true", 500, commands);
 }
 
 fn progress(n: u64) -> String {
     let noise = n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
     match n % 4 {
-        0 => format!("Time = {}.{:03} Courant Number mean: 0.{noise} max: 0.{}\n", n / 1000, n % 1000, noise / 7),
-        1 => format!("smoothSolver:  Solving for Ux, Initial residual = {noise}e-09, No Iterations {}\n", noise % 9),
+        0 => format!(
+            "Time = {}.{:03} Courant Number mean: 0.{noise} max: 0.{}\n",
+            n / 1000,
+            n % 1000,
+            noise / 7
+        ),
+        1 => format!(
+            "smoothSolver:  Solving for Ux, Initial residual = {noise}e-09, No Iterations {}\n",
+            noise % 9
+        ),
         2 => format!(
             "[rank {}] INFO epoch {} step {n}: loss 0.{noise}, memory allocated {} MiB\n",
             n % 64,
             n >> 16,
             noise % 4096
         ),
-        _ => format!("{n:12} {noise:14} -{}.{noise}E+03 writing checkpoint to /scratch/run/{noise:x}.h5\n", n % 10),
+        _ => format!(
+            "{n:12} {noise:14} -{}.{noise}E+03 writing checkpoint to /scratch/run/{noise:x}.h5\n",
+            n % 10
+        ),
     }
 }
 
@@ -70,10 +93,24 @@ fn failure(n: u64) -> String {
 pub fn explain() {
     type Line = fn(u64) -> String;
     let logs: [(&str, Line); 3] = [
-        ("a program's output, with an error in every 1,000 lines", |n| {
-            if n % 1000 == 999 { failure(n) } else { progress(n) }
+        (
+            "a program's output, with an error in every 1,000 lines",
+            |n| {
+                if n % 1000 == 999 {
+                    failure(n)
+                } else {
+                    progress(n)
+                }
+            },
+        ),
+        ("the same on one line", |n| {
+            (if n % 1000 == 999 {
+                failure(n)
+            } else {
+                progress(n)
+            })
+            .replace('\n', " ")
         }),
-        ("the same on one line", |n| (if n % 1000 == 999 { failure(n) } else { progress(n) }).replace('\n', " ")),
         ("nothing but errors", failure),
     ];
     for (what, line) in logs {
@@ -89,11 +126,25 @@ pub fn explain() {
         writer.into_inner().unwrap().sync_all().unwrap();
         let path = log.path().to_str().unwrap();
         let rg = || command("rg", &["--no-mmap", "-c", "ERROR", path]);
-        compare(&format!("1 GB of {what}, against rg"), 7, [rg(), rg(), command(lab::command(), &["explain", path])]);
-        let timed =
-            Command::new("time").args(["-qf", "%M"]).arg(lab::command()).args(["explain", path]).output().unwrap();
-        lab::assert_has(&String::from_utf8_lossy(&timed.stdout), &["likely cause: memlock-limit"]);
-        println!("  peak memory: {} KiB (target: 65536)", String::from_utf8_lossy(&timed.stderr).trim());
+        compare(
+            &format!("1 GB of {what}, against rg"),
+            7,
+            [rg(), rg(), command(lab::command(), &["explain", path])],
+        );
+        let timed = Command::new("time")
+            .args(["-qf", "%M"])
+            .arg(lab::command())
+            .args(["explain", path])
+            .output()
+            .unwrap();
+        lab::assert_has(
+            &String::from_utf8_lossy(&timed.stdout),
+            &["likely cause: memlock-limit"],
+        );
+        println!(
+            "  peak memory: {} KiB (target: 65536)",
+            String::from_utf8_lossy(&timed.stderr).trim()
+        );
     }
 }
 
@@ -112,9 +163,18 @@ pub fn folding() {
     let reports: Vec<_> = (0..10_000).map(|n| report(n * 7919 % 10_000)).collect();
     let time = |_| {
         let start = Instant::now();
-        let surveys: Vec<Survey> = reports.iter().map(|report| serde_json::from_str(report).unwrap()).collect();
-        lab::assert_has(&Summary::of(&surveys).text(), &["checked 10000 of 10000 nodes: 1 fault", "odd one out"]);
+        let surveys: Vec<Survey> = reports
+            .iter()
+            .map(|report| serde_json::from_str(report).unwrap())
+            .collect();
+        lab::assert_has(
+            &Summary::of(&surveys).text(),
+            &["checked 10000 of 10000 nodes: 1 fault", "odd one out"],
+        );
         start.elapsed().as_secs_f64() * 1000.0
     };
-    println!("10,000 reports read and folded: {:.1} ms (target: 1000)", Estimate::of((0..15).map(time)));
+    println!(
+        "10,000 reports read and folded: {:.1} ms (target: 1000)",
+        Estimate::of((0..15).map(time))
+    );
 }

@@ -13,26 +13,45 @@ const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
 fn equip(lab: &Path) {
     let script = r#"cd "$1"; cc -O2 -shared -fPIC -o stamp.so "$0/stamp.c"; cc -O2 -DTASK -o stamped "$0/stamp.c"
         cp "$0/rounds.sh" .; printf '#!/bin/bash\necho export A=1\n' >prolog; chmod 755 stamp.so stamped rounds.sh prolog"#;
-    succeed(Command::new("sh").args(["-ec", script]).arg(project().join("tests/bench")).arg(lab));
+    succeed(
+        Command::new("sh")
+            .args(["-ec", script])
+            .arg(project().join("tests/bench"))
+            .arg(lab),
+    );
 }
 
 fn start(conf: &str) -> Cluster {
-    let cluster = Plan { conf: conf.into(), ..Plan::default() }.start();
+    let cluster = Plan {
+        conf: conf.into(),
+        ..Plan::default()
+    }
+    .start();
     equip(cluster.path());
     cluster
 }
 
 fn rounds(cluster: &Cluster, count: u32, arms: &str, command: &str) -> Samples {
-    let rounds =
-        format!("$LAB/cluster.sh exec ctl $LAB/rounds.sh $LAB/etc/plugstack.conf {count} '{arms}' '{command}'");
+    let rounds = format!(
+        "$LAB/cluster.sh exec ctl $LAB/rounds.sh $LAB/etc/plugstack.conf {count} '{arms}' '{command}'"
+    );
     Samples(cluster.setup(&rounds))
 }
 
 fn against_a_prolog(samples: &Samples) {
-    let (ours, prolog) = (samples.added("plugin", "node"), samples.added("prolog", "to_main"));
+    let (ours, prolog) = (
+        samples.added("plugin", "node"),
+        samples.added("prolog", "to_main"),
+    );
     println!("loading and all hooks: {}", samples.line("node", "us"));
-    println!("from the last hook to main: {}", samples.line("to_main", "us"));
-    println!("a one-line task prolog: {prolog} us, {:.1} times as much (target: 15)", prolog.median / ours.median);
+    println!(
+        "from the last hook to main: {}",
+        samples.line("to_main", "us")
+    );
+    println!(
+        "a one-line task prolog: {prolog} us, {:.1} times as much (target: 15)",
+        prolog.median / ours.median
+    );
 }
 
 pub fn node() {
@@ -42,8 +61,14 @@ pub fn node() {
 /// In processor time, since so many tasks mostly wait for a processor.
 pub fn tasks() {
     let cluster = start("");
-    let [one, many] =
-        [1, 128].map(|tasks| rounds(&cluster, 40, ARMS, &format!("srun -w n1 -O -n{tasks} $LAB/stamped")));
+    let [one, many] = [1, 128].map(|tasks| {
+        rounds(
+            &cluster,
+            40,
+            ARMS,
+            &format!("srun -w n1 -O -n{tasks} $LAB/stamped"),
+        )
+    });
     println!("task hooks, 1 task: {}", one.line("task_cpu", "us"));
     println!("task hooks, 128 tasks: {}", many.line("task_cpu", "us"));
     let [one, many] = [one, many].map(|samples| samples.added("plugin", "task_cpu").median);
@@ -67,21 +92,38 @@ pub fn clients() {
     let cluster = start("");
     for (name, command) in [
         ("srun", "srun -N2 true"),
-        ("srun of Open MPI", "srun -N2 --mpi=pmix $LAB/bin/allreduce.openmpi --help"),
-        ("srun of Open MPI, choosing pmix", "srun -N2 $LAB/bin/allreduce.openmpi --help"),
+        (
+            "srun of Open MPI",
+            "srun -N2 --mpi=pmix $LAB/bin/allreduce.openmpi --help",
+        ),
+        (
+            "srun of Open MPI, choosing pmix",
+            "srun -N2 $LAB/bin/allreduce.openmpi --help",
+        ),
         ("sbatch", "sbatch -Q -H --wrap true"),
     ] {
-        println!("{name}: {} (target: under 1000)", rounds(&cluster, 100, ARMS, command).line("client", "us"));
+        println!(
+            "{name}: {} (target: under 1000)",
+            rounds(&cluster, 100, ARMS, command).line("client", "us")
+        );
         cluster.root("ctl", "scancel --user=nobody");
         // Leaving out the nodes' own requests, and sdiag's.
-        let count =
-            r#"sdiag -r >/dev/null; $1 >/dev/null; echo requests=$(sdiag | grep -oP '^\tnobody .*?count:\K[0-9]+')"#;
+        let count = r#"sdiag -r >/dev/null; $1 >/dev/null; echo requests=$(sdiag | grep -oP '^\tnobody .*?count:\K[0-9]+')"#;
         let requests = |stack: &str| {
             cluster.stack(stack);
             let command = format!("setpriv --reuid=nobody {command}");
-            cluster.root("ctl", &format!("set -- \"{command}\"; {count}; scancel --user=nobody")).text
+            cluster
+                .root(
+                    "ctl",
+                    &format!("set -- \"{command}\"; {count}; scancel --user=nobody"),
+                )
+                .text
         };
-        print!("  without: {}  with: {}", requests(""), requests("required $LAB/spank_ucx_check.so"));
+        print!(
+            "  without: {}  with: {}",
+            requests(""),
+            requests("required $LAB/spank_ucx_check.so")
+        );
     }
 }
 
@@ -90,22 +132,39 @@ pub fn addresses() {
     let cluster = start("NodeName=good[1-10000],bad[1-10000] State=FUTURE");
     cluster.setup(r#"seq 10000 | awk '{ print "127.1." int($1 / 250) "." $1 % 250 + 1, "good" $1 }' >>$LAB/ctl/hosts"#);
     let time = |nodes: &str, ours: &str, runs: u32| {
-        cluster.stack(&format!("required $LAB/stamp.so\n{ours}\nrequired $LAB/stamp.so last"));
+        cluster.stack(&format!(
+            "required $LAB/stamp.so\n{ours}\nrequired $LAB/stamp.so last"
+        ));
         let script = format!(
             "for _ in {{1..{runs}}}; do
                 STAMP_STOP=1 SLURM_NODELIST='{nodes}' srun -Z -w '{nodes}' true >began 2>said
                 echo $((${{EPOCHREALTIME/./}} - $(<began)))
             done"
         );
-        Estimate::of(cluster.root("ctl", &script).text.lines().map(|line| line.parse::<f64>().expect(line) / 1000.0))
+        Estimate::of(
+            cluster
+                .root("ctl", &script)
+                .text
+                .lines()
+                .map(|line| line.parse::<f64>().expect(line) / 1000.0),
+        )
     };
     for count in [100, 1000, 10000] {
-        let (good, bad, ours) =
-            (format!("good[1-{count}]"), format!("bad[1-{count}]"), "required $LAB/spank_ucx_check.so");
+        let (good, bad, ours) = (
+            format!("good[1-{count}]"),
+            format!("bad[1-{count}]"),
+            "required $LAB/spank_ucx_check.so",
+        );
         let [none, healthy] = ["", ours].map(|plugin| time(&good, plugin, 15));
         let broken = time(&bad, ours, 3);
-        let end = if cluster.root("ctl", "cat said").text.contains("refused [") { "refused" } else { "left to Slurm" };
-        println!("{count} names: no plugin {none:.1} ms; healthy {healthy:.1} ms; none resolves {broken:.0} ms, {end}");
+        let end = if cluster.root("ctl", "cat said").text.contains("refused [") {
+            "refused"
+        } else {
+            "left to Slurm"
+        };
+        println!(
+            "{count} names: no plugin {none:.1} ms; healthy {healthy:.1} ms; none resolves {broken:.0} ms, {end}"
+        );
     }
 }
 
@@ -113,6 +172,9 @@ pub fn memory() {
     let cluster = start("");
     cluster.setup(r#"script rss 'awk "/^(VmRSS|RssAnon)/ { printf \"%s=%s \", substr(\$1, 1, 5), \$2 }" /proc/$PPID/status; echo'"#);
     let samples = rounds(&cluster, 20, ARMS, "srun -w n1 ./rss");
-    println!("slurmstepd, resident: {} (target: under 1024)", samples.line("VmRSS", "KiB"));
+    println!(
+        "slurmstepd, resident: {} (target: under 1024)",
+        samples.line("VmRSS", "KiB")
+    );
     println!("of which its own: {}", samples.line("RssAn", "KiB"));
 }

@@ -17,10 +17,19 @@ const ALL: [(&str, fn()); 9] = [
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with("--"))
+        .collect();
     let names = ALL.map(|(name, _)| name);
-    assert!(wanted.iter().all(|word| names.contains(&word.as_str())), "the benchmarks are {names:?}");
-    for (name, run) in ALL.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+    assert!(
+        wanted.iter().all(|word| names.contains(&word.as_str())),
+        "the benchmarks are {names:?}"
+    );
+    for (name, run) in ALL
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
         println!("== {name}");
         run();
     }

@@ -9,13 +9,18 @@ use ucx_check::config::slurm_conf::SlurmConf;
 use ucx_check_core::internal::{Hostlist, Site, SrunLine, fold, parse_variables};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_PARSER").unwrap());
-static FILE: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap().join("fuzzed.conf"));
+static FILE: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::current_dir().unwrap().join("fuzzed.conf"));
 
 fn hostlist(text: &str) {
-    let Ok(list) = text.parse::<Hostlist>() else { return };
+    let Ok(list) = text.parse::<Hostlist>() else {
+        return;
+    };
     let mut names: Vec<_> = list.sample(16).collect();
     assert!(names.iter().all(|name| list.contains(name)));
-    let Ok(folded) = fold(&names).parse::<Hostlist>() else { return };
+    let Ok(folded) = fold(&names).parse::<Hostlist>() else {
+        return;
+    };
     let mut again: Vec<_> = folded.iter().collect();
     for names in [&mut names, &mut again] {
         names.sort();
@@ -26,16 +31,23 @@ fn hostlist(text: &str) {
 
 fn configuration(bytes: &[u8]) {
     // An include must not lead out of the fuzzer's own directory.
-    let confined: Vec<_> = bytes.iter().map(|&byte| if byte == b'/' { b'_' } else { byte }).collect();
+    let confined: Vec<_> = bytes
+        .iter()
+        .map(|&byte| if byte == b'/' { b'_' } else { byte })
+        .collect();
     std::fs::write(&*FILE, confined).unwrap();
-    let _ = SlurmConf::read(&FILE).map(|conf| (conf.nodes().len(), conf.items("SlurmctldParameters").len()));
+    let _ = SlurmConf::read(&FILE)
+        .map(|conf| (conf.nodes().len(), conf.items("SlurmctldParameters").len()));
     let _ = Stack::read(&FILE);
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     match PARSER.as_str() {
-        "site" => Site::parse(text.split(' ')).1.iter().for_each(|error| drop(error.to_string())),
+        "site" => Site::parse(text.split(' '))
+            .1
+            .iter()
+            .for_each(|error| drop(error.to_string())),
         "hostlist" => hostlist(&text),
         "variables" => parse_variables(bytes),
         "srun" => drop(SrunLine::parse(&text.split(' ').collect::<Vec<_>>())),

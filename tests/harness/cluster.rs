@@ -37,24 +37,56 @@ pub struct Cluster {
 
 impl Plan {
     pub fn start(&self) -> Cluster {
-        let root = self.suite.map(debian_root).or(self.root.clone()).unwrap_or("/".into());
+        let root = self
+            .suite
+            .map(debian_root)
+            .or(self.root.clone())
+            .unwrap_or("/".into());
         let plugin = match self.suite {
             Some(suite) => built(&format!("suites/{suite}/spank_ucx_check.so")),
             None if self.injectable => built("injectable/debug/libspank_ucx_check.so"),
             None => plugin(),
         };
         let directory = stock(&root, &plugin).keep();
-        let count = self.nodes.unwrap_or(if self.cloud.is_some() { 0 } else { 2 });
+        let count = self
+            .nodes
+            .unwrap_or(if self.cloud.is_some() { 0 } else { 2 });
         let mut server = Command::new(directory.join("cluster.sh"));
-        server.arg("serve").env("LAB", &directory).env("LAB_ROOT", root).env("LAB_CONF", &self.conf);
-        server.env("LAB_NODES", (1..=count).map(|n| format!("n{n}")).collect::<Vec<_>>().join(" "));
-        server.envs(self.cloud.into_iter().flat_map(|parameters| [("LAB_CLOUD", "ec0 ec1"), ("LAB_CTLD", parameters)]));
-        server.envs(self.example.then(|| ("LAB_EXAMPLE", project().join("slurm.conf.example"))));
-        let server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        server
+            .arg("serve")
+            .env("LAB", &directory)
+            .env("LAB_ROOT", root)
+            .env("LAB_CONF", &self.conf);
+        server.env(
+            "LAB_NODES",
+            (1..=count)
+                .map(|n| format!("n{n}"))
+                .collect::<Vec<_>>()
+                .join(" "),
+        );
+        server.envs(
+            self.cloud
+                .into_iter()
+                .flat_map(|parameters| [("LAB_CLOUD", "ec0 ec1"), ("LAB_CTLD", parameters)]),
+        );
+        server.envs(
+            self.example
+                .then(|| ("LAB_EXAMPLE", project().join("slurm.conf.example"))),
+        );
+        let server = server
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut cluster = Cluster { directory, server };
         let mut line = String::new();
-        BufReader::new(cluster.server.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        assert_eq!(line, "ready\n", "the cluster did not start; the reason is on standard error");
+        BufReader::new(cluster.server.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        assert_eq!(
+            line, "ready\n",
+            "the cluster did not start; the reason is on standard error"
+        );
         cluster
     }
 }
@@ -88,7 +120,9 @@ impl Cluster {
     /// A command for bash outside the nodes, as root, with the functions of setup.sh.
     pub fn shell(&self, script: &str) -> Command {
         let mut bash = Command::new("bash");
-        bash.args(["-ec", &format!(". $LAB/setup.sh\n{script}")]).env("LAB", &self.directory).stdin(Stdio::null());
+        bash.args(["-ec", &format!(". $LAB/setup.sh\n{script}")])
+            .env("LAB", &self.directory)
+            .stdin(Stdio::null());
         bash
     }
 
@@ -118,7 +152,12 @@ impl Cluster {
     }
 
     fn run_job(&self, script: &str, limit: Duration, enough: &dyn Fn(&str) -> bool) -> Output {
-        let output = self.execute(["user", "ctl"], &format!(". $LAB/job.sh\n{script}"), limit, enough);
+        let output = self.execute(
+            ["user", "ctl"],
+            &format!(". $LAB/job.sh\n{script}"),
+            limit,
+            enough,
+        );
         if output.status.is_none() {
             // This is the node's own PID namespace, where that user has only the job.
             self.root("ctl", "scancel --user=nobody; pkill -KILL -u nobody");
@@ -126,13 +165,27 @@ impl Cluster {
         output
     }
 
-    fn execute(&self, how: [&str; 2], script: &str, limit: Duration, enough: &dyn Fn(&str) -> bool) -> Output {
+    fn execute(
+        &self,
+        how: [&str; 2],
+        script: &str,
+        limit: Duration,
+        enough: &dyn Fn(&str) -> bool,
+    ) -> Output {
         // A file, since a stuck srun would hold a pipe open.
         let file = tempfile::NamedTempFile::new().unwrap();
         let sink = || File::options().append(true).open(&file).unwrap();
         let mut command = Command::new(self.directory.join("cluster.sh"));
-        command.args(how).args(["bash", "-c", script]).env("LAB", &self.directory);
-        let mut child = command.stdin(Stdio::null()).stdout(sink()).stderr(sink()).spawn().unwrap();
+        command
+            .args(how)
+            .args(["bash", "-c", script])
+            .env("LAB", &self.directory);
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(sink())
+            .stderr(sink())
+            .spawn()
+            .unwrap();
         let read = || {
             let text = without_waiting(&String::from_utf8_lossy(&fs::read(&file).unwrap()));
             text.replace(self.directory.to_str().unwrap(), "$LAB")
@@ -158,14 +211,20 @@ impl Cluster {
 
     /// What a node's slurmd has logged.
     pub fn log(&self, node: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.directory.join(node).join("slurmd.log")).unwrap()).into_owned()
+        String::from_utf8_lossy(&fs::read(self.directory.join(node).join("slurmd.log")).unwrap())
+            .into_owned()
     }
 
     /// Waits until no job is left, and asserts that no node was drained.
     #[track_caller]
     pub fn settle(&self) {
         let states = self.root("ctl", ". $LAB/job.sh; drain; sinfo -h -N -o '%N %T %E'");
-        assert_eq!(states.status, Some(0), "jobs are left behind:\n{}", self.root("ctl", "squeue").text);
+        assert_eq!(
+            states.status,
+            Some(0),
+            "jobs are left behind:\n{}",
+            self.root("ctl", "squeue").text
+        );
         crate::assert_lacks(&states.text, "drain");
     }
 }

@@ -4,14 +4,19 @@ use crate::{Plan, Scenario, assert_has, assert_lacks, fault, healthy};
 
 pub type Suite = Option<&'static str>;
 
-const LIMIT: &str = r#"script limit '[[ $(ulimit -Sl) == $(ulimit -Hl) ]] && echo $1=raised || echo $1=low'"#;
+const LIMIT: &str =
+    r#"script limit '[[ $(ulimit -Sl) == $(ulimit -Hl) ]] && echo $1=raised || echo $1=low'"#;
 
 fn on(suite: Suite, scenario: Scenario) -> Scenario {
     suite.into_iter().fold(scenario, Scenario::suite)
 }
 
 pub fn memlock_reaches_every_task(suite: Suite) {
-    let cluster = Plan { suite, ..Plan::default() }.start();
+    let cluster = Plan {
+        suite,
+        ..Plan::default()
+    }
+    .start();
     cluster.setup(LIMIT);
     let job = r#"ulimit -l 64; srun -N2 ./limit; salloc -Q -N2 srun ./limit; srun -N2 --export=NONE ./limit
         batch -N2 './limit; srun ./limit; $MPIEXEC -n 2 -ppn 1 ./limit; $MPIRUN -n 2 ./limit'"#;
@@ -24,7 +29,12 @@ pub fn memlock_reaches_every_task(suite: Suite) {
 }
 
 pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
-    let cluster = Plan { suite, ..Plan::default() }.start().plugged("");
+    let cluster = Plan {
+        suite,
+        ..Plan::default()
+    }
+    .start()
+    .plugged("");
     cluster.setup(LIMIT);
     let output = cluster.run(
         r#"ulimit -l 64
@@ -37,7 +47,11 @@ pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
             sbatch -Q -o directive; drain; cat directive
         srun --propagate=MEMLOCK ./limit n"#,
     );
-    let results: Vec<_> = output.text.lines().filter(|line| line.as_bytes().get(1) == Some(&b'=')).collect();
+    let results: Vec<_> = output
+        .text
+        .lines()
+        .filter(|line| line.as_bytes().get(1) == Some(&b'='))
+        .collect();
     assert_eq!(
         results.join(" "),
         "a=low b=low c=raised d=low e=low f=raised g=raised h=raised i=low j=low k=raised l=low m=low n=low",
@@ -47,14 +61,22 @@ pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
     for client in ["srun", "sbatch", "salloc"] {
         let rejected = cluster.run(&format!("{client} --ucx-check=bogus ./limit"));
         assert_ne!(rejected.status, Some(0));
-        assert_has(&rejected.text, &["'bogus' is not a mode; choose off, warn, fix, strict"]);
+        assert_has(
+            &rejected.text,
+            &["'bogus' is not a mode; choose off, warn, fix, strict"],
+        );
     }
     cluster.settle();
 }
 
 /// Any step may have to, by chance. This one must, so that Slurm's notices of it are known to upset no other scenario.
 pub fn a_step_that_has_to_wait_for_another(suite: Suite) {
-    let cluster = Plan { suite, ..Plan::default() }.start().plugged("");
+    let cluster = Plan {
+        suite,
+        ..Plan::default()
+    }
+    .start()
+    .plugged("");
     cluster.setup(
         "script steps 'srun sh -c \"touch up; until scontrol show step | grep -q PENDING; do sleep 0.05; done\" &
         until [[ -e up ]]; do sleep 0.05; done; srun echo ran 2>said; cat said; grep -c \"Step created\" said; wait'",
@@ -69,12 +91,24 @@ pub fn cloud_job(command: &str) -> String {
 }
 
 pub fn a_healthy_cloud_launch_is_untouched(suite: Suite) {
-    on(suite, healthy(&cloud_job("srun hostname")).cloud("").proof("ec1\n")).is_untouched();
+    on(
+        suite,
+        healthy(&cloud_job("srun hostname"))
+            .cloud("")
+            .proof("ec1\n"),
+    )
+    .is_untouched();
 }
 
 pub fn unresolved_names_get_the_controllers_addresses(suite: Suite) {
     let job = cloud_job("srun sh -c \"echo \\$(hostname) is up: \\$SLURM_UCX_CHECK_REPAIRED\"");
-    let text = on(suite, fault("slurm-node-address", &job).cloud("cloud_dns").proof("ec1 is up")).works();
+    let text = on(
+        suite,
+        fault("slurm-node-address", &job)
+            .cloud("cloud_dns")
+            .proof("ec1 is up"),
+    )
+    .works();
     assert_has(&text, &["slurm-node-address"]);
     assert_lacks(&text, "ucx-check:");
 }
@@ -82,16 +116,27 @@ pub fn unresolved_names_get_the_controllers_addresses(suite: Suite) {
 pub fn a_refusal_ends_the_whole_step(suite: Suite) {
     // Only a rank that was killed fails to say so; the other node's would wait for good.
     let job = "srun --ucx-check=strict -N2 -n4 --ntasks-per-node=2 sh -c 'head -c 9 /dev/zero >/dev/shm/x || exit; sleep 600'";
-    let scenario = fault("shm-too-small", job).setup("fill n2 /dev/shm").silently("No space left");
+    let scenario = fault("shm-too-small", job)
+        .setup("fill n2 /dev/shm")
+        .silently("No space left");
     on(suite, scenario).is_refused(&["n2: refused", "0 B free of 16 MiB"]);
 }
 
 pub fn a_wrapped_rank_that_refuses_ends_mpiexec(suite: Suite) {
-    let cluster = Plan { suite, ..Plan::default() }.start();
+    let cluster = Plan {
+        suite,
+        ..Plan::default()
+    }
+    .start();
     cluster.setup("on n2 'chmod 755 /dev/shm /tmp /var/tmp'");
     for per_node in [1, 2] {
-        let launch = format!("$MPIEXEC -n {} -ppn {per_node} ucx-check run $MPICH", 2 * per_node);
-        let text = cluster.run(&format!("batch -N2 '{launch}; echo status $?'")).text;
+        let launch = format!(
+            "$MPIEXEC -n {} -ppn {per_node} ucx-check run $MPICH",
+            2 * per_node
+        );
+        let text = cluster
+            .run(&format!("batch -N2 '{launch}; echo status $?'"))
+            .text;
         assert_has(&text, &["n2: refused [shm-unusable]", "status 78"]);
     }
     cluster.settle();
@@ -99,9 +144,16 @@ pub fn a_wrapped_rank_that_refuses_ends_mpiexec(suite: Suite) {
 
 /// In each of these launches, no daemon is left whose death could tell the launcher that the step is over.
 pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
-    let cluster = Plan { suite, ..Plan::default() }.start().plugged("");
+    let cluster = Plan {
+        suite,
+        ..Plan::default()
+    }
+    .start()
+    .plugged("");
     let is_refused = |launch: &str, reason: &str| {
-        let job = format!("batch --ucx-check -N2 -n4 --ntasks-per-node=2 '{launch} || echo launcher failed'");
+        let job = format!(
+            "batch --ucx-check -N2 -n4 --ntasks-per-node=2 '{launch} || echo launcher failed'"
+        );
         assert_has(&cluster.run(&job).text, &[reason, "launcher failed"]);
     };
     cluster.setup("fill n2 /dev/shm");

@@ -11,13 +11,24 @@ pub struct Sections(pub String);
 impl Sections {
     #[track_caller]
     pub fn get(&self, name: &str) -> &str {
-        let found = self.0.split("=== ").find_map(|section| section.strip_prefix(name)?.strip_prefix('\n'));
+        let found = self
+            .0
+            .split("=== ")
+            .find_map(|section| section.strip_prefix(name)?.strip_prefix('\n'));
         found.unwrap_or_else(|| panic!("no section {name} in:\n{}", self.0))
     }
 
     /// How many packets Soft-RoCE sent during a section.
     pub fn packets(&self, name: &str) -> u64 {
-        self.get(name).rsplit_once("packets=").unwrap().1.split(' ').next().unwrap().parse().unwrap()
+        self.get(name)
+            .rsplit_once("packets=")
+            .unwrap()
+            .1
+            .split(' ')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 }
 
@@ -26,14 +37,27 @@ pub fn in_guest(script: &str, prepare: impl FnOnce(&std::path::Path)) -> Section
     let root = debian_root(&own_suite());
     let lab = stock(&root, &plugin());
     prepare(lab.path());
-    std::fs::write(lab.path().join("test.sh"), format!(". /lab/in-guest.sh\n{script}\necho '=== end'\n")).unwrap();
-    let output = Command::new(lab.path().join("guest.sh")).arg(root).arg(lab.path()).output().unwrap();
+    std::fs::write(
+        lab.path().join("test.sh"),
+        format!(". /lab/in-guest.sh\n{script}\necho '=== end'\n"),
+    )
+    .unwrap();
+    let output = Command::new(lab.path().join("guest.sh"))
+        .arg(root)
+        .arg(lab.path())
+        .output()
+        .unwrap();
     let text = without_waiting(&String::from_utf8_lossy(&output.stdout));
     assert!(
         text.ends_with("=== end\n"),
         "the guest did not finish:\n{text}\n{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    assert!(text.lines().filter(|line| line.starts_with("packets=")).all(|line| line.ends_with("drained=0")), "{text}");
+    assert!(
+        text.lines()
+            .filter(|line| line.starts_with("packets="))
+            .all(|line| line.ends_with("drained=0")),
+        "{text}"
+    );
     Sections(text)
 }

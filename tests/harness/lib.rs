@@ -31,11 +31,20 @@ pub fn built(path: &str) -> PathBuf {
                 .map(|(name, _)| name)
                 .filter(|name| name.starts_with("CARGO_") && name != "CARGO_HOME");
             let mut make = Command::new("make");
-            succeed(inherited.fold(&mut make, Command::env_remove).arg("test-artefacts").current_dir(project()));
+            succeed(
+                inherited
+                    .fold(&mut make, Command::env_remove)
+                    .arg("test-artefacts")
+                    .current_dir(project()),
+            );
         }
     });
     let file = project().join("target").join(path);
-    assert!(file.exists(), "{} is not built; the Makefile's test targets build it", file.display());
+    assert!(
+        file.exists(),
+        "{} is not built; the Makefile's test targets build it",
+        file.display()
+    );
     file
 }
 
@@ -49,20 +58,31 @@ pub fn command() -> PathBuf {
 
 /// The root of a Debian release, made if need be.
 pub fn debian_root(suite: &str) -> PathBuf {
-    succeed(Command::new(project().join("scripts/debian-root.sh")).arg(suite)).trim().into()
+    succeed(Command::new(project().join("scripts/debian-root.sh")).arg(suite))
+        .trim()
+        .into()
 }
 
 /// This machine's release, whose Slurm the default build is for.
 pub fn own_suite() -> String {
-    succeed(Command::new("sh").args(["-c", ". /etc/os-release; echo $VERSION_CODENAME"])).trim().into()
+    succeed(Command::new("sh").args(["-c", ". /etc/os-release; echo $VERSION_CODENAME"]))
+        .trim()
+        .into()
 }
 
 /// The standard output of a command that has to succeed.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(
+        output.status.success(),
+        "{command:?}: {}\n{stdout}{stderr}",
+        output.status
+    );
     stdout
 }
 
@@ -70,7 +90,11 @@ pub fn succeed(command: &mut Command) -> String {
 pub fn explain(log: &str) -> Option<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, log).unwrap();
-    let output = Command::new(command()).args(["explain", "--json"]).arg(file.path()).output().unwrap();
+    let output = Command::new(command())
+        .args(["explain", "--json"])
+        .arg(file.path())
+        .output()
+        .unwrap();
     let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     answer["findings"][0]["id"].as_str().map(String::from)
 }
@@ -90,7 +114,10 @@ pub fn assert_lacks(text: &str, part: &str) {
 
 /// A directory that a plain user can read, with the lab's scripts, our two programs, and MPI programs for `root`.
 fn stock(root: &Path, plugin: &Path) -> tempfile::TempDir {
-    let directory = tempfile::Builder::new().prefix("ucx-check-lab.").tempdir_in("/tmp").unwrap();
+    let directory = tempfile::Builder::new()
+        .prefix("ucx-check-lab.")
+        .tempdir_in("/tmp")
+        .unwrap();
     let script = r#"
         chmod 755 "$1"; mkdir -m 755 "$1/bin"; install -m 755 "$2"/tests/lab/*.sh "$1"
         install -m 755 "$3" "$1/spank_ucx_check.so"; install -m 755 "$4" "$1/bin"

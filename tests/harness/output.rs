@@ -22,8 +22,12 @@ pub struct Output {
 
 pub(crate) fn without_waiting(text: &str) -> String {
     let waited = |line: &str| {
-        ["srun: ", "salloc: "].iter().any(|client| line.starts_with(client))
+        ["srun: ", "salloc: "]
+            .iter()
+            .any(|client| line.starts_with(client))
             && WAITING.iter().any(|notice| line.contains(notice))
     };
-    text.split_inclusive('\n').filter(|line| !waited(line)).collect()
+    text.split_inclusive('\n')
+        .filter(|line| !waited(line))
+        .collect()
 }

@@ -19,12 +19,19 @@ pub struct Scenario {
 
 /// A job that fails without the plugin, and whose output `explain` then puts down to this fault.
 pub fn fault(id: &'static str, job: &str) -> Scenario {
-    Scenario { fault: id, ..healthy(job) }
+    Scenario {
+        fault: id,
+        ..healthy(job)
+    }
 }
 
 /// A job that works without the plugin.
 pub fn healthy(job: &str) -> Scenario {
-    Scenario { job: job.into(), proof: OK, ..Scenario::default() }
+    Scenario {
+        job: job.into(),
+        proof: OK,
+        ..Scenario::default()
+    }
 }
 
 impl Scenario {
@@ -34,7 +41,10 @@ impl Scenario {
     }
 
     pub fn setup(self, script: &str) -> Self {
-        Self { setup: format!("{}\n{script}", self.setup), ..self }
+        Self {
+            setup: format!("{}\n{script}", self.setup),
+            ..self
+        }
     }
 
     pub fn conf(mut self, lines: &str) -> Self {
@@ -58,12 +68,18 @@ impl Scenario {
 
     /// Its failure leaves this in its output. `explain` may find no telling line there, and must not name another fault.
     pub fn silently(self, sign: &'static str) -> Self {
-        Self { silent: Some(sign), ..self }
+        Self {
+            silent: Some(sign),
+            ..self
+        }
     }
 
     /// Its failure prints what this other fault's does.
     pub fn looks_like(self, fault: &'static str) -> Self {
-        Self { lookalike: Some(fault), ..self }
+        Self {
+            lookalike: Some(fault),
+            ..self
+        }
     }
 
     fn start(&self) -> Cluster {
@@ -85,14 +101,23 @@ impl Scenario {
             Some(sign) => text.contains(sign),
             None => explain(text).is_some(),
         };
-        let text = cluster.run_until(&self.job.replace(" --ucx-check=strict", ""), &named).text;
+        let text = cluster
+            .run_until(&self.job.replace(" --ucx-check=strict", ""), &named)
+            .text;
         assert_lacks(&text, self.proof);
         match self.silent {
             Some(sign) => {
                 assert_has(&text, &[sign]);
-                assert!(explain(&text).is_none_or(|id| id == self.fault), "explain is wrong about:\n{text}");
+                assert!(
+                    explain(&text).is_none_or(|id| id == self.fault),
+                    "explain is wrong about:\n{text}"
+                );
             }
-            None => assert_eq!(explain(&text).as_deref(), self.lookalike.or(Some(self.fault)), "explain, of:\n{text}"),
+            None => assert_eq!(
+                explain(&text).as_deref(),
+                self.lookalike.or(Some(self.fault)),
+                "explain, of:\n{text}"
+            ),
         }
         // A cloud node's fault can depend on its having been off.
         if self.plan.cloud.is_some() {
@@ -117,8 +142,13 @@ impl Scenario {
 
     /// With the plugin it is told the cause, once, and is left to run.
     pub fn is_warned(self, words: &[&str]) {
-        let (cluster, warning) = (self.fail().plugged(self.site), format!("warning [{}]", self.fault));
-        let text = cluster.run_until(&self.job, &|text| text.contains(&warning)).text;
+        let (cluster, warning) = (
+            self.fail().plugged(self.site),
+            format!("warning [{}]", self.fault),
+        );
+        let text = cluster
+            .run_until(&self.job, &|text| text.contains(&warning))
+            .text;
         cluster.settle();
         assert_eq!(text.matches(&warning).count(), 1, "{text}");
         assert_has(&text, words);
@@ -138,10 +168,18 @@ impl Scenario {
                 status.is_some_and(|status| status != 0) || text.contains("launcher failed"),
                 "{status:?}:\n{text}"
             );
-            assert_eq!(text.matches(&format!("refused [{}]", self.fault)).count(), 1, "{text}");
+            assert_eq!(
+                text.matches(&format!("refused [{}]", self.fault)).count(),
+                1,
+                "{text}"
+            );
             assert_has(&text, words);
             assert_lacks(&text, self.proof);
-            assert_eq!(explain(&text).as_deref(), Some(self.fault), "explain, of:\n{text}");
+            assert_eq!(
+                explain(&text).as_deref(),
+                Some(self.fault),
+                "explain, of:\n{text}"
+            );
         }
     }
 
@@ -150,10 +188,15 @@ impl Scenario {
         let without = self.run(&cluster);
         let cluster = cluster.plugged(self.site);
         let outputs = [without, self.run(&cluster)];
-        outputs.iter().for_each(|output| assert_has(&output.text, &[self.proof]));
+        outputs
+            .iter()
+            .for_each(|output| assert_has(&output.text, &[self.proof]));
         // The nodes load it too: only they print this summary.
         if self.plan.cloud.is_none() {
-            assert_has(&cluster.run("srun --ucx-check -w n1 true").text, &["checked 1 task"]);
+            assert_has(
+                &cluster.run("srun --ucx-check -w n1 true").text,
+                &["checked 1 task"],
+            );
         }
         outputs
     }
@@ -163,12 +206,20 @@ impl Scenario {
         let outputs = self.both();
         // UCX stamps its warnings, and Slurm numbers its jobs.
         let [without, with] = outputs.each_ref().map(|output| {
-            let mut lines: Vec<_> =
-                output.text.lines().map(|line| line.replace(|c: char| c.is_ascii_digit() || c == ' ', "")).collect();
+            let mut lines: Vec<_> = output
+                .text
+                .lines()
+                .map(|line| line.replace(|c: char| c.is_ascii_digit() || c == ' ', ""))
+                .collect();
             lines.sort();
             lines
         });
-        assert!(without == with, "without:\n{}\nwith:\n{}", outputs[0].text, outputs[1].text);
+        assert!(
+            without == with,
+            "without:\n{}\nwith:\n{}",
+            outputs[0].text,
+            outputs[1].text
+        );
         if let [Some(without), Some(with)] = outputs.map(|output| output.status) {
             assert_eq!(without, with);
         }

@@ -27,7 +27,10 @@ fn it_links_only_the_c_runtime_and_is_never_unloaded() {
     let libraries = last_words("readelf", &["-d"], "NEEDED");
     let runtime = ["[libc.so", "[ld-linux", "[libdl.so", "[libpthread.so"];
     assert!(
-        !libraries.is_empty() && libraries.iter().all(|name| runtime.iter().any(|part| name.starts_with(part))),
+        !libraries.is_empty()
+            && libraries
+                .iter()
+                .all(|name| runtime.iter().any(|part| name.starts_with(part))),
         "{libraries:?}"
     );
     assert_eq!(last_words("readelf", &["-d"], "FLAGS_1"), ["NODELETE"]);
@@ -39,7 +42,12 @@ fn it_is_small_and_holds_neither_signatures_nor_injected_failures() {
     assert!(bytes.len() < 1 << 20, "{} bytes", bytes.len());
     let text = String::from_utf8_lossy(&bytes);
     assert!(text.contains("memlock-limit"));
-    for foreign in ["Please set max locked memory", "SLURM_UCX_CHECK_INJECT", "clap", "serde"] {
+    for foreign in [
+        "Please set max locked memory",
+        "SLURM_UCX_CHECK_INJECT",
+        "clap",
+        "serde",
+    ] {
         assert!(!text.contains(foreign), "{foreign}");
     }
 }
@@ -47,7 +55,11 @@ fn it_is_small_and_holds_neither_signatures_nor_injected_failures() {
 #[test]
 fn the_fault_reference_is_current_and_the_manual_pages_render() {
     let directory = tempfile::tempdir().unwrap();
-    succeed(Command::new(lab::command()).arg("generate").arg(directory.path()));
+    succeed(
+        Command::new(lab::command())
+            .arg("generate")
+            .arg(directory.path()),
+    );
     let [made, kept] = [directory.path(), &lab::project().join("docs")]
         .map(|place| std::fs::read_to_string(place.join("faults.md")).unwrap());
     assert!(made == kept, "docs/faults.md is stale: run make docs");
@@ -65,5 +77,8 @@ fn the_fault_reference_is_current_and_the_manual_pages_render() {
         assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{page}");
         assert_has(&String::from_utf8_lossy(&output.stdout), &[word]);
     }
-    assert_lacks(&std::fs::read_to_string(directory.path().join("ucx-check.bash")).unwrap(), "probe-child");
+    assert_lacks(
+        &std::fs::read_to_string(directory.path().join("ucx-check.bash")).unwrap(),
+        "probe-child",
+    );
 }

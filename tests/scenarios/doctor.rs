@@ -5,7 +5,11 @@ use lab::{Cluster, Plan, assert_has, assert_lacks};
 const TIDY: &str = "PropagateResourceLimitsExcept=MEMLOCK\nMpiDefault=pmix";
 
 fn tidy() -> Cluster {
-    Plan { conf: TIDY.into(), ..Plan::default() }.start()
+    Plan {
+        conf: TIDY.into(),
+        ..Plan::default()
+    }
+    .start()
 }
 
 #[test]
@@ -17,17 +21,38 @@ fn each_way_to_install_it_wrong() {
         echo 'const char plugin_name[] = \"ucx-check\"; const unsigned plugin_version = 0x130500;' | cc -shared -x c -o old.so -",
     );
     for (stack, expected) in [
-        ("", &["plugstack.conf: error [plugin-not-registered]", "add:   optional /"][..]),
+        (
+            "",
+            &[
+                "plugstack.conf: error [plugin-not-registered]",
+                "add:   optional /",
+            ][..],
+        ),
         (
             "\n# optional $LAB/spank_ucx_check.so",
-            &["plugstack.conf:2: error [plugin-not-registered]", "write: optional $LAB/spank_ucx_check.so\n"],
+            &[
+                "plugstack.conf:2: error [plugin-not-registered]",
+                "write: optional $LAB/spank_ucx_check.so\n",
+            ],
         ),
-        ("Required $LAB/spank_ucx_check.so", &["write: required $LAB/spank_ucx_check.so\n"]),
-        ("optional /gone/spank_ucx_check.so", &["plugstack.conf:1: error [plugin-missing]"]),
-        ("optional $LAB/old.so", &["[plugin-wrong-series]", "built for Slurm 19.05"]),
+        (
+            "Required $LAB/spank_ucx_check.so",
+            &["write: required $LAB/spank_ucx_check.so\n"],
+        ),
+        (
+            "optional /gone/spank_ucx_check.so",
+            &["plugstack.conf:1: error [plugin-missing]"],
+        ),
+        (
+            "optional $LAB/old.so",
+            &["[plugin-wrong-series]", "built for Slurm 19.05"],
+        ),
         (
             "optional $LAB/spank_ucx_check.so mode=fxi skip=shm-unusable",
-            &["[bad-site-argument]", "spank_ucx_check.so mode=fix skip=shm-unusable\n"],
+            &[
+                "[bad-site-argument]",
+                "spank_ucx_check.so mode=fix skip=shm-unusable\n",
+            ],
         ),
         (
             "include stack.d/*",
@@ -77,16 +102,36 @@ fn settings_that_invite_faults_are_found_through_includes_and_in_any_case() {
 
 #[test]
 fn a_configless_node_is_read_from_slurmds_cache() {
-    let cluster =
-        Plan { conf: "SlurmctldParameters=enable_configless".into(), ..Plan::default() }.start().plugged("mode=fxi");
+    let cluster = Plan {
+        conf: "SlurmctldParameters=enable_configless".into(),
+        ..Plan::default()
+    }
+    .start()
+    .plugged("mode=fxi");
     cluster.setup("on ctl 'scontrol reconfigure'");
     let hide = "unset SLURM_CONF; mkdir -p /etc/slurm; mount -t tmpfs tmpfs /etc/slurm";
     let restart = "pid=$(</run/slurmd.pid); kill $pid; while [[ -e /proc/$pid/exe ]]; do sleep 0.05; done; slurmd --conf-server ctl -N n1";
     let wait = "until [[ -e /run/slurm/conf/slurm.conf ]]; do sleep 0.05; done";
-    let text = cluster.root("n1", &format!("{hide}; {restart}; {wait}; ucx-check doctor")).text;
-    assert_has(&text, &["/run/slurm/conf/plugstack.conf:1: error [bad-site-argument]"]);
+    let text = cluster
+        .root(
+            "n1",
+            &format!("{hide}; {restart}; {wait}; ucx-check doctor"),
+        )
+        .text;
+    assert_has(
+        &text,
+        &["/run/slurm/conf/plugstack.conf:1: error [bad-site-argument]"],
+    );
 
-    let text = cluster.root("n2", &format!("{hide}; SLURM_CONF_SERVER=ctl ucx-check doctor")).text;
-    assert_has(&text, &["the controller's slurm.conf", "MEMLOCK is propagated"]);
+    let text = cluster
+        .root(
+            "n2",
+            &format!("{hide}; SLURM_CONF_SERVER=ctl ucx-check doctor"),
+        )
+        .text;
+    assert_has(
+        &text,
+        &["the controller's slurm.conf", "MEMLOCK is propagated"],
+    );
     assert_lacks(&text, "plugin-not-registered");
 }

@@ -7,7 +7,11 @@ use ucx_check_core::FaultId;
 const JOBS: &str = "ulimit -Sl 64; srun -N2 --ntasks-per-node=2 ./limit";
 
 fn cluster(keyword: &str, arguments: &str) -> Cluster {
-    let cluster = Plan { injectable: true, ..Plan::default() }.start();
+    let cluster = Plan {
+        injectable: true,
+        ..Plan::default()
+    }
+    .start();
     cluster.setup("script limit '[[ $(ulimit -Sl) == 64 ]] && echo low || echo raised'");
     cluster.plug(keyword, arguments);
     cluster
@@ -34,16 +38,35 @@ fn assert_nothing_is_left(cluster: &Cluster) {
 #[test]
 fn a_panic_in_each_hook() {
     let cluster = cluster("required", "");
-    for hook in ["init", "init_post_opt", "local_user_init", "task_init_privileged", "task_init"] {
-        let output =
-            cluster.run(&format!("export SLURM_UCX_CHECK_INJECT=panic:{hook}; srun -N2 echo ran; batch 'echo ran'"));
-        assert_eq!((output.text.as_str(), output.status), ("ran\nran\nran\n", Some(0)), "{hook}");
+    for hook in [
+        "init",
+        "init_post_opt",
+        "local_user_init",
+        "task_init_privileged",
+        "task_init",
+    ] {
+        let output = cluster.run(&format!(
+            "export SLURM_UCX_CHECK_INJECT=panic:{hook}; srun -N2 echo ran; batch 'echo ran'"
+        ));
+        assert_eq!(
+            (output.text.as_str(), output.status),
+            ("ran\nran\nran\n", Some(0)),
+            "{hook}"
+        );
         match hook {
             "local_user_init" => assert_has(
-                &cluster.run(&format!("SLURM_UCX_CHECK_INJECT=panic:{hook} srun -v true")).text,
+                &cluster
+                    .run(&format!("SLURM_UCX_CHECK_INJECT=panic:{hook} srun -v true"))
+                    .text,
                 &["injected in"],
             ),
-            _ => assert_has(&cluster.log("n1"), &[&format!("injected in {hook}\n"), &format!("{hook} was cut short")]),
+            _ => assert_has(
+                &cluster.log("n1"),
+                &[
+                    &format!("injected in {hook}\n"),
+                    &format!("{hook} was cut short"),
+                ],
+            ),
         }
     }
     assert_nothing_is_left(&cluster);
@@ -52,14 +75,29 @@ fn a_panic_in_each_hook() {
 #[test]
 fn a_panic_in_each_check_costs_only_that_check() {
     let cluster = cluster("required", "");
-    for fault in FaultId::ALL.iter().filter(|fault| fault.manual().check.is_some()) {
+    for fault in FaultId::ALL
+        .iter()
+        .filter(|fault| fault.manual().check.is_some())
+    {
         let inject = format!("export SLURM_UCX_CHECK_INJECT=panic:{fault}");
-        let expected = if *fault == FaultId::MemlockLimit { "low\n" } else { "raised\n" };
-        assert_eq!(cluster.run(&format!("{inject}; {JOBS}")).text, expected.repeat(4), "{fault}");
+        let expected = if *fault == FaultId::MemlockLimit {
+            "low\n"
+        } else {
+            "raised\n"
+        };
+        assert_eq!(
+            cluster.run(&format!("{inject}; {JOBS}")).text,
+            expected.repeat(4),
+            "{fault}"
+        );
         let log = match fault {
             FaultId::SlurmNodeAddress => cluster.run(&format!("{inject}; srun -v true")).text,
             FaultId::InheritedSlurmEnv => {
-                cluster.run(&format!("{inject}; srun sbatch -v -o /dev/null --wrap true")).text
+                cluster
+                    .run(&format!(
+                        "{inject}; srun sbatch -v -o /dev/null --wrap true"
+                    ))
+                    .text
             }
             _ => cluster.log("n1"),
         };
@@ -73,7 +111,11 @@ fn a_look_that_never_ends() {
     let cluster = cluster("required", "deadline=300ms");
     for fault in ["shm-unusable", "slurm-node-address", "pmi-mismatch"] {
         assert_eq!(
-            cluster.run(&format!("export SLURM_UCX_CHECK_INJECT=stall:{fault}; {JOBS}")).text,
+            cluster
+                .run(&format!(
+                    "export SLURM_UCX_CHECK_INJECT=stall:{fault}; {JOBS}"
+                ))
+                .text,
             "raised\n".repeat(4)
         );
     }
@@ -100,8 +142,16 @@ fn a_hung_mount() {
     let hang = "mkdir /run/hung; exec 9<>/dev/fuse
         mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung /run/hung; sleep 600 &>/dev/null &";
     assert_eq!(cluster.root("n1", hang).text, "");
-    assert_eq!(cluster.run("UCX_POSIX_DIR=/run/hung/x srun -w n1 -n3 sh -c 'echo ran'").text, "ran\n".repeat(3));
-    assert_has(&cluster.log("n1"), &["the node is not checked: the deadline of 300 ms passed"]);
+    assert_eq!(
+        cluster
+            .run("UCX_POSIX_DIR=/run/hung/x srun -w n1 -n3 sh -c 'echo ran'")
+            .text,
+        "ran\n".repeat(3)
+    );
+    assert_has(
+        &cluster.log("n1"),
+        &["the node is not checked: the deadline of 300 ms passed"],
+    );
     assert_nothing_is_left(&cluster);
 }
 
@@ -122,8 +172,16 @@ fn dns_that_never_answers() {
         printf 'nameserver 10.77.0.250\\noptions timeout:30\\n' >$LAB/ctl/resolv.conf
         printf 'passwd: files\\ngroup: files\\nhosts: files dns\\n' >$LAB/ctl/nsswitch.conf",
     );
-    let text = cluster.run("salloc -Q -N2 timeout 20 srun -v -N1 -n1 -w n1 echo ran").text;
-    assert_has(&text, &["not checked in srun: the deadline of 300 ms passed", "\nran\n"]);
+    let text = cluster
+        .run("salloc -Q -N2 timeout 20 srun -v -N1 -n1 -w n1 echo ran")
+        .text;
+    assert_has(
+        &text,
+        &[
+            "not checked in srun: the deadline of 300 ms passed",
+            "\nran\n",
+        ],
+    );
 }
 
 #[test]
@@ -134,10 +192,14 @@ fn a_refusal_while_the_controller_is_stopped() {
         until grep -q 'did not end the step' $LAB/n2/slurmd.log || ((SECONDS > 60)); do sleep 0.1; done
         on ctl 'kill -CONT $(</run/slurmctld.pid)'";
     let mut stopper = cluster.shell(stop).spawn().unwrap();
-    let output = cluster.run("srun --prolog=$PWD/stop -K -N2 --ntasks-per-node=2 --mpi=pmi2 $MPICH");
+    let output =
+        cluster.run("srun --prolog=$PWD/stop -K -N2 --ntasks-per-node=2 --mpi=pmi2 $MPICH");
     assert!(stopper.wait().unwrap().success() && output.status.is_some_and(|status| status != 0));
     assert_has(&output.text, &["refused [shm-too-small]"]);
-    assert_has(&cluster.log("n2"), &["the controller did not end the step: the deadline"]);
+    assert_has(
+        &cluster.log("n2"),
+        &["the controller did not end the step: the deadline"],
+    );
     cluster.settle();
 }
 
@@ -148,7 +210,10 @@ fn forged_variables() {
         export SLURM_HET_SIZE_=9 SLURM_CPUS_ON_NODE=99999999999 SLURMD_NODENAME=$'x\ny' SLURM_STEP_NODELIST='n[0-999999999999]'"#;
     let output = cluster.run(&format!("{forged}; {JOBS}; batch ./limit"));
     assert_eq!(output.text, "raised\n".repeat(5));
-    assert_has(&cluster.log("n1"), &["--ucx-check is ignored: '%s%n' is not a mode"]);
+    assert_has(
+        &cluster.log("n1"),
+        &["--ucx-check is ignored: '%s%n' is not a mode"],
+    );
     assert_nothing_is_left(&cluster);
 }
 
@@ -170,9 +235,20 @@ fn root_touches_no_path_that_the_job_named() {
 
     // A process is the user's from its own last change of identity, or from its parent's.
     let trace = std::fs::read_to_string(cluster.path().join("trace")).unwrap();
-    let lines = || trace.lines().filter_map(|line| line.split_once(' ')).map(|(pid, call)| (pid, call.trim_start()));
+    let lines = || {
+        trace
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(pid, call)| (pid, call.trim_start()))
+    };
     let for_good = |call: &str| {
-        ["setuid(65534", "setreuid(65534, 65534", "setresuid(65534, 65534, 65534"].iter().any(|s| call.starts_with(s))
+        [
+            "setuid(65534",
+            "setreuid(65534, 65534",
+            "setresuid(65534, 65534, 65534",
+        ]
+        .iter()
+        .any(|s| call.starts_with(s))
     };
     let task = lines().find(|(_, call)| for_good(call)).unwrap().0;
     let children: Vec<_> = lines()
@@ -183,7 +259,10 @@ fn root_touches_no_path_that_the_job_named() {
     for (pid, call) in lines() {
         dropped |= pid == task && for_good(call);
         if call.contains("canary") {
-            assert!(dropped && (pid == task || children.contains(&pid)), "as root: {pid} {call}");
+            assert!(
+                dropped && (pid == task || children.contains(&pid)),
+                "as root: {pid} {call}"
+            );
             touches += 1;
         }
     }
@@ -194,8 +273,16 @@ fn root_touches_no_path_that_the_job_named() {
 fn an_unreadable_sys() {
     let cluster = Cluster::with("fabric=all");
     cluster.setup("on 'n1 n2' 'mount -t tmpfs -o mode=700 tmpfs /sys'");
-    assert_eq!(cluster.run("UCX_TLS=rc srun -N2 sh -c 'echo ran'").text, "ran\nran\n");
-    assert_lacks(&cluster.run("UCX_TLS=rc srun --ucx-check -N2 sh -c 'echo ran'").text, "refused");
+    assert_eq!(
+        cluster.run("UCX_TLS=rc srun -N2 sh -c 'echo ran'").text,
+        "ran\nran\n"
+    );
+    assert_lacks(
+        &cluster
+            .run("UCX_TLS=rc srun --ucx-check -N2 sh -c 'echo ran'")
+            .text,
+        "refused",
+    );
     assert_has(&cluster.log("n1"), &["cannot read /sys/class/infiniband"]);
 }
 
@@ -222,8 +309,13 @@ fn no_descriptors_processes_or_memory_left() {
     // RLIMIT_NOFILE, RLIMIT_NPROC and RLIMIT_AS.
     for resource in [7, 6, 9] {
         cluster.stack(&format!("required $LAB/starve.so {resource}\nrequired $LAB/spank_ucx_check.so\nrequired $LAB/starve.so {resource} undo"));
-        let job = format!("export UCX_TLS=rc UCX_POSIX_DIR=/nowhere BIG=$(printf %0100000d 0); {JOBS}");
-        assert_eq!(cluster.run(&job).text, "raised\n".repeat(4), "resource {resource}");
+        let job =
+            format!("export UCX_TLS=rc UCX_POSIX_DIR=/nowhere BIG=$(printf %0100000d 0); {JOBS}");
+        assert_eq!(
+            cluster.run(&job).text,
+            "raised\n".repeat(4),
+            "resource {resource}"
+        );
     }
     assert_nothing_is_left(&cluster);
 }
@@ -233,7 +325,14 @@ fn the_plugin_is_listed_twice() {
     let cluster = Cluster::with("");
     cluster.stack("required $LAB/spank_ucx_check.so mode=warn\nrequired $LAB/spank_ucx_check.so");
     let text = cluster.run("ulimit -l 64; srun -N2 -n4 $MPICH").text;
-    assert_eq!((text.matches("[memlock-limit]").count(), text.matches("[pmi-mismatch]").count()), (1, 1), "{text}");
+    assert_eq!(
+        (
+            text.matches("[memlock-limit]").count(),
+            text.matches("[pmi-mismatch]").count()
+        ),
+        (1, 1),
+        "{text}"
+    );
     assert_lacks(&text, "error");
 }
 
@@ -242,7 +341,9 @@ fn the_plugin_is_replaced_while_jobs_run() {
     let cluster = cluster("required", "");
     let replace = "until [[ -e $LAB/work/done ]]; do cp $LAB/spank_ucx_check.so $LAB/new; mv $LAB/new $LAB/spank_ucx_check.so; sleep 0.02; done";
     let mut replacer = cluster.shell(replace).spawn().unwrap();
-    let text = cluster.run(&format!("for _ in {{1..10}}; do {JOBS}; done; touch done")).text;
+    let text = cluster
+        .run(&format!("for _ in {{1..10}}; do {JOBS}; done; touch done"))
+        .text;
     assert!(replacer.wait().unwrap().success());
     assert_eq!(text, "raised\n".repeat(40));
     assert_nothing_is_left(&cluster);
@@ -258,7 +359,9 @@ fn a_job_container_gives_the_job_a_shm_of_its_own() {
     );
     cluster.plug("required", "");
     cluster.setup("fill 'n1 n2' /dev/shm");
-    let text = cluster.run("cd /; srun -N2 -n4 sh -c 'echo $UCX_POSIX_DIR$(ls /dev/shm).'").text;
+    let text = cluster
+        .run("cd /; srun -N2 -n4 sh -c 'echo $UCX_POSIX_DIR$(ls /dev/shm).'")
+        .text;
     assert_eq!(text, ".\n".repeat(4));
     cluster.settle();
 }

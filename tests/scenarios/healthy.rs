@@ -23,13 +23,17 @@ fn a_failing_program_keeps_its_status() {
 
 #[test]
 fn binary_input_and_output() {
-    healthy("head -c 900 /bin/ls >in; srun -n1 cat <in | cmp - in && echo same").proof("same").is_untouched();
+    healthy("head -c 900 /bin/ls >in; srun -n1 cat <in | cmp - in && echo same")
+        .proof("same")
+        .is_untouched();
 }
 
 #[test]
 fn a_terminal() {
     // Its input never ends: `script` would type that end into the terminal.
-    healthy("mkfifo $$; script -qec 'srun --pty tty' /dev/null <>$$").proof("/dev/pts/").is_untouched();
+    healthy("mkfifo $$; script -qec 'srun --pty tty' /dev/null <>$$")
+        .proof("/dev/pts/")
+        .is_untouched();
 }
 
 #[test]
@@ -39,14 +43,19 @@ fn a_heterogeneous_step() {
 
 #[test]
 fn an_array() {
-    healthy("batch -a 1-3 'srun $MPICH' | grep -c 'OK n=1 '").proof("3\n").is_untouched();
+    healthy("batch -a 1-3 'srun $MPICH' | grep -c 'OK n=1 '")
+        .proof("3\n")
+        .is_untouched();
 }
 
 #[test]
 fn a_requeue() {
     let job = r#"batch --requeue '[ "$SLURM_RESTART_COUNT" ] && exec srun echo again; scontrol requeue $SLURM_JOB_ID; sleep 60' | grep again"#;
     // This is also how long Slurm holds a requeued job. One that is started any sooner can fail to launch its step.
-    healthy(job).conf("AuthInfo=cred_expire=5").proof("again").is_untouched();
+    healthy(job)
+        .conf("AuthInfo=cred_expire=5")
+        .proof("again")
+        .is_untouched();
 }
 
 #[test]
@@ -61,5 +70,7 @@ fn the_task_inherits_no_descriptor_and_no_child() {
     let job = "UCX_TLS=rc srun -N2 --ntasks-per-node=2 bash -c 'ls /proc/$$/fd | wc -l; read -r kids </proc/$$/task/$$/children; echo kids=$kids.'";
     let text = healthy(job).proof("kids=.").still_works();
     assert_eq!(text.matches("kids=.\n").count(), 4, "{text}");
-    healthy("UCX_TLS=rc srun -N2 sh -c 'ls -l /proc/self/fd | grep -o -e pipe -e socket'").proof("pipe").is_untouched();
+    healthy("UCX_TLS=rc srun -N2 sh -c 'ls -l /proc/self/fd | grep -o -e pipe -e socket'")
+        .proof("pipe")
+        .is_untouched();
 }

@@ -9,9 +9,14 @@ fn memlock_reaches_every_task() {
 
 #[test]
 fn slurmds_own_low_soft_limit_is_raised() {
-    let cluster = Plan { conf: "PropagateResourceLimitsExcept=MEMLOCK".into(), ..Plan::default() }.start();
+    let cluster = Plan {
+        conf: "PropagateResourceLimitsExcept=MEMLOCK".into(),
+        ..Plan::default()
+    }
+    .start();
     cluster.setup("on 'n1 n2' 'prlimit --pid $(</run/slurmd.pid) --memlock=32768:'");
-    let job = "srun -N2 -n6 bash -c '[[ $(ulimit -Sl) == $(ulimit -Hl) ]] && echo raised || ulimit -Sl'";
+    let job =
+        "srun -N2 -n6 bash -c '[[ $(ulimit -Sl) == $(ulimit -Hl) ]] && echo raised || ulimit -Sl'";
     assert_eq!(cluster.run(job).text, "32\n".repeat(6));
     assert_eq!(cluster.plugged("").run(job).text, "raised\n".repeat(6));
 }
@@ -19,17 +24,27 @@ fn slurmds_own_low_soft_limit_is_raised() {
 #[test]
 fn a_task_is_told_its_repairs_and_not_those_of_an_enclosing_step() {
     let show = "printenv SLURM_UCX_CHECK_REPAIRED";
-    let output =
-        Cluster::with("skip=rdma-cm-missing").run(&format!("ulimit -Sl 64; batch '{show}; srun {show} || echo none'"));
+    let output = Cluster::with("skip=rdma-cm-missing").run(&format!(
+        "ulimit -Sl 64; batch '{show}; srun {show} || echo none'"
+    ));
     assert_eq!(
-        output.text.lines().filter(|line| !line.starts_with("srun:")).collect::<Vec<_>>(),
+        output
+            .text
+            .lines()
+            .filter(|line| !line.starts_with("srun:"))
+            .collect::<Vec<_>>(),
         ["memlock-limit", "none"]
     );
 }
 
 #[test]
 fn too_few_open_files_under_srun() {
-    fault("other-rlimit", "ulimit -Sn 20; srun -N2 -n8 --mpi=pmi2 $MPICH").proof("OK n=8 ").is_fixed();
+    fault(
+        "other-rlimit",
+        "ulimit -Sn 20; srun -N2 -n8 --mpi=pmi2 $MPICH",
+    )
+    .proof("OK n=8 ")
+    .is_fixed();
 }
 
 #[test]
@@ -41,5 +56,7 @@ fn too_few_open_files_for_mpirun() {
 #[test]
 fn a_low_open_file_limit_that_is_enough_or_is_not_mpis_stays() {
     let job = "ulimit -Sn 64; srun -N2 --mpi=pmix $OMPI; ulimit -Sn 24; srun -N2 -n8 sh -c 'ulimit -Sn' | uniq; batch 'ulimit -Sn'";
-    healthy(job).proof("OK n=2 files=64\n24\n24\n").is_untouched();
+    healthy(job)
+        .proof("OK n=2 files=64\n24\n24\n")
+        .is_untouched();
 }

@@ -16,7 +16,9 @@ fn a_bridge_under_open_mpi() {
 
 #[test]
 fn a_bridge_under_mpirun() {
-    fault(BRIDGE, "batch -N2 '$MPIRUN -n 2 $OMPI'").setup(DOCKER).is_fixed();
+    fault(BRIDGE, "batch -N2 '$MPIRUN -n 2 $OMPI'")
+        .setup(DOCKER)
+        .is_fixed();
 }
 
 #[test]
@@ -27,10 +29,13 @@ fn a_bridge_under_ucx() {
 #[test]
 fn a_bridge_of_any_name_under_mpiexec() {
     let setup = "bridge 'n1 n2' eth 192.168.122.1/24";
-    fault(BRIDGE, "batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'; srun -N2 --mpi=pmix $OMPI | sed s/OK/both/")
-        .setup(setup)
-        .proof("both n=2 ")
-        .is_fixed();
+    fault(
+        BRIDGE,
+        "batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'; srun -N2 --mpi=pmix $OMPI | sed s/OK/both/",
+    )
+    .setup(setup)
+    .proof("both n=2 ")
+    .is_fixed();
 }
 
 #[test]
@@ -65,10 +70,16 @@ fn the_users_choice_of_interfaces_stands_wherever_it_is_made() {
 fn what_an_opaque_program_is_given() {
     let cluster = Cluster::with("");
     cluster.setup("bridge 'n1 n2' virbr0 192.168.122.1/24");
-    let show =
-        "srun -N2 --mpi=pmi2 sh -c 'echo $UCX_NET_DEVICES $NCCL_SOCKET_IFNAME $OMPI_MCA_btl_tcp_if_exclude' | uniq";
+    let show = "srun -N2 --mpi=pmi2 sh -c 'echo $UCX_NET_DEVICES $NCCL_SOCKET_IFNAME $OMPI_MCA_btl_tcp_if_exclude' | uniq";
     assert_eq!(cluster.run(show).text, "eth0 ^lo,virbr0\n");
-    assert_eq!(cluster.run(&format!("echo UCX_NET_DEVICES=eth0 >ucx.conf; NCCL_SOCKET_IFNAME=e {show}")).text, "e\n");
+    assert_eq!(
+        cluster
+            .run(&format!(
+                "echo UCX_NET_DEVICES=eth0 >ucx.conf; NCCL_SOCKET_IFNAME=e {show}"
+            ))
+            .text,
+        "e\n"
+    );
 }
 
 #[test]
@@ -85,22 +96,34 @@ fn a_negation_that_this_ucx_does_not_know() {
 #[test]
 fn a_device_that_only_the_second_node_lacks() {
     let setup = "on n2 'ip link set eth0 down; ip link set eth0 name ens1; ip link set ens1 up'";
-    fault(DEVICE, &format!("UCX_NET_DEVICES=eth0 {MPICH}")).setup(setup).is_refused(&["n2 has ens1"]);
+    fault(DEVICE, &format!("UCX_NET_DEVICES=eth0 {MPICH}"))
+        .setup(setup)
+        .is_refused(&["n2 has ens1"]);
 }
 
 #[test]
 fn one_unknown_name_in_open_mpis_list() {
-    fault(DEVICE, &format!("OMPI_MCA_btl_tcp_if_include=eth0,ib0 {OMPI}")).is_refused(&["names ib0"]);
+    fault(
+        DEVICE,
+        &format!("OMPI_MCA_btl_tcp_if_include=eth0,ib0 {OMPI}"),
+    )
+    .is_refused(&["names ib0"]);
 }
 
 #[test]
 fn open_mpis_exclude_list_leaves_nothing() {
-    fault(DEVICE, &format!("OMPI_MCA_btl_tcp_if_exclude=lo,eth {OMPI}")).looks_like(TRANSPORT).is_refused(&["no way"]);
+    fault(
+        DEVICE,
+        &format!("OMPI_MCA_btl_tcp_if_exclude=lo,eth {OMPI}"),
+    )
+    .looks_like(TRANSPORT)
+    .is_refused(&["no way"]);
 }
 
 #[test]
 fn ucx_transports_that_cross_no_node() {
-    fault(TRANSPORT, &format!("UCX_TLS=rc,sm,self {MPICH}")).is_refused(&["UCX_TLS=rc,sm,self", "n1 has eth0"]);
+    fault(TRANSPORT, &format!("UCX_TLS=rc,sm,self {MPICH}"))
+        .is_refused(&["UCX_TLS=rc,sm,self", "n1 has eth0"]);
 }
 
 #[test]
@@ -122,7 +145,11 @@ fn a_btl_list_without_tcp() {
 
 #[test]
 fn under_mpiexec_it_is_only_a_warning() {
-    fault(TRANSPORT, "UCX_TLS=rc,sm,self batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'").is_warned(&["UCX_TLS"]);
+    fault(
+        TRANSPORT,
+        "UCX_TLS=rc,sm,self batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'",
+    )
+    .is_warned(&["UCX_TLS"]);
 }
 
 #[test]
@@ -137,10 +164,13 @@ fn odd_lists_that_work_are_untouched() {
 
 #[test]
 fn what_never_leaves_its_node_is_not_refused() {
-    let job = "UCX_TLS=sm,self srun -N2 --mpi=none $MPICH; UCX_NET_DEVICES=lo srun -N2 --mpi=none $MPICH
+    let job =
+        "UCX_TLS=sm,self srun -N2 --mpi=none $MPICH; UCX_NET_DEVICES=lo srun -N2 --mpi=none $MPICH
         UCX_TLS=sm,self batch -N2 '$MPIEXEC -hosts n2 -n 2 $MPICH'; echo end";
     healthy(job).proof("end").is_untouched();
-    healthy("UCX_TLS=sm,self srun -N2 ucx_info -v").proof("Version").still_works();
+    healthy("UCX_TLS=sm,self srun -N2 ucx_info -v")
+        .proof("Version")
+        .still_works();
 }
 
 /// The library is an empty one of NCCL's name: only its name is evidence.
@@ -151,20 +181,36 @@ fn nccls_list_is_held_against_a_binary_that_needs_it() {
         "cd $LAB; cc -shared -x c -o libnccl.so.2 /dev/null
         echo 'int main(void) {}' | cc -o nccl -x c - -x none -Wl,--no-as-needed,-rpath,$LAB -L. -l:libnccl.so.2",
     );
-    let run = |list: &str| cluster.run(&format!("NCCL_SOCKET_IFNAME={list} srun -N2 $LAB/nccl")).text;
+    let run = |list: &str| {
+        cluster
+            .run(&format!("NCCL_SOCKET_IFNAME={list} srun -N2 $LAB/nccl"))
+            .text
+    };
     assert_eq!(["eth", "^docker", "lo"].map(run), ["", "", ""]);
-    assert_has(&run("=eth"), &["refused [bad-device-selection]: NCCL_SOCKET_IFNAME==eth", "n1 has eth0"]);
+    assert_has(
+        &run("=eth"),
+        &[
+            "refused [bad-device-selection]: NCCL_SOCKET_IFNAME==eth",
+            "n1 has eth0",
+        ],
+    );
 }
 
 #[test]
 fn a_task_prolog_may_put_it_right() {
     let setup = "script prolog 'echo export UCX_NET_DEVICES=eth0'";
     let job = "UCX_NET_DEVICES=mlx5_0:1 srun -N2 --mpi=pmi2 --task-prolog=$PWD/prolog --export=ALL $MPICH";
-    assert_has(&healthy(job).setup(setup).still_works(), &["warning [bad-device-selection]"]);
+    assert_has(
+        &healthy(job).setup(setup).still_works(),
+        &["warning [bad-device-selection]"],
+    );
 }
 
 #[test]
 fn so_may_the_sites() {
     let setup = "on 'n1 n2' 'printf \"#!/bin/sh\\necho unset UCX_TLS\\n\" >/run/prolog; chmod 755 /run/prolog'";
-    healthy(&format!("UCX_TLS=rc,sm,self {MPICH}")).conf("TaskProlog=/run/prolog").setup(setup).still_works();
+    healthy(&format!("UCX_TLS=rc,sm,self {MPICH}"))
+        .conf("TaskProlog=/run/prolog")
+        .setup(setup)
+        .still_works();
 }

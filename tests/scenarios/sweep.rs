@@ -5,7 +5,12 @@ use ucx_check_core::internal::{Hostlist, fold};
 
 #[test]
 fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
-    let cluster = Plan { nodes: Some(18), cloud: Some(""), ..Plan::default() }.start();
+    let cluster = Plan {
+        nodes: Some(18),
+        cloud: Some(""),
+        ..Plan::default()
+    }
+    .start();
     cluster.setup(
         "on 'n4 n5 n6 n9' 'chmod 755 /dev/shm'; on n7 'ip link set eth0 mtu 1400'
         on ctl 'scontrol update nodename=n2 state=down reason=test; sbatch -Q -o /dev/null -w n3 --exclusive --wrap \"sleep 600\"
@@ -13,7 +18,8 @@ fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
         on n18 'kill -STOP $(</run/slurmd.pid)'",
     );
     // A copy in the submitting host's own /tmp, which the nodes do not have.
-    let output = cluster.run("cp $LAB/bin/ucx-check /tmp; /tmp/ucx-check sweep -w 'n[1-17],ec[0-1]' --timeout 60");
+    let output = cluster
+        .run("cp $LAB/bin/ucx-check /tmp; /tmp/ucx-check sweep -w 'n[1-17],ec[0-1]' --timeout 60");
     assert_has(
         &output.text,
         &[
@@ -26,7 +32,10 @@ fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
         ],
     );
     assert_eq!(output.status, Some(1));
-    assert_eq!(cluster.root("n4", "ls -A /tmp --ignore=${LAB##*/}").text, "");
+    assert_eq!(
+        cluster.root("n4", "ls -A /tmp --ignore=${LAB##*/}").text,
+        ""
+    );
 
     // A plugin that would refuse on the broken nodes must not hide them.
     let cluster = cluster.plugged("mode=strict fabric=n4");
@@ -34,7 +43,12 @@ fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
     let text = cluster.run("ucx-check sweep -p main -w 'n[4,17-18]'").text;
     assert_has(
         &text,
-        &["n4: shm-unusable", "n4: fabric-port-down", "n18: not checked: silent for 8 s", "checked 2 of 3"],
+        &[
+            "n4: shm-unusable",
+            "n4: fabric-port-down",
+            "n18: not checked: silent for 8 s",
+            "checked 2 of 3",
+        ],
     );
     assert_lacks(&cluster.root("ctl", "sinfo -h -p cloud -o %T").text, "#");
     assert_eq!(cluster.run("ucx-check sweep -p nowhere").status, Some(2));
@@ -44,11 +58,26 @@ fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
 fn hostlists_mean_what_they_mean_to_slurm() {
     let cluster = Plan::default().start();
     let by_slurm = |list: &str| {
-        cluster.run(&format!("scontrol show hostnames '{list}'")).text.lines().map(String::from).collect::<Vec<_>>()
+        cluster
+            .run(&format!("scontrol show hostnames '{list}'"))
+            .text
+            .lines()
+            .map(String::from)
+            .collect::<Vec<_>>()
     };
-    for list in ["n1", "n[1-3,7],login,gpu[08-11]", "r[1-2]n[01-02]", "n[9-11],n[098-101],n0", "a-b[0-1],7,x.y1"] {
+    for list in [
+        "n1",
+        "n[1-3,7],login,gpu[08-11]",
+        "r[1-2]n[01-02]",
+        "n[9-11],n[098-101],n0",
+        "a-b[0-1],7,x.y1",
+    ] {
         let mut names = by_slurm(list);
-        assert_eq!(list.parse::<Hostlist>().unwrap().iter().collect::<Vec<_>>(), names, "{list}");
+        assert_eq!(
+            list.parse::<Hostlist>().unwrap().iter().collect::<Vec<_>>(),
+            names,
+            "{list}"
+        );
         let mut again = by_slurm(&fold(&names));
         names.sort();
         again.sort();

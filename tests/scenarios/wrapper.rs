@@ -7,7 +7,9 @@ use lab::{Cluster, OK, Plan, assert_has, assert_lacks, common, explain};
 /// Runs a job without `$RUN`, where it must fail of `fault`, and returns its output with it.
 fn with_and_without(cluster: &Cluster, fault: &str, job: &str) -> String {
     let run = |wrapper: &str, enough: &dyn Fn(&str) -> bool| {
-        let text = cluster.run_until(&format!("export RUN='{wrapper}'; {job}"), enough).text;
+        let text = cluster
+            .run_until(&format!("export RUN='{wrapper}'; {job}"), enough)
+            .text;
         cluster.settle();
         text
     };
@@ -29,9 +31,13 @@ fn it_repairs_each_rank_under_srun() {
 #[test]
 fn it_sees_what_a_script_exported() {
     let cluster = Plan::default().start();
-    let job = "batch -N2 'export UCX_TLS=rc,sm,self; $MPIEXEC -n 4 -ppn 2 $RUN $MPICH; echo status $?'";
+    let job =
+        "batch -N2 'export UCX_TLS=rc,sm,self; $MPIEXEC -n 4 -ppn 2 $RUN $MPICH; echo status $?'";
     let text = with_and_without(&cluster, "bad-transport-selection", job);
-    assert!((1..=2).contains(&text.matches("refused [bad-transport-selection]").count()), "{text}");
+    assert!(
+        (1..=2).contains(&text.matches("refused [bad-transport-selection]").count()),
+        "{text}"
+    );
     assert_lacks(&text, "status 0");
 }
 
@@ -41,7 +47,12 @@ fn its_refusal_ends_a_step_of_srun() {
     cluster.setup("fill n2 /dev/shm");
     let output = cluster.run("srun -N2 --ntasks-per-node=2 --mpi=pmi2 ucx-check run $MPICH");
     assert!(output.status.is_some_and(|status| status != 0));
-    assert_eq!(output.text.matches("refused [shm-too-small]").count(), 1, "{}", output.text);
+    assert_eq!(
+        output.text.matches("refused [shm-too-small]").count(),
+        1,
+        "{}",
+        output.text
+    );
 }
 
 #[test]
@@ -52,13 +63,19 @@ fn its_refusal_ends_mpiexec() {
 #[test]
 fn it_moves_the_session_directory_that_a_script_broke() {
     let job = "batch -N2 'export TMPDIR=/usr/no/job; $RUN $MPIRUN -n 2 $OMPI'";
-    assert_has(&with_and_without(&Plan::default().start(), "tmpdir-unusable", job), &[OK]);
+    assert_has(
+        &with_and_without(&Plan::default().start(), "tmpdir-unusable", job),
+        &[OK],
+    );
 }
 
 #[test]
 fn ranks_in_user_namespaces_of_their_own() {
     let job = "srun -N1 -n2 --mpi=pmi2 unshare --user --map-current-user $RUN $MPICH";
-    assert_has(&with_and_without(&Plan::default().start(), "peer-memory-denied", job), &[OK]);
+    assert_has(
+        &with_and_without(&Plan::default().start(), "peer-memory-denied", job),
+        &[OK],
+    );
 }
 
 #[test]
@@ -66,13 +83,18 @@ fn ranks_in_pid_namespaces_of_their_own() {
     let job = "batch -n2 '$MPIRUN -n 2 unshare --map-current-user --pid --fork $RUN $OMPI'";
     let cluster = Plan::default().start();
     assert_lacks(&cluster.run_for(job, Duration::from_secs(5)).text, OK);
-    let text = cluster.run(&format!("export RUN='ucx-check run'; {job}")).text;
+    let text = cluster
+        .run(&format!("export RUN='ucx-check run'; {job}"))
+        .text;
     assert!(text.starts_with(OK) && text.lines().count() == 1, "{text}");
 }
 
 #[test]
 fn ranks_that_share_their_launchers_namespaces_keep_cross_memory_attach() {
-    let text = Plan::default().start().run("srun -N1 -n2 ucx-check run sh -c 'echo $SLURM_UCX_CHECK_REPAIRED'").text;
+    let text = Plan::default()
+        .start()
+        .run("srun -N1 -n2 ucx-check run sh -c 'echo $SLURM_UCX_CHECK_REPAIRED'")
+        .text;
     assert_eq!(text, "rdma-cm-missing\n".repeat(2));
 }
 
@@ -87,7 +109,10 @@ fn too_many_ranks_under_mpirun_get_one_message_a_node() {
         ))
         .text;
     assert_eq!(
-        text.matches("warning [nic-contexts-exhausted]: 4 ranks on this node, and mlx4_0 can serve 3").count(),
+        text.matches(
+            "warning [nic-contexts-exhausted]: 4 ranks on this node, and mlx4_0 can serve 3"
+        )
+        .count(),
         2,
         "{text}"
     );

@@ -38,14 +38,21 @@ pub struct Place {
 
 impl Place {
     pub fn end_of(file: &Path) -> Self {
-        Self { file: file.into(), line: 0 }
+        Self {
+            file: file.into(),
+            line: 0,
+        }
     }
 }
 
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let file = ucx_check_core::internal::escape(self.file.as_os_str().as_encoded_bytes(), 400);
-        if self.line == 0 { f.write_str(&file) } else { write!(f, "{file}:{}", self.line) }
+        if self.line == 0 {
+            f.write_str(&file)
+        } else {
+            write!(f, "{file}:{}", self.line)
+        }
     }
 }
 
@@ -57,18 +64,24 @@ struct Budget {
 
 impl Budget {
     fn new() -> Self {
-        Self { bytes: MAX_BYTES, files: MAX_FILES }
+        Self {
+            bytes: MAX_BYTES,
+            files: MAX_FILES,
+        }
     }
 
     fn read(&mut self, path: &Path, depth: usize) -> Result<String, Failure> {
-        let fail = |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", Place::end_of(path));
+        let fail =
+            |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", Place::end_of(path));
         if depth > MAX_INCLUDE_DEPTH {
             return Err(fail(&format!(
                 "includes are nested more than {MAX_INCLUDE_DEPTH} deep; does a file include itself?"
             )));
         }
-        self.files =
-            self.files.checked_sub(1).ok_or_else(|| fail(&format!("more than {MAX_FILES} files are included")))?;
+        self.files = self
+            .files
+            .checked_sub(1)
+            .ok_or_else(|| fail(&format!("more than {MAX_FILES} files are included")))?;
         let about = std::fs::metadata(path).map_err(|error| fail(&error))?;
         if !about.is_file() && path != Path::new("/dev/null") {
             return Err(fail(&"it is not a regular file"));
@@ -82,16 +95,27 @@ impl Budget {
             .checked_sub(bytes.len() as u64)
             .ok_or_else(|| fail(&"the configuration is larger than 16 MiB"))?;
         if bytes.contains(&0) {
-            return Err(fail(&"it holds NUL bytes (is it UTF-16?), and Slurm reads only plain text"));
+            return Err(fail(
+                &"it holds NUL bytes (is it UTF-16?), and Slurm reads only plain text",
+            ));
         }
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Ok(String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .to_owned())
     }
 }
 
 /// Where slurm.conf is on this host.
 pub fn locate() -> Option<PathBuf> {
-    let named = std::env::var_os("SLURM_CONF").filter(|path| !path.is_empty()).map(PathBuf::from);
-    named.or_else(|| USUAL_PLACES.into_iter().map(PathBuf::from).find(|path| path.is_file()))
+    let named = std::env::var_os("SLURM_CONF")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
+    named.or_else(|| {
+        USUAL_PLACES
+            .into_iter()
+            .map(PathBuf::from)
+            .find(|path| path.is_file())
+    })
 }
 
 /// The site's policy as the plugin would have it, with `more` on top. Without a plugstack.conf there are only those.
@@ -100,8 +124,13 @@ pub fn site(more: &[String]) -> Result<Site, Failure> {
         return Err(format!("--site: {error}"));
     }
     let installed = || {
-        let stack = plugstack::Stack::read(&SlurmConf::read(&locate()?).ok()?.plugstack_path()).ok()?;
-        stack.plugins.into_iter().find(plugstack::Plugin::has_our_name).map(|plugin| plugin.arguments)
+        let stack =
+            plugstack::Stack::read(&SlurmConf::read(&locate()?).ok()?.plugstack_path()).ok()?;
+        stack
+            .plugins
+            .into_iter()
+            .find(plugstack::Plugin::has_our_name)
+            .map(|plugin| plugin.arguments)
     };
     Ok(Site::parse(installed().unwrap_or_default().iter().chain(more)).0)
 }

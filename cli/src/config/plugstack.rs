@@ -16,13 +16,18 @@ pub struct Plugin {
 
 impl Plugin {
     pub fn has_our_name(&self) -> bool {
-        self.path.rsplit('/').next().is_some_and(|file| file.replace('-', "_").contains("ucx_check"))
+        self.path
+            .rsplit('/')
+            .next()
+            .is_some_and(|file| file.replace('-', "_").contains("ucx_check"))
     }
 
     /// The line, with another path and arguments.
     pub fn rewritten(&self, path: &str, arguments: &[String]) -> String {
-        let words: Vec<_> =
-            [self.keyword.as_str(), path].into_iter().chain(arguments.iter().map(String::as_str)).collect();
+        let words: Vec<_> = [self.keyword.as_str(), path]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str))
+            .collect();
         words.join(" ")
     }
 }
@@ -54,27 +59,57 @@ impl Stack {
 
     fn include(&mut self, path: &Path, budget: &mut Budget, depth: usize) -> Result<(), Failure> {
         for (index, line) in budget.read(path, depth)?.lines().enumerate() {
-            let place = Place { file: path.into(), line: index + 1 };
+            let place = Place {
+                file: path.into(),
+                line: index + 1,
+            };
             let commented = line.trim_start().starts_with('#');
             let line = line.trim_start_matches(['#', ' ', '\t']);
-            let mut words = line.split('#').next().unwrap_or_default().split_whitespace().map(String::from);
-            let (Some(keyword), Some(target)) = (words.next(), words.next()) else { continue };
+            let mut words = line
+                .split('#')
+                .next()
+                .unwrap_or_default()
+                .split_whitespace()
+                .map(String::from);
+            let (Some(keyword), Some(target)) = (words.next(), words.next()) else {
+                continue;
+            };
             if keyword == "include" && !commented {
                 let found = glob::glob_with(
                     &beside(path, &target).to_string_lossy(),
-                    glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() },
+                    glob::MatchOptions {
+                        require_literal_leading_dot: true,
+                        ..glob::MatchOptions::new()
+                    },
                 );
-                let files: Vec<_> = found.into_iter().flatten().flatten().filter(|file| !file.is_dir()).collect();
+                let files: Vec<_> = found
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .filter(|file| !file.is_dir())
+                    .collect();
                 for file in &files {
-                    self.include(file, budget, depth + 1).map_err(|failure| included_from(&place, &target, failure))?;
+                    self.include(file, budget, depth + 1)
+                        .map_err(|failure| included_from(&place, &target, failure))?;
                 }
-                self.includes.push(Include { place, pattern: target, files });
+                self.includes.push(Include {
+                    place,
+                    pattern: target,
+                    files,
+                });
                 continue;
             }
-            let plugin = Plugin { place, keyword, path: target, arguments: words.collect() };
+            let plugin = Plugin {
+                place,
+                keyword,
+                path: target,
+                arguments: words.collect(),
+            };
             match plugin.keyword.as_str() {
                 "optional" | "required" if !commented => self.plugins.push(plugin),
-                _ if plugin.has_our_name() && plugin.path.ends_with(".so") => self.inactive.push(plugin),
+                _ if plugin.has_our_name() && plugin.path.ends_with(".so") => {
+                    self.inactive.push(plugin)
+                }
                 _ => {}
             }
         }

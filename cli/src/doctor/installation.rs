@@ -18,16 +18,33 @@ pub(super) fn check(conf: &SlurmConf, slurm: &Installation) -> Result<Vec<Advice
     let stack = Stack::read(&path)?;
     let is_ours = |plugin: &&Plugin| {
         plugin.has_our_name()
-            || slurm.locate(&plugin.path).and_then(|file| identify(&file)).is_some_and(|it| it.name == "ucx-check")
+            || slurm
+                .locate(&plugin.path)
+                .and_then(|file| identify(&file))
+                .is_some_and(|it| it.name == "ucx-check")
     };
     let ours: Vec<_> = stack.plugins.iter().filter(is_ours).collect();
-    let mut advice: Vec<_> =
-        ours.iter().flat_map(|plugin| of_file(plugin, slurm).into_iter().chain(of_arguments(plugin))).collect();
+    let mut advice: Vec<_> = ours
+        .iter()
+        .flat_map(|plugin| {
+            of_file(plugin, slurm)
+                .into_iter()
+                .chain(of_arguments(plugin))
+        })
+        .collect();
     match ours.split_first() {
         None => advice.push(not_registered(&stack, &path, slurm)),
         Some((first, later)) => advice.extend(later.iter().map(|plugin| {
-            let message = format!("the plugin is registered twice; the first time is at {}", first.place);
-            Advice::error("plugin-registered-twice", plugin.place.clone(), message, Cure::Do("delete this line".into()))
+            let message = format!(
+                "the plugin is registered twice; the first time is at {}",
+                first.place
+            );
+            Advice::error(
+                "plugin-registered-twice",
+                plugin.place.clone(),
+                message,
+                Cure::Do("delete this line".into()),
+            )
         })),
     }
     advice.extend(stack.includes.iter().filter_map(stray_files));
@@ -36,14 +53,25 @@ pub(super) fn check(conf: &SlurmConf, slurm: &Installation) -> Result<Vec<Advice
 
 /// The plugin's file, if it is in one of the usual places.
 fn installed(slurm: &Installation) -> Option<String> {
-    let mut files = slurm.plugin_dirs.iter().cloned().chain(usual_places()).map(|directory| directory.join(FILE_NAME));
-    files.find(|file| file.is_file()).map(|file| file.to_string_lossy().into_owned())
+    let mut files = slurm
+        .plugin_dirs
+        .iter()
+        .cloned()
+        .chain(usual_places())
+        .map(|directory| directory.join(FILE_NAME));
+    files
+        .find(|file| file.is_file())
+        .map(|file| file.to_string_lossy().into_owned())
 }
 
 fn not_registered(stack: &Stack, path: &Path, slurm: &Installation) -> Advice {
     let (place, why, line) = match stack.inactive.first() {
         Some(line) => {
-            let keyword = if line.keyword.eq_ignore_ascii_case("required") { "required" } else { "optional" };
+            let keyword = if line.keyword.eq_ignore_ascii_case("required") {
+                "required"
+            } else {
+                "optional"
+            };
             let why = if line.keyword == keyword {
                 ": this line is commented out"
             } else {
@@ -52,16 +80,33 @@ fn not_registered(stack: &Stack, path: &Path, slurm: &Installation) -> Advice {
             (
                 line.place.clone(),
                 why,
-                Plugin { keyword: keyword.into(), ..line.clone() }.rewritten(&line.path, &line.arguments),
+                Plugin {
+                    keyword: keyword.into(),
+                    ..line.clone()
+                }
+                .rewritten(&line.path, &line.arguments),
             )
         }
         None => {
-            let file = installed(slurm)
-                .unwrap_or_else(|| format!("/usr/lib/{}-linux-gnu/slurm/{FILE_NAME}", std::env::consts::ARCH));
-            (Place::end_of(path), "", format!("optional {file} mode=audit"))
+            let file = installed(slurm).unwrap_or_else(|| {
+                format!(
+                    "/usr/lib/{}-linux-gnu/slurm/{FILE_NAME}",
+                    std::env::consts::ARCH
+                )
+            });
+            (
+                Place::end_of(path),
+                "",
+                format!("optional {file} mode=audit"),
+            )
         }
     };
-    Advice::error("plugin-not-registered", place, format!("the plugin is not registered{why}"), Cure::Write(line))
+    Advice::error(
+        "plugin-not-registered",
+        place,
+        format!("the plugin is not registered{why}"),
+        Cure::Write(line),
+    )
 }
 
 fn of_file(plugin: &Plugin, slurm: &Installation) -> Option<Advice> {
@@ -79,13 +124,26 @@ fn of_file(plugin: &Plugin, slurm: &Installation) -> Option<Advice> {
         ));
     };
     let Some(built_for) = identify(&file).map(|identity| identity.series) else {
-        let message = format!("the plugin is missing: {name} cannot be read, or is not a Slurm plugin");
-        return Some(Advice::error("plugin-missing", place, message, Cure::Do("install it again".into())));
+        let message =
+            format!("the plugin is missing: {name} cannot be read, or is not a Slurm plugin");
+        return Some(Advice::error(
+            "plugin-missing",
+            place,
+            message,
+            Cure::Do("install it again".into()),
+        ));
     };
     let series = slurm.series.filter(|&series| series != built_for)?;
-    let message = format!("{name} was built for Slurm {built_for}, and this host has Slurm {series}");
-    let cure = format!("install the package for Slurm {series}, or rebuild with make SLURM_PREFIX=...");
-    Some(Advice::error("plugin-wrong-series", place, message, Cure::Do(cure)))
+    let message =
+        format!("{name} was built for Slurm {built_for}, and this host has Slurm {series}");
+    let cure =
+        format!("install the package for Slurm {series}, or rebuild with make SLURM_PREFIX=...");
+    Some(Advice::error(
+        "plugin-wrong-series",
+        place,
+        message,
+        Cure::Do(cure),
+    ))
 }
 
 fn of_arguments(plugin: &Plugin) -> Vec<Advice> {
@@ -94,22 +152,51 @@ fn of_arguments(plugin: &Plugin) -> Vec<Advice> {
         None => Some(argument.clone()),
         Some(error) => error.suggestion.filter(|better| errors(better).is_empty()),
     };
-    let line = plugin.rewritten(&plugin.path, &plugin.arguments.iter().filter_map(corrected).collect::<Vec<_>>());
+    let line = plugin.rewritten(
+        &plugin.path,
+        &plugin
+            .arguments
+            .iter()
+            .filter_map(corrected)
+            .collect::<Vec<_>>(),
+    );
     let advise = |error: ucx_check_core::internal::SiteError| {
-        Advice::error("bad-site-argument", plugin.place.clone(), error.to_string(), Cure::Write(line.clone()))
+        Advice::error(
+            "bad-site-argument",
+            plugin.place.clone(),
+            error.to_string(),
+            Cure::Write(line.clone()),
+        )
     };
-    plugin.arguments.iter().flat_map(errors).map(advise).collect()
+    plugin
+        .arguments
+        .iter()
+        .flat_map(errors)
+        .map(advise)
+        .collect()
 }
 
 /// Slurm loads whatever the pattern matches, an editor's or a package manager's leftovers included.
 fn stray_files(include: &Include) -> Option<Advice> {
     let stem = include.pattern.strip_suffix('*')?;
-    let strays: Vec<_> =
-        include.files.iter().filter(|file| file.extension().is_none_or(|ending| ending != "conf")).map(quote).collect();
+    let strays: Vec<_> = include
+        .files
+        .iter()
+        .filter(|file| file.extension().is_none_or(|ending| ending != "conf"))
+        .map(quote)
+        .collect();
     let message = match strays.as_slice() {
         [] => "this include would load stray files too, such as backups and *.dpkg-old".into(),
         strays => format!("this include loads stray files: {}", strays.join(", ")),
     };
-    let stem = stem.strip_suffix(".conf").unwrap_or(stem).trim_end_matches('*');
-    Some(Advice::warning("stray-include", include.place.clone(), message, Cure::Write(format!("include {stem}*.conf"))))
+    let stem = stem
+        .strip_suffix(".conf")
+        .unwrap_or(stem)
+        .trim_end_matches('*');
+    Some(Advice::warning(
+        "stray-include",
+        include.place.clone(),
+        message,
+        Cure::Write(format!("include {stem}*.conf")),
+    ))
 }

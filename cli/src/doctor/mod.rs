@@ -34,15 +34,29 @@ enum Cure {
 
 impl Advice {
     fn error(id: &'static str, place: Place, message: String, cure: Cure) -> Self {
-        Self { id, severity: Severity::Error, place, message, cure }
+        Self {
+            id,
+            severity: Severity::Error,
+            place,
+            message,
+            cure,
+        }
     }
 
     fn warning(id: &'static str, place: Place, message: String, cure: Cure) -> Self {
-        Self { id, severity: Severity::Warning, place, message, cure }
+        Self {
+            id,
+            severity: Severity::Warning,
+            place,
+            message,
+            cure,
+        }
     }
 
     fn line(&self) -> Option<String> {
-        let Cure::Write(line) = &self.cure else { return None };
+        let Cure::Write(line) = &self.cure else {
+            return None;
+        };
         Some(escape(line.as_bytes(), 4096))
     }
 
@@ -50,7 +64,11 @@ impl Advice {
         match &self.cure {
             Cure::Write(_) => format!(
                 "{} {}",
-                if self.place.line == 0 { "add:  " } else { "write:" },
+                if self.place.line == 0 {
+                    "add:  "
+                } else {
+                    "write:"
+                },
                 self.line().unwrap_or_default()
             ),
             Cure::Do(what) => format!("do:    {what}"),
@@ -59,24 +77,33 @@ impl Advice {
 
     fn item(&self) -> Item {
         let message = format!("{}: {}", self.place, self.message);
-        Item::new(self.id, self.severity, Scope::Site, message, ("", &self.remedy()))
-            .with("file", Place::end_of(&self.place.file).to_string())
-            .with("line", (self.place.line > 0).then_some(self.place.line))
-            .with("write", self.line())
+        Item::new(
+            self.id,
+            self.severity,
+            Scope::Site,
+            message,
+            ("", &self.remedy()),
+        )
+        .with("file", Place::end_of(&self.place.file).to_string())
+        .with("line", (self.place.line > 0).then_some(self.place.line))
+        .with("write", self.line())
     }
 }
 
 /// What the controller is running with.
 fn ask_controller(conf: Option<&SlurmConf>) -> Result<SlurmConf, Failure> {
     let mut scontrol = Command::new("scontrol");
-    scontrol.args(["show", "config"]).envs(conf.map(|conf| ("SLURM_CONF", &conf.path)));
-    child::output(&mut scontrol, Duration::from_secs(3)).map(|listing| SlurmConf::from_listing(&listing))
+    scontrol
+        .args(["show", "config"])
+        .envs(conf.map(|conf| ("SLURM_CONF", &conf.path)));
+    child::output(&mut scontrol, Duration::from_secs(3))
+        .map(|listing| SlurmConf::from_listing(&listing))
 }
 
 /// For the packages' version.
 pub fn print_series(plugin: &std::path::Path) -> Result<ExitCode, Failure> {
-    let identity =
-        plugin_file::identify(plugin).ok_or_else(|| format!("{} is not a Slurm plugin", Place::end_of(plugin)))?;
+    let identity = plugin_file::identify(plugin)
+        .ok_or_else(|| format!("{} is not a Slurm plugin", Place::end_of(plugin)))?;
     output::print(&format!("{}\n", identity.series));
     Ok(ExitCode::SUCCESS)
 }
@@ -95,7 +122,9 @@ pub fn main(options: &args::Doctor, json: bool) -> Result<ExitCode, Failure> {
     let mut advice = match local {
         true => installation::check(&conf, &slurm)?,
         false => {
-            output::complain("this host has no plugstack.conf of its own, so the plugin's installation is not checked");
+            output::complain(
+                "this host has no plugstack.conf of its own, so the plugin's installation is not checked",
+            );
             vec![]
         }
     };
@@ -108,10 +137,18 @@ pub fn main(options: &args::Doctor, json: bool) -> Result<ExitCode, Failure> {
     Ok(output::finish(json, &items, more, || {
         let entry = |advice: &Advice| {
             let head = bold(&format!("{} [{}]", advice.severity.as_str(), advice.id));
-            format!("{}: {head}: {}\n  {}\n", advice.place, advice.message, advice.remedy())
+            format!(
+                "{}: {head}: {}\n  {}\n",
+                advice.place,
+                advice.message,
+                advice.remedy()
+            )
         };
         match advice.is_empty() {
-            true => format!("ucx-check: nothing is wrong with {}\n", Place::end_of(&conf.path)),
+            true => format!(
+                "ucx-check: nothing is wrong with {}\n",
+                Place::end_of(&conf.path)
+            ),
             false => advice.iter().map(entry).collect(),
         }
     }))

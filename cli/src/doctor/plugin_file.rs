@@ -12,8 +12,12 @@ use ucx_check_core::internal::file_offset;
 use crate::config::slurm_conf::SlurmConf;
 
 /// Where distributions and `make install` put Slurm's plugins, below its prefix.
-const PLUGIN_PLACES: [&str; 4] =
-    ["lib/ARCH-linux-gnu/slurm-wlm", "lib/ARCH-linux-gnu/slurm", "lib64/slurm", "lib/slurm"];
+const PLUGIN_PLACES: [&str; 4] = [
+    "lib/ARCH-linux-gnu/slurm-wlm",
+    "lib/ARCH-linux-gnu/slurm",
+    "lib64/slurm",
+    "lib/slurm",
+];
 
 /// A release series: its year and month.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,19 +38,34 @@ pub struct Identity {
 pub fn identify(path: &Path) -> Option<Identity> {
     let file = path.is_file().then(|| File::open(path).ok())??;
     let mut elf = ElfStream::<AnyEndian, _>::open_stream(&file).ok()?;
-    let (segments, little) = (elf.segments().clone(), elf.ehdr.endianness == AnyEndian::Little);
+    let (segments, little) = (
+        elf.segments().clone(),
+        elf.ehdr.endianness == AnyEndian::Little,
+    );
     let (symbols, names) = elf.dynamic_symbol_table().ok()??;
     let value = |wanted: &str| {
-        let symbol =
-            symbols.iter().find(|symbol| names.get(symbol.st_name as usize).is_ok_and(|name| name == wanted))?;
+        let symbol = symbols.iter().find(|symbol| {
+            names
+                .get(symbol.st_name as usize)
+                .is_ok_and(|name| name == wanted)
+        })?;
         let offset = file_offset(segments.iter().copied(), symbol.st_value)?;
         let mut bytes = vec![0; usize::try_from(symbol.st_size.min(128)).ok()?];
         file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
     };
     let version = <[u8; 4]>::try_from(value("plugin_version")?).ok()?;
-    let [_, year, month, _] = if little { u32::from_le_bytes(version).to_be_bytes() } else { version };
-    let name = String::from_utf8_lossy(&value("plugin_name")?).trim_end_matches('\0').to_owned();
-    Some(Identity { name, series: Series(year, month) })
+    let [_, year, month, _] = if little {
+        u32::from_le_bytes(version).to_be_bytes()
+    } else {
+        version
+    };
+    let name = String::from_utf8_lossy(&value("plugin_name")?)
+        .trim_end_matches('\0')
+        .to_owned();
+    Some(Identity {
+        name,
+        series: Series(year, month),
+    })
 }
 
 /// The Slurm on this host.
@@ -60,17 +79,31 @@ impl Installation {
     pub fn find(conf: &SlurmConf) -> Self {
         let plugin_dirs = match conf.value("PluginDir") {
             Some(list) => std::env::split_paths(list).collect(),
-            None => usual_places().find(|place| series_in(place).is_some()).into_iter().collect::<Vec<_>>(),
+            None => usual_places()
+                .find(|place| series_in(place).is_some())
+                .into_iter()
+                .collect::<Vec<_>>(),
         };
-        let series = plugin_dirs.iter().cloned().chain(usual_places()).find_map(|place| series_in(&place));
-        Self { plugin_dirs, series }
+        let series = plugin_dirs
+            .iter()
+            .cloned()
+            .chain(usual_places())
+            .find_map(|place| series_in(&place));
+        Self {
+            plugin_dirs,
+            series,
+        }
     }
 
     /// Where Slurm would find a plugin.
     pub fn locate(&self, name: &str) -> Option<PathBuf> {
         let here = name.starts_with('/').then(|| PathBuf::from(name));
         here.into_iter()
-            .chain(self.plugin_dirs.iter().map(|directory| directory.join(name)))
+            .chain(
+                self.plugin_dirs
+                    .iter()
+                    .map(|directory| directory.join(name)),
+            )
             .find(|path| path.is_file())
     }
 }
@@ -78,12 +111,15 @@ impl Installation {
 /// Below the prefix of the srun on the path first.
 pub fn usual_places() -> impl Iterator<Item = PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let srun = std::env::split_paths(&path).find_map(|directory| directory.join("srun").canonicalize().ok());
+    let srun = std::env::split_paths(&path)
+        .find_map(|directory| directory.join("srun").canonicalize().ok());
     let prefixes = srun
         .and_then(|srun| Some(srun.parent()?.parent()?.to_owned()))
         .into_iter()
         .chain(["/usr".into(), "/usr/local".into()]);
-    prefixes.flat_map(|prefix| PLUGIN_PLACES.map(|place| prefix.join(place.replace("ARCH", std::env::consts::ARCH))))
+    prefixes.flat_map(|prefix| {
+        PLUGIN_PLACES.map(|place| prefix.join(place.replace("ARCH", std::env::consts::ARCH)))
+    })
 }
 
 fn series_in(directory: &Path) -> Option<Series> {

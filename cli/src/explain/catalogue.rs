@@ -43,7 +43,13 @@ impl Default for Catalogue {
         for &fault in FaultId::ALL {
             for (verb, strength) in [("refused", Strength::Cause), ("warning", Strength::Warning)] {
                 let pattern = add(&format!("ucx-check: {{node}}: {verb} [{fault}]:"));
-                rules.push(Rule { fault, strength, pattern, with: vec![], unless: vec![] });
+                rules.push(Rule {
+                    fault,
+                    strength,
+                    pattern,
+                    with: vec![],
+                    unless: vec![],
+                });
             }
             rules.extend(fault.signatures().iter().map(|signature| Rule {
                 fault,
@@ -53,12 +59,22 @@ impl Default for Catalogue {
                 unless: signature.forbidden().map(&mut add).collect(),
             }));
         }
-        let sources =
-            Ending::ALL.into_iter().flat_map(|ending| ending.patterns().iter().map(move |source| (ending, source)));
-        let endings = sources.map(|(ending, source)| (ending, add(source))).collect();
+        let sources = Ending::ALL
+            .into_iter()
+            .flat_map(|ending| ending.patterns().iter().map(move |source| (ending, source)));
+        let endings = sources
+            .map(|(ending, source)| (ending, add(source)))
+            .collect();
         let record = add(RECORD);
         let anchors = || patterns.iter().map(Pattern::anchor);
-        Self { exact: Index::exact(anchors()), partial: Index::partial(anchors()), patterns, rules, endings, record }
+        Self {
+            exact: Index::exact(anchors()),
+            partial: Index::partial(anchors()),
+            patterns,
+            rules,
+            endings,
+            record,
+        }
     }
 }
 
@@ -71,8 +87,16 @@ mod tests {
     fn every_pattern_can_be_found_and_every_fault_has_some() {
         let catalogue = Catalogue::default();
         for pattern in &catalogue.patterns {
-            assert!(pattern.anchor().len() >= MIN_ANCHOR, "{}", String::from_utf8_lossy(pattern.anchor()));
+            assert!(
+                pattern.anchor().len() >= MIN_ANCHOR,
+                "{}",
+                String::from_utf8_lossy(pattern.anchor())
+            );
         }
-        assert!(FaultId::ALL.iter().all(|fault| !fault.signatures().is_empty()));
+        assert!(
+            FaultId::ALL
+                .iter()
+                .all(|fault| !fault.signatures().is_empty())
+        );
     }
 }

@@ -25,7 +25,9 @@ impl Flow {
             let line = raw.get(start..end).unwrap_or_default();
             let line = line.strip_suffix(b"\r").unwrap_or(line);
             // Quoted-printable mail ends a line that it had to break with `=`.
-            let soft = line.strip_suffix(b"=").filter(|rest| (72..=76).contains(&line.len()) && !rest.ends_with(b"="));
+            let soft = line
+                .strip_suffix(b"=")
+                .filter(|rest| (72..=76).contains(&line.len()) && !rest.ends_with(b"="));
             self.push_line(soft.unwrap_or(line), at_line_start);
             if end < raw.len() {
                 if soft.is_none() {
@@ -42,15 +44,32 @@ impl Flow {
         let odd = line
             .iter()
             .zip(line.iter().skip(1))
-            .fold(false, |odd, (&a, &b)| odd | (a < b' ') | (b > 0x7f) | ((a == b'=') & (b == b'3')));
-        let plain = (odd || line.last().is_some_and(|&last| last < b' ')).then(|| without_controls(line));
+            .fold(false, |odd, (&a, &b)| {
+                odd | (a < b' ') | (b > 0x7f) | ((a == b'=') & (b == b'3'))
+            });
+        let plain =
+            (odd || line.last().is_some_and(|&last| last < b' ')).then(|| without_controls(line));
         let line = plain.as_deref().unwrap_or(line);
-        self.push_words(if at_line_start { without_prefixes(line) } else { line });
+        self.push_words(if at_line_start {
+            without_prefixes(line)
+        } else {
+            line
+        });
     }
 
     fn push_words(&mut self, line: &[u8]) {
-        let line = if self.text.last().is_none_or(|&last| last == b' ') { line.trim_ascii_start() } else { line };
-        if !line.iter().zip(line.iter().skip(1)).fold(false, |double, (&a, &b)| double | ((a == b' ') & (b == b' '))) {
+        let line = if self.text.last().is_none_or(|&last| last == b' ') {
+            line.trim_ascii_start()
+        } else {
+            line
+        };
+        if !line
+            .iter()
+            .zip(line.iter().skip(1))
+            .fold(false, |double, (&a, &b)| {
+                double | ((a == b' ') & (b == b' '))
+            })
+        {
             return self.text.extend_from_slice(line);
         }
         for word in line.split_inclusive(|&byte| byte == b' ') {
@@ -62,7 +81,8 @@ impl Flow {
 
     pub fn finish(&mut self) {
         self.lower.clear();
-        self.lower.extend(self.text.iter().map(u8::to_ascii_lowercase));
+        self.lower
+            .extend(self.text.iter().map(u8::to_ascii_lowercase));
     }
 
     /// How many line breaks lie before this place.
@@ -89,7 +109,9 @@ impl Flow {
     /// The line that holds this place.
     pub fn line_at(&self, at: usize) -> Range<usize> {
         let index = self.lines_before(at);
-        let start = index.checked_sub(1).and_then(|before| self.breaks.get(before));
+        let start = index
+            .checked_sub(1)
+            .and_then(|before| self.breaks.get(before));
         start.copied().unwrap_or(0)..self.breaks.get(index).copied().unwrap_or(self.text.len())
     }
 }
@@ -101,8 +123,13 @@ fn without_controls(mut line: &[u8]) -> Vec<u8> {
     while let [byte, rest @ ..] = line {
         line = match (byte, rest) {
             (0x1b, [b'[', rest @ ..]) => {
-                let length = rest.iter().take(64).position(|byte| (0x40..=0x7e).contains(byte));
-                length.and_then(|length| rest.get(length + 1..)).unwrap_or(rest)
+                let length = rest
+                    .iter()
+                    .take(64)
+                    .position(|byte| (0x40..=0x7e).contains(byte));
+                length
+                    .and_then(|length| rest.get(length + 1..))
+                    .unwrap_or(rest)
             }
             (0x1b, [b'(', _, rest @ ..]) | (0 | 0x1b, rest) => rest,
             _ => {
@@ -135,13 +162,20 @@ fn without_prefixes(mut line: &[u8]) -> &[u8] {
 
 /// A mail's `>`, srun's `12:`, Hydra's `[12]`, PyTorch's `[rank12]:` or mpirun's `[1,12]<stderr>:`.
 fn prefix_length(line: &[u8]) -> Option<usize> {
-    let digits = |from: usize| from + line.iter().skip(from).take(8).take_while(|byte| byte.is_ascii_digit()).count();
+    let digits = |from: usize| {
+        from + line
+            .iter()
+            .skip(from)
+            .take(8)
+            .take_while(|byte| byte.is_ascii_digit())
+            .count()
+    };
     let ends_word = |at: usize| line.get(at).is_none_or(|&byte| byte == b' ');
     match line {
         [b'>', ..] => Some(1),
-        [b'0'..=b'9', ..] => {
-            Some(digits(0)).filter(|&end| line.get(end) == Some(&b':') && ends_word(end + 1)).map(|end| end + 1)
-        }
+        [b'0'..=b'9', ..] => Some(digits(0))
+            .filter(|&end| line.get(end) == Some(&b':') && ends_word(end + 1))
+            .map(|end| end + 1),
         [b'[', ..] => {
             let close = line.iter().take(64).position(|&byte| byte == b']')?;
             match line.get(close + 1..)? {

@@ -11,8 +11,13 @@ pub enum Ending {
 }
 
 impl Ending {
-    pub const ALL: [Self; 5] =
-        [Self::OutOfMemory, Self::NodeFailure, Self::Preempted, Self::TimeLimit, Self::Application];
+    pub const ALL: [Self; 5] = [
+        Self::OutOfMemory,
+        Self::NodeFailure,
+        Self::Preempted,
+        Self::TimeLimit,
+        Self::Application,
+    ];
 
     /// Its name in JSON, and the end of a sentence that starts with "the job".
     pub fn words(self) -> (&'static str, &'static str) {

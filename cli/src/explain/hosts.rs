@@ -20,20 +20,42 @@ pub struct Recent<'f> {
 }
 
 /// The node of the message at `found`.
-pub fn node_of<'f>(flow: &'f Flow, found: &Range<usize>, recent: &mut Recent<'f>) -> Option<&'f [u8]> {
-    let floor = flow.message_start(found.start).max(found.start.saturating_sub(BEHIND));
-    let end = found.start + flow.text.get(found.start..)?.iter().take(80).position(|&byte| byte == b' ').unwrap_or(0);
+pub fn node_of<'f>(
+    flow: &'f Flow,
+    found: &Range<usize>,
+    recent: &mut Recent<'f>,
+) -> Option<&'f [u8]> {
+    let floor = flow
+        .message_start(found.start)
+        .max(found.start.saturating_sub(BEHIND));
+    let end = found.start
+        + flow
+            .text
+            .get(found.start..)?
+            .iter()
+            .take(80)
+            .position(|&byte| byte == b' ')
+            .unwrap_or(0);
     let mut at = end;
     for word in flow.text.get(floor..end)?.rsplit(|&byte| byte == b' ') {
         let known = recent.stretch.start >= floor && recent.stretch.contains(&at);
-        let start = if known { recent.stretch.start } else { at - word.len() };
+        let start = if known {
+            recent.stretch.start
+        } else {
+            at - word.len()
+        };
         if let Some(host) = if known { recent.host } else { marked(word) } {
-            *recent = Recent { stretch: start..end + 1, host: Some(host) };
+            *recent = Recent {
+                stretch: start..end + 1,
+                host: Some(host),
+            };
             return Some(host);
         }
         at = start.saturating_sub(1);
     }
-    let ahead = flow.lower.get(found.start..flow.lower.len().min(found.end + AHEAD))?;
+    let ahead = flow
+        .lower
+        .get(found.start..flow.lower.len().min(found.end + AHEAD))?;
     let ahead = ahead.get(..memmem::find(ahead, b"--------").unwrap_or(ahead.len()))?;
     let at = found.start + memmem::find(ahead, b" host: ")? + 7;
     name(flow.text.get(at..)?.split(|&byte| byte == b' ').next()?)
@@ -45,7 +67,10 @@ fn marked(word: &[u8]) -> Option<&[u8]> {
         return name(rest.strip_suffix(b":")?);
     }
     let inside = word.strip_prefix(b"[");
-    inside.or(word.last().filter(|last| last.is_ascii_digit()).map(|_| word))?;
+    inside.or(word
+        .last()
+        .filter(|last| last.is_ascii_digit())
+        .map(|_| word))?;
     if let (Some(inside), Some(at)) = (inside, memchr::memchr(b'@', word)) {
         return name(inside.get(at..)?.strip_suffix(b"]")?);
     }
@@ -60,7 +85,18 @@ fn marked(word: &[u8]) -> Option<&[u8]> {
         _ => false,
     };
     let is_source = || {
-        [&b".c"[..], b".h", b".cc", b".cpp", b".cu", b".py", b".go", b".rs"].iter().any(|ending| host.ends_with(ending))
+        [
+            &b".c"[..],
+            b".h",
+            b".cc",
+            b".cpp",
+            b".cu",
+            b".py",
+            b".go",
+            b".rs",
+        ]
+        .iter()
+        .any(|ending| host.ends_with(ending))
     };
     (is_mark && !is_source()).then(|| name(host))?
 }
@@ -68,8 +104,10 @@ fn marked(word: &[u8]) -> Option<&[u8]> {
 /// A host name less its domain, if it is one.
 pub fn name(word: &[u8]) -> Option<&[u8]> {
     let short = word.split(|&byte| byte == b'.').next()?;
-    let valid =
-        short.len() <= 63 && short.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_');
+    let valid = short.len() <= 63
+        && short
+            .iter()
+            .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_');
     let is_date = short.starts_with(b"20") && short.get(4) == Some(&b'-');
     (valid && !is_date && short.iter().any(u8::is_ascii_alphabetic)).then_some(short)
 }

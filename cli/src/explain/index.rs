@@ -33,25 +33,39 @@ impl Filter {
     fn of(keys: impl Iterator<Item = u64>) -> Self {
         let mask = |seed: u64| 1 << (seed >> 58) | 1 << (seed >> 46 & 63) | 1 << (seed >> 34 & 63);
         let masks = std::array::from_fn(|index| mask(hash(hash(index as u64 + 1) >> 7)));
-        let mut filter = Self { words: Box::new([0; 1 << BITS]), masks };
+        let mut filter = Self {
+            words: Box::new([0; 1 << BITS]),
+            masks,
+        };
         for key in keys {
             let mask = filter.mask(key);
-            filter.words.get_mut(group(key)).into_iter().for_each(|word| *word |= mask);
+            filter
+                .words
+                .get_mut(group(key))
+                .into_iter()
+                .for_each(|word| *word |= mask);
         }
         filter
     }
 
     fn mask(&self, key: u64) -> u64 {
-        self.masks.get((hash(key) >> (56 - BITS) & 255) as usize).copied().unwrap_or(0)
+        self.masks
+            .get((hash(key) >> (56 - BITS) & 255) as usize)
+            .copied()
+            .unwrap_or(0)
     }
 
     fn may_hold(&self, key: u64) -> bool {
-        self.words.get(group(key)).is_some_and(|word| !word & self.mask(key) == 0)
+        self.words
+            .get(group(key))
+            .is_some_and(|word| !word & self.mask(key) == 0)
     }
 
     /// A bit for each of 64 words of text that it may hold. This is the reader's inner loop, and has no branch.
     fn sift(&self, words: &[u8]) -> u64 {
-        words.chunks_exact(GRAM).rev().fold(0, |found, word| found * 2 + u64::from(self.may_hold(gram(word))))
+        words.chunks_exact(GRAM).rev().fold(0, |found, word| {
+            found * 2 + u64::from(self.may_hold(gram(word)))
+        })
     }
 }
 
@@ -79,17 +93,27 @@ fn gram(bytes: &[u8]) -> u64 {
 fn flanked(text: &[u8], at: usize) -> [Option<u64>; 2] {
     let word = |at: usize| text.get(at..at + GRAM).map(gram);
     let key = |beside: Option<u64>, side: u32| Some(hash(word(at)?).rotate_left(side) ^ beside?);
-    [key(at.checked_sub(FLANK).and_then(word), 21), key(word(at + FLANK), 42)]
+    [
+        key(at.checked_sub(FLANK).and_then(word), 21),
+        key(word(at + FLANK), 42),
+    ]
 }
 
 impl Index {
     /// Reports each occurrence exactly once.
     pub fn exact<'a>(phrases: impl Iterator<Item = &'a [u8]>) -> Self {
         // Any 15 bytes would do. Those with the fewest blanks and vowels are the least like ordinary text.
-        let plainness = |window: &[u8]| window.iter().filter(|byte| b" etaoin".contains(byte)).count();
+        let plainness = |window: &[u8]| {
+            window
+                .iter()
+                .filter(|byte| b" etaoin".contains(byte))
+                .count()
+        };
         Self::of(phrases, |phrase| {
             let windows = phrase.windows(MIN_ANCHOR).enumerate();
-            let start = windows.min_by_key(|(_, window)| plainness(window)).map_or(0, |(at, _)| at);
+            let start = windows
+                .min_by_key(|(_, window)| plainness(window))
+                .map_or(0, |(at, _)| at);
             start..start + GRAM
         })
     }
@@ -99,17 +123,25 @@ impl Index {
         Self::of(phrases, |phrase| 0..(phrase.len() + 1).saturating_sub(GRAM))
     }
 
-    fn of<'a>(phrases: impl Iterator<Item = &'a [u8]>, offsets: impl Fn(&[u8]) -> Range<usize>) -> Self {
+    fn of<'a>(
+        phrases: impl Iterator<Item = &'a [u8]>,
+        offsets: impl Fn(&[u8]) -> Range<usize>,
+    ) -> Self {
         let (mut pieces, mut keys) = (Vec::new(), Vec::new());
         for (phrase, text) in (0..).zip(phrases) {
             for offset in offsets(text) {
                 let bytes = text.get(offset..offset + GRAM);
-                pieces.extend(bytes.map(|bytes| Piece { gram: gram(bytes), phrase, offset: offset as u32 }));
+                pieces.extend(bytes.map(|bytes| Piece {
+                    gram: gram(bytes),
+                    phrase,
+                    offset: offset as u32,
+                }));
                 keys.extend(flanked(text, offset).into_iter().flatten());
             }
         }
         pieces.sort_unstable_by_key(|piece| group(piece.gram));
-        let start = |wanted: usize| pieces.partition_point(|piece| group(piece.gram) < wanted) as u32;
+        let start =
+            |wanted: usize| pieces.partition_point(|piece| group(piece.gram) < wanted) as u32;
         Self {
             grams: Filter::of(pieces.iter().map(|piece| piece.gram)),
             flanked: Filter::of(keys.into_iter()),
@@ -125,10 +157,14 @@ impl Index {
             while candidates != 0 {
                 let at = (batch * 64 + candidates.trailing_zeros() as usize) * GRAM;
                 candidates &= candidates - 1;
-                let [before, after] = flanked(text, at).map(|key| key.is_some_and(|key| self.flanked.may_hold(key)));
+                let [before, after] =
+                    flanked(text, at).map(|key| key.is_some_and(|key| self.flanked.may_hold(key)));
                 if before | after {
                     let gram = gram(text.get(at..at + GRAM).unwrap_or_default());
-                    let pieces = self.pieces_of(group(gram)).iter().filter(|piece| piece.gram == gram);
+                    let pieces = self
+                        .pieces_of(group(gram))
+                        .iter()
+                        .filter(|piece| piece.gram == gram);
                     pieces.for_each(|piece| hit(piece.phrase as usize, piece.offset as usize, at));
                 }
             }
@@ -137,6 +173,8 @@ impl Index {
 
     fn pieces_of(&self, group: usize) -> &[Piece] {
         let bound = |group: usize| self.starts.get(group).map_or(0, |&start| start as usize);
-        self.pieces.get(bound(group)..bound(group + 1)).unwrap_or_default()
+        self.pieces
+            .get(bound(group)..bound(group + 1))
+            .unwrap_or_default()
     }
 }

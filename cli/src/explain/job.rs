@@ -13,17 +13,23 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// The files of a job, or of each task of an array.
 pub fn output_files(id: &str) -> Result<Vec<PathBuf>, Failure> {
     if !id.starts_with(|c: char| c.is_ascii_digit())
-        || !id.chars().all(|c| c.is_ascii_digit() || matches!(c, '_' | '+'))
+        || !id
+            .chars()
+            .all(|c| c.is_ascii_digit() || matches!(c, '_' | '+'))
     {
-        return Err(format!("'{}' is not a job id such as 123 or 123_4", quote(id)));
+        return Err(format!(
+            "'{}' is not a job id such as 123 or 123_4",
+            quote(id)
+        ));
     }
-    let mut files = match child::output(Command::new("scontrol").args(["show", "job", id]), PATIENCE) {
-        Ok(records) => records.split("\n\n").flat_map(from_controller).collect(),
-        // The controller forgets a job some minutes after its end.
-        Err(why) => {
-            from_accounting(id).ok_or_else(|| format!("cannot find job {id}: {why}; give its output file instead"))?
-        }
-    };
+    let mut files =
+        match child::output(Command::new("scontrol").args(["show", "job", id]), PATIENCE) {
+            Ok(records) => records.split("\n\n").flat_map(from_controller).collect(),
+            // The controller forgets a job some minutes after its end.
+            Err(why) => from_accounting(id).ok_or_else(|| {
+                format!("cannot find job {id}: {why}; give its output file instead")
+            })?,
+        };
     files.dedup();
     match files.is_empty() {
         true => Err(format!(
@@ -35,7 +41,10 @@ pub fn output_files(id: &str) -> Result<Vec<PathBuf>, Failure> {
 
 fn from_controller(record: &str) -> Vec<PathBuf> {
     let field = |name: &str| {
-        record.split_whitespace().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default()
+        record
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+            .unwrap_or_default()
     };
     // These have a line each, since a path can hold blanks.
     let path = |name: &str| {
@@ -45,7 +54,9 @@ fn from_controller(record: &str) -> Vec<PathBuf> {
             .filter(|path| !path.is_empty() && *path != "/dev/null")
     };
     let user = field("UserId").split('(').next().unwrap_or_default();
-    let master = Some(field("ArrayJobId")).filter(|id| !id.is_empty()).unwrap_or(field("JobId"));
+    let master = Some(field("ArrayJobId"))
+        .filter(|id| !id.is_empty())
+        .unwrap_or(field("JobId"));
     let names = [
         ('j', field("JobId")),
         ('J', field("JobId")),
@@ -55,7 +66,11 @@ fn from_controller(record: &str) -> Vec<PathBuf> {
         ('u', user),
         ('x', field("JobName")),
     ];
-    ["StdOut=", "StdErr="].into_iter().filter_map(path).map(|path| expand(path, &names)).collect()
+    ["StdOut=", "StdErr="]
+        .into_iter()
+        .filter_map(path)
+        .map(|path| expand(path, &names))
+        .collect()
 }
 
 fn from_accounting(id: &str) -> Option<Vec<PathBuf>> {
@@ -78,12 +93,32 @@ fn from_accounting(id: &str) -> Option<Vec<PathBuf>> {
         .or_else(|| ask("JobID,JobIDRaw,JobName,User,WorkDir"))?;
     let files_of = |row: &str| {
         let fields: Vec<_> = row.split('\u{1f}').collect();
-        let [shown, raw, name, user, directory, named @ ..] = fields.as_slice() else { return vec![] };
+        let [shown, raw, name, user, directory, named @ ..] = fields.as_slice() else {
+            return vec![];
+        };
         let (master, task) = shown.split_once('_').unwrap_or((raw, ""));
-        let names = [('j', *raw), ('J', *raw), ('A', master), ('a', task), ('u', *user), ('x', *name)];
-        let mut named: Vec<_> = named.iter().copied().filter(|path| !path.is_empty()).collect();
-        named.extend(named.is_empty().then_some(if task.is_empty() { "slurm-%j.out" } else { "slurm-%A_%a.out" }));
-        named.into_iter().map(|path| PathBuf::from(directory).join(expand(path, &names))).collect()
+        let names = [
+            ('j', *raw),
+            ('J', *raw),
+            ('A', master),
+            ('a', task),
+            ('u', *user),
+            ('x', *name),
+        ];
+        let mut named: Vec<_> = named
+            .iter()
+            .copied()
+            .filter(|path| !path.is_empty())
+            .collect();
+        named.extend(named.is_empty().then_some(if task.is_empty() {
+            "slurm-%j.out"
+        } else {
+            "slurm-%A_%a.out"
+        }));
+        named
+            .into_iter()
+            .map(|path| PathBuf::from(directory).join(expand(path, &names)))
+            .collect()
     };
     Some(rows.lines().flat_map(files_of).collect::<Vec<_>>()).filter(|files| !files.is_empty())
 }
@@ -93,9 +128,16 @@ fn expand(pattern: &str, names: &[(char, &str)]) -> PathBuf {
     let (mut path, mut rest) = (String::new(), pattern);
     while let Some((before, after)) = rest.split_once('%') {
         let letters = after.trim_start_matches(|c: char| c.is_ascii_digit());
-        let width = after.strip_suffix(letters).and_then(|digits| digits.parse().ok()).unwrap_or(0usize).min(10);
+        let width = after
+            .strip_suffix(letters)
+            .and_then(|digits| digits.parse().ok())
+            .unwrap_or(0usize)
+            .min(10);
         path.push_str(before);
-        match names.iter().find_map(|(letter, value)| Some((letters.strip_prefix(*letter)?, value))) {
+        match names
+            .iter()
+            .find_map(|(letter, value)| Some((letters.strip_prefix(*letter)?, value)))
+        {
             Some((later, value)) => (path, rest) = (format!("{path}{value:0>width$}"), later),
             None => (path, rest) = (path + "%", after.strip_prefix('%').unwrap_or(after)),
         }

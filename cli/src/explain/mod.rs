@@ -53,16 +53,22 @@ impl Reading {
         };
         let work = |scanner: &mut Scanner<'_>| {
             let mut block = Block::default();
-            while blocks.lock().unwrap_or_else(PoisonError::into_inner).fill(&mut block) {
+            while blocks
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .fill(&mut block)
+            {
                 scanner.scan(file, &block);
             }
         };
         std::thread::scope(|scope| {
-            let Some((own, others)) = self.0.split_first_mut() else { return };
+            let Some((own, others)) = self.0.split_first_mut() else {
+                return;
+            };
             // A thread that cannot be had only makes it slower.
-            others
-                .iter_mut()
-                .for_each(|scanner| drop(std::thread::Builder::new().spawn_scoped(scope, || work(scanner))));
+            others.iter_mut().for_each(|scanner| {
+                drop(std::thread::Builder::new().spawn_scoped(scope, || work(scanner)))
+            });
             work(own);
         });
         let blocks = blocks.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -70,7 +76,10 @@ impl Reading {
     }
 
     fn tally(self) -> Tally {
-        self.0.into_iter().map(|scanner| scanner.tally).fold(Tally::new(CATALOGUE.patterns.len()), Tally::merge)
+        self.0
+            .into_iter()
+            .map(|scanner| scanner.tally)
+            .fold(Tally::new(CATALOGUE.patterns.len()), Tally::merge)
     }
 }
 
@@ -78,11 +87,18 @@ impl Reading {
 pub fn likely_fault(log: &[u8]) -> Option<FaultId> {
     let mut reading = Reading::new(1);
     reading.read(0, Box::new(log));
-    diagnose(&CATALOGUE, &reading.tally()).suspects.first().map(|suspect| suspect.fault)
+    diagnose(&CATALOGUE, &reading.tally())
+        .suspects
+        .first()
+        .map(|suspect| suspect.fault)
 }
 
 fn name_of(path: &Path) -> String {
-    if path == Path::new("-") { "standard input".into() } else { escape(path.as_os_str().as_encoded_bytes(), 400) }
+    if path == Path::new("-") {
+        "standard input".into()
+    } else {
+        escape(path.as_os_str().as_encoded_bytes(), 400)
+    }
 }
 
 /// The stream, and its length if that is known.
@@ -92,13 +108,20 @@ fn open(path: &Path) -> io::Result<(Stream<'static>, Option<u64>)> {
     }
     let file = File::open(path)?;
     match file.metadata()? {
-        about if about.is_dir() => Err(io::Error::other("it is a folder; name the job's output file in it")),
+        about if about.is_dir() => Err(io::Error::other(
+            "it is a folder; name the job's output file in it",
+        )),
         about => Ok((Box::new(file), about.is_file().then_some(about.len()))),
     }
 }
 
 pub fn main(options: &args::Explain, json: bool) -> Result<ExitCode, Failure> {
-    let mut paths: Vec<PathBuf> = options.job.as_deref().map(job::output_files).transpose()?.unwrap_or_default();
+    let mut paths: Vec<PathBuf> = options
+        .job
+        .as_deref()
+        .map(job::output_files)
+        .transpose()?
+        .unwrap_or_default();
     paths.extend(options.logs.iter().cloned());
     if paths.is_empty() {
         if io::stdin().is_terminal() {
@@ -106,7 +129,11 @@ pub fn main(options: &args::Explain, json: bool) -> Result<ExitCode, Failure> {
         }
         paths.push("-".into());
     }
-    let mut reading = Reading::new(std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS));
+    let mut reading = Reading::new(
+        std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_READERS),
+    );
     for (file, path) in paths.iter().enumerate() {
         let unreadable = |error: io::Error| format!("cannot read {}: {error}", name_of(path));
         let (stream, length) = open(path).map_err(unreadable)?;
@@ -120,23 +147,40 @@ pub fn main(options: &args::Explain, json: bool) -> Result<ExitCode, Failure> {
         bar.finish_and_clear();
         match read {
             (0, Some(error)) => return Err(unreadable(error)),
-            (_, Some(error)) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(unreadable(error)),
-            (_, Some(_)) => {
-                output::complain(&format!("{} is cut short; the answer is from the part before that", name_of(path)))
+            (_, Some(error)) if error.kind() != io::ErrorKind::UnexpectedEof => {
+                return Err(unreadable(error));
             }
+            (_, Some(_)) => output::complain(&format!(
+                "{} is cut short; the answer is from the part before that",
+                name_of(path)
+            )),
             _ => {}
         }
     }
 
     let tally = reading.tally();
     if tally.overflowed() {
-        output::complain("there are too many nodes or jobs to keep them all, so their lists and counts are too short");
+        output::complain(
+            "there are too many nodes or jobs to keep them all, so their lists and counts are too short",
+        );
     }
     let diagnosis = diagnose(&CATALOGUE, &tally);
-    let failed = diagnosis.suspects.first().is_some_and(|suspect| suspect.strength > Strength::Warning);
-    let answer = match tally.records.values().any(|records| records.audit || !failed) {
+    let failed = diagnosis
+        .suspects
+        .first()
+        .is_some_and(|suspect| suspect.strength > Strength::Warning);
+    let answer = match tally
+        .records
+        .values()
+        .any(|records| records.audit || !failed)
+    {
         true => present::of_period(&tally),
-        false => present::of_job(&diagnosis, &paths.iter().map(|path| name_of(path)).collect::<Vec<_>>()),
+        false => present::of_job(
+            &diagnosis,
+            &paths.iter().map(|path| name_of(path)).collect::<Vec<_>>(),
+        ),
     };
-    Ok(output::finish(json, &answer.items, answer.more, || answer.text))
+    Ok(output::finish(json, &answer.items, answer.more, || {
+        answer.text
+    }))
 }

@@ -21,8 +21,17 @@ pub fn decode(mut stream: Stream<'_>) -> io::Result<Stream<'_>> {
         let mut head = Vec::new();
         stream.by_ref().take(SNIFFED).read_to_end(&mut head)?;
         // Without a byte-order mark, UTF-16 shows in that every other byte of ASCII text is 0.
-        let zeros = |first: usize| head.iter().skip(first).step_by(2).filter(|&&byte| byte == 0).count() * 2;
-        let mostly = |zero: usize, text: usize| zeros(zero) * 10 > head.len() * 8 && zeros(text) * 10 < head.len();
+        let zeros = |first: usize| {
+            head.iter()
+                .skip(first)
+                .step_by(2)
+                .filter(|&&byte| byte == 0)
+                .count()
+                * 2
+        };
+        let mostly = |zero: usize, text: usize| {
+            zeros(zero) * 10 > head.len() * 8 && zeros(text) * 10 < head.len()
+        };
         let (gzip, utf16) = match head.as_slice() {
             [0x1f, 0x8b, ..] => (true, None),
             // Junk can start like a mark too.
@@ -36,12 +45,21 @@ pub fn decode(mut stream: Stream<'_>) -> io::Result<Stream<'_>> {
                     "only gzip is unpacked here; pipe it through xzcat, zstdcat, bzcat or unzip -p",
                 ));
             }
-            _ => (false, mostly(1, 0).then_some(UTF_16LE).or(mostly(0, 1).then_some(UTF_16BE))),
+            _ => (
+                false,
+                mostly(1, 0)
+                    .then_some(UTF_16LE)
+                    .or(mostly(0, 1).then_some(UTF_16BE)),
+            ),
         };
         let whole = Cursor::new(head).chain(stream);
         stream = match (gzip, utf16) {
             (true, _) => Box::new(MultiGzDecoder::new(whole)),
-            (_, Some(_)) => return Ok(Box::new(DecodeReaderBytesBuilder::new().encoding(utf16).build(whole))),
+            (_, Some(_)) => {
+                return Ok(Box::new(
+                    DecodeReaderBytesBuilder::new().encoding(utf16).build(whole),
+                ));
+            }
             _ => return Ok(Box::new(whole)),
         };
     }
@@ -88,7 +106,15 @@ pub struct Blocks<'a> {
 
 impl<'a> Blocks<'a> {
     pub fn new(stream: Stream<'a>) -> Self {
-        Self { stream, carry: vec![], behind: 0, offset: 0, line: 0, ended: false, error: None }
+        Self {
+            stream,
+            carry: vec![],
+            behind: 0,
+            offset: 0,
+            line: 0,
+            ended: false,
+            error: None,
+        }
     }
 
     pub fn bytes_read(&self) -> u64 {
@@ -101,16 +127,28 @@ impl<'a> Blocks<'a> {
             return false;
         }
         block.buffer.resize(BLOCK, 0);
-        block.buffer.iter_mut().zip(&self.carry).for_each(|(slot, &byte)| *slot = byte);
+        block
+            .buffer
+            .iter_mut()
+            .zip(&self.carry)
+            .for_each(|(slot, &byte)| *slot = byte);
         block.length = self.carry.len();
-        while let Some(room) = block.buffer.get_mut(block.length..).filter(|room| !room.is_empty() && !self.ended) {
+        while let Some(room) = block
+            .buffer
+            .get_mut(block.length..)
+            .filter(|room| !room.is_empty() && !self.ended)
+        {
             match self.stream.read(room) {
                 Ok(length) => (block.length, self.ended) = (block.length + length, length == 0),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => (self.error, self.ended) = (Some(error), true),
             }
         }
-        let end = if self.ended { block.length } else { cut_before(block.bytes(), block.length - CONTEXT) };
+        let end = if self.ended {
+            block.length
+        } else {
+            cut_before(block.bytes(), block.length - CONTEXT)
+        };
         (block.own, block.offset, block.line) = (self.behind..end, self.offset, self.line);
 
         let own = block.bytes().get(block.own.clone()).unwrap_or_default();
@@ -119,7 +157,8 @@ impl<'a> Blocks<'a> {
         let keep = end.saturating_sub(CONTEXT);
         self.behind = end - keep;
         self.carry.clear();
-        self.carry.extend(block.bytes().get(keep..).unwrap_or_default());
+        self.carry
+            .extend(block.bytes().get(keep..).unwrap_or_default());
         true
     }
 }

@@ -54,7 +54,12 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(patterns: usize) -> Self {
-        Self { hits: vec![None; patterns], records: BTreeMap::new(), nodes_kept: 0, jobs_kept: 0 }
+        Self {
+            hits: vec![None; patterns],
+            records: BTreeMap::new(),
+            nodes_kept: 0,
+            jobs_kept: 0,
+        }
     }
 
     pub fn of(&self, pattern: usize) -> Option<&Hits> {
@@ -74,7 +79,9 @@ impl Tally {
         node: Option<&[u8]>,
         evidence: impl FnOnce() -> Evidence,
     ) {
-        let Some(slot) = self.hits.get_mut(pattern) else { return };
+        let Some(slot) = self.hits.get_mut(pattern) else {
+            return;
+        };
         let hits = slot.get_or_insert_with(|| Hits {
             count: 0,
             first: position,
@@ -83,14 +90,18 @@ impl Tally {
             nodes: HashSet::new(),
         });
         (hits.count, hits.last) = (hits.count + 1, position);
-        if let Some(node) = node.filter(|node| self.nodes_kept < MAX_NODES && !hits.nodes.contains(*node)) {
+        if let Some(node) =
+            node.filter(|node| self.nodes_kept < MAX_NODES && !hits.nodes.contains(*node))
+        {
             hits.nodes.insert(node.into());
             self.nodes_kept += 1;
         }
     }
 
     pub fn add_record(&mut self, field: &dyn Fn(&str) -> String) {
-        let Ok(fault) = field("fault").parse::<FaultId>() else { return };
+        let Ok(fault) = field("fault").parse::<FaultId>() else {
+            return;
+        };
         let records = self.records.entry(fault.as_str()).or_default();
         let outcome = match (field("then").as_str(), field("action").as_str()) {
             ("would=fixed", _) => "would be fixed",
@@ -105,7 +116,11 @@ impl Tally {
         if self.nodes_kept < MAX_NODES {
             self.nodes_kept += usize::from(records.nodes.insert(field("node")));
         }
-        if let Some(job) = field("job").parse().ok().filter(|_| self.jobs_kept < MAX_JOBS) {
+        if let Some(job) = field("job")
+            .parse()
+            .ok()
+            .filter(|_| self.jobs_kept < MAX_JOBS)
+        {
             self.jobs_kept += usize::from(records.jobs.insert(job));
         }
     }
@@ -116,7 +131,11 @@ impl Tally {
                 (Some(a), Some(b)) => {
                     let (mut early, late) = if a.first <= b.first { (a, b) } else { (b, a) };
                     early.nodes.extend(late.nodes);
-                    Some(Hits { count: early.count + late.count, last: early.last.max(late.last), ..early })
+                    Some(Hits {
+                        count: early.count + late.count,
+                        last: early.last.max(late.last),
+                        ..early
+                    })
                 }
                 (ours, theirs) => ours.or(theirs),
             };

@@ -18,7 +18,10 @@ pub fn generate(directory: &Path) -> Result<ExitCode, Failure> {
     // The generators would offer the hidden commands too.
     let completion = |shell| {
         let (whole, mut script) = (Cli::command(), Vec::new());
-        let visible = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+        let visible = whole
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set())
+            .cloned();
         let mut command = clap::Command::new("ucx-check")
             .version(env!("CARGO_PKG_VERSION"))
             .args(whole.get_arguments())
@@ -37,9 +40,13 @@ pub fn generate(directory: &Path) -> Result<ExitCode, Failure> {
             ("ucx-check.fish", completion(Shell::Fish)),
             ("faults.md", reference().into_bytes()),
         ];
-        files.into_iter().try_for_each(|(name, bytes)| std::fs::write(directory.join(name), bytes))
+        files
+            .into_iter()
+            .try_for_each(|(name, bytes)| std::fs::write(directory.join(name), bytes))
     };
-    write().map(|()| ExitCode::SUCCESS).map_err(|error| format!("cannot write to {}: {error}", quote(directory)))
+    write()
+        .map(|()| ExitCode::SUCCESS)
+        .map_err(|error| format!("cannot write to {}: {error}", quote(directory)))
 }
 
 fn reference() -> String {

@@ -44,7 +44,13 @@ pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, Failure>
         };
     }
     let finished = child::run(command.arg("probe-child"), None, PATIENCE)?;
-    let said = |what: &str| finished.stdout.lines().rev().find_map(|line| line.strip_prefix(MARK)?.strip_prefix(what));
+    let said = |what: &str| {
+        finished
+            .stdout
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix(MARK)?.strip_prefix(what))
+    };
     let stage = said("stage ").unwrap_or("starting");
     let broken = |what: String| {
         let log = format!("{}\n{}", finished.stdout, finished.stderr);
@@ -53,7 +59,13 @@ pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, Failure>
             .find_map(|line| line.split_once(" ERROR "))
             .map(|(_, text)| escape(text.trim().as_bytes(), 200));
         let fault = explain::likely_fault(log.as_bytes()).unwrap_or(FaultId::RdmaStackMismatch);
-        State::Broken(fault, format!("UCX {what}{}", error.map(|error| format!(": {error}")).unwrap_or_default()))
+        State::Broken(
+            fault,
+            format!(
+                "UCX {what}{}",
+                error.map(|error| format!(": {error}")).unwrap_or_default()
+            ),
+        )
     };
     let state = match (finished.status, said("failed ")) {
         _ if said("done").is_some() => State::Works,
@@ -66,17 +78,30 @@ pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, Failure>
         },
     };
     let resource = |line: &str| {
-        let (transport, device) =
-            line.contains(" resource ").then(|| line.split_whitespace().last())??.split_once('/')?;
+        let (transport, device) = line
+            .contains(" resource ")
+            .then(|| line.split_whitespace().last())??
+            .split_once('/')?;
         Some((quote(transport), quote(device)))
     };
-    let resources = finished.stdout.lines().filter(|line| line.starts_with('#')).filter_map(resource).collect();
-    Ok(Probed { version: said("version ").map(quote), resources, state })
+    let resources = finished
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with('#'))
+        .filter_map(resource)
+        .collect();
+    Ok(Probed {
+        version: said("version ").map(quote),
+        resources,
+        state,
+    })
 }
 
 impl Probed {
     pub fn finding(&self) -> Option<Finding> {
-        let State::Broken(fault, message) = &self.state else { return None };
+        let State::Broken(fault, message) = &self.state else {
+            return None;
+        };
         let manual = fault.manual();
         let mut finding = Finding::new(
             *fault,
@@ -91,12 +116,16 @@ impl Probed {
 
     /// What there is to say when nothing is wrong.
     pub fn summary(&self) -> Option<String> {
-        let resources: Vec<_> =
-            self.resources.iter().map(|(transport, device)| format!("{transport}/{device}")).collect();
+        let resources: Vec<_> = self
+            .resources
+            .iter()
+            .map(|(transport, device)| format!("{transport}/{device}"))
+            .collect();
         match self.state {
-            State::Absent => {
-                Some("no UCX is installed here (libucp.so.0 is not found), so there is nothing to probe".into())
-            }
+            State::Absent => Some(
+                "no UCX is installed here (libucp.so.0 is not found), so there is nothing to probe"
+                    .into(),
+            ),
             State::Works => Some(format!(
                 "UCX {} opened a worker and registered memory, with {}",
                 self.version.as_deref().unwrap_or_default(),
@@ -112,8 +141,11 @@ impl Probed {
             State::Works => "ok",
             State::Broken(..) => "failed",
         };
-        let transports: Vec<_> =
-            self.resources.iter().map(|(name, device)| json!({"name": name, "device": device})).collect();
+        let transports: Vec<_> = self
+            .resources
+            .iter()
+            .map(|(name, device)| json!({"name": name, "device": device}))
+            .collect();
         json!({"state": state, "ucx": self.version, "transports": transports})
     }
 }

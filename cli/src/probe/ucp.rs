@@ -54,18 +54,20 @@ fn exercise(library: &'static Library) -> Result<&'static str, String> {
             *unsafe { library.get::<$signature>($name) }.map_err(|error| error.to_string())?
         };
     }
-    let version = function!(b"ucp_get_version": unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint));
+    let version =
+        function!(b"ucp_get_version": unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint));
     let describe = function!(b"ucs_status_string": unsafe extern "C" fn(i32) -> *const c_char);
     let read = function!(b"ucp_config_read": unsafe extern "C" fn(*const c_char, *const c_char, *mut Handle) -> Status);
     let init = function!(b"ucp_init_version": unsafe extern "C" fn(c_uint, c_uint, *const Parameters, Handle, *mut Handle) -> Status);
     let print = function!(b"ucp_context_print_info": unsafe extern "C" fn(Handle, *mut libc::FILE));
-    let create =
-        function!(b"ucp_worker_create": unsafe extern "C" fn(Handle, *const Parameters, *mut Handle) -> Status);
+    let create = function!(b"ucp_worker_create": unsafe extern "C" fn(Handle, *const Parameters, *mut Handle) -> Status);
     let map = function!(b"ucp_mem_map": unsafe extern "C" fn(Handle, *const Parameters, *mut Handle) -> Status);
     let check = |status: Status| match status {
         0 => Ok(()),
         // SAFETY: it returns a static string for any value.
-        _ => Err(unsafe { CStr::from_ptr(describe(status.into())) }.to_string_lossy().into_owned()),
+        _ => Err(unsafe { CStr::from_ptr(describe(status.into())) }
+            .to_string_lossy()
+            .into_owned()),
     };
 
     let (mut major, mut minor, mut patch) = (0, 0, 0);
@@ -74,7 +76,8 @@ fn exercise(library: &'static Library) -> Result<&'static str, String> {
     say(&format!("version {major}.{minor}.{patch}"));
 
     say("stage opening a context");
-    let (mut config, mut context, mut worker, mut memory) = (null_mut(), null_mut(), null_mut(), null_mut());
+    let (mut config, mut context, mut worker, mut memory) =
+        (null_mut(), null_mut(), null_mut(), null_mut());
     // SAFETY: both names may be null, and the handle is a valid place to write.
     check(unsafe { read(null(), null(), &raw mut config) })?;
     let features = parameters(&[PARAM_FIELD_FEATURES, FEATURE_TAG | FEATURE_RMA]);
@@ -95,7 +98,11 @@ fn exercise(library: &'static Library) -> Result<&'static str, String> {
 
     say("stage registering memory");
     let buffer = Vec::leak(vec![1u8; BUFFER]);
-    let region = parameters(&[MEM_MAP_FIELDS_ADDRESS_AND_LENGTH, buffer.as_mut_ptr() as u64, BUFFER as u64]);
+    let region = parameters(&[
+        MEM_MAP_FIELDS_ADDRESS_AND_LENGTH,
+        buffer.as_mut_ptr() as u64,
+        BUFFER as u64,
+    ]);
     // SAFETY: the buffer is never freed, so it outlives its registration.
     check(unsafe { map(context, &raw const region, &raw mut memory) })?;
     Ok("done")

@@ -27,22 +27,39 @@ pub fn main(options: &args::Sweep, json: bool) -> Result<ExitCode, Failure> {
     let total: usize = idle.values().map(Vec::len).sum();
     let size = BATCH.max(total.div_ceil(MAX_BATCHES));
     let batches =
-        Mutex::new(idle.iter().flat_map(|(partition, nodes)| nodes.chunks(size).map(move |nodes| (partition, nodes))));
-    let next = || batches.lock().unwrap_or_else(PoisonError::into_inner).next();
+        Mutex::new(idle.iter().flat_map(|(partition, nodes)| {
+            nodes.chunks(size).map(move |nodes| (partition, nodes))
+        }));
+    let next = || {
+        batches
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .next()
+    };
 
     let bar = output::progress(Some(total as u64), "checking {wide_bar} {pos}/{len} nodes");
     let work = || {
-        let done = std::iter::from_fn(next).flat_map(|(partition, nodes)| fan_out::survey(options, partition, nodes));
+        let done = std::iter::from_fn(next)
+            .flat_map(|(partition, nodes)| fan_out::survey(options, partition, nodes));
         done.inspect(|_| bar.inc(1)).collect::<Vec<_>>()
     };
     std::thread::scope(|scope| {
         let workers: Vec<_> = (0..PARALLEL).map(|_| scope.spawn(work)).collect();
-        surveys.extend(workers.into_iter().flat_map(|worker| worker.join().unwrap_or_default()));
+        surveys.extend(
+            workers
+                .into_iter()
+                .flat_map(|worker| worker.join().unwrap_or_default()),
+        );
     });
     drop(bar);
 
     let summary = Summary::of(&surveys);
-    Ok(output::finish(json, &summary.findings, summary.as_json(), || summary.text()))
+    Ok(output::finish(
+        json,
+        &summary.findings,
+        summary.as_json(),
+        || summary.text(),
+    ))
 }
 
 /// Nodes by the partition through which they are reached.
@@ -50,28 +67,49 @@ type Idle = BTreeMap<String, Vec<String>>;
 
 /// The nodes that can be checked now, and the rest with their reasons.
 fn choose(options: &args::Sweep) -> Result<(Idle, Vec<Survey>), Failure> {
-    let parse =
-        |list: &String| list.parse::<Hostlist>().map_err(|error| format!("--nodelist {}: {error}", quote(list)));
+    let parse = |list: &String| {
+        list.parse::<Hostlist>()
+            .map_err(|error| format!("--nodelist {}: {error}", quote(list)))
+    };
     let wanted = options.nodelist.as_ref().map(parse).transpose()?;
     let mut sinfo = Command::new("sinfo");
     sinfo
         .args(["--noheader", "--Node", "--format=%N %R %a %T"])
-        .args(options.partition.iter().map(|name| format!("--partition={name}")));
+        .args(
+            options
+                .partition
+                .iter()
+                .map(|name| format!("--partition={name}")),
+        );
     let listing = child::output(&mut sinfo, Duration::from_secs(30))?;
 
     // A node can be in several partitions, and one that is up will do.
     let mut nodes: BTreeMap<String, Result<&str, String>> = BTreeMap::new();
     for line in listing.lines() {
-        let [node, partition, available, state] = line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-        if wanted.as_ref().is_none_or(|wanted| wanted.contains(node)) && !matches!(nodes.get(node), Some(Ok(_))) {
-            nodes.insert(node.into(), obstacle(state, available).map_or(Ok(partition), Err));
+        let [node, partition, available, state] = line.split_whitespace().collect::<Vec<_>>()[..]
+        else {
+            continue;
+        };
+        if wanted.as_ref().is_none_or(|wanted| wanted.contains(node))
+            && !matches!(nodes.get(node), Some(Ok(_)))
+        {
+            nodes.insert(
+                node.into(),
+                obstacle(state, available).map_or(Ok(partition), Err),
+            );
         }
     }
     for node in wanted.iter().flat_map(Hostlist::iter).take(100_000) {
-        nodes.entry(node).or_insert_with(|| Err("sinfo does not list it (unknown, or powered off and hidden)".into()));
+        nodes.entry(node).or_insert_with(|| {
+            Err("sinfo does not list it (unknown, or powered off and hidden)".into())
+        });
     }
     if nodes.is_empty() {
-        let place = options.partition.as_ref().map(|name| format!(" in partition {}", quote(name))).unwrap_or_default();
+        let place = options
+            .partition
+            .as_ref()
+            .map(|name| format!(" in partition {}", quote(name)))
+            .unwrap_or_default();
         return Err(format!("sinfo lists no nodes{place}"));
     }
     let (mut idle, mut rest) = (Idle::new(), Vec::new());
@@ -90,7 +128,12 @@ fn obstacle(state: &str, available: &str) -> Option<String> {
         _ if state.contains(['~', '%', '!']) => "powered off".into(),
         _ if state.contains('#') => "booting".into(),
         _ if state.contains('*') && !state.starts_with("down") => "not responding".into(),
-        _ if ["alloc", "mix", "comp"].iter().any(|busy| state.starts_with(busy)) => "busy".into(),
+        _ if ["alloc", "mix", "comp"]
+            .iter()
+            .any(|busy| state.starts_with(busy)) =>
+        {
+            "busy".into()
+        }
         "idle" if available == "up" => return None,
         "idle" => format!("its partition is {}", quote(available)),
         _ => quote(state.trim_end_matches('*')),

@@ -32,18 +32,39 @@ impl Summary {
         let mut traits: BTreeMap<&str, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
         let mut unchecked: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for survey in surveys {
-            survey.failure.iter().for_each(|why| unchecked.entry(why).or_default().push(&survey.node));
+            survey
+                .failure
+                .iter()
+                .for_each(|why| unchecked.entry(why).or_default().push(&survey.node));
             for item in &survey.findings {
-                faults.entry((!item.is_error(), &item.id)).or_insert((item, vec![])).1.push(&survey.node);
+                faults
+                    .entry((!item.is_error(), &item.id))
+                    .or_insert((item, vec![]))
+                    .1
+                    .push(&survey.node);
             }
             for (name, value) in &survey.traits {
-                traits.entry(name).or_default().entry(value).or_default().push(&survey.node);
+                traits
+                    .entry(name)
+                    .or_default()
+                    .entry(value)
+                    .or_default()
+                    .push(&survey.node);
             }
         }
         Self {
-            findings: faults.into_values().map(|(example, nodes)| for_all(example, &nodes)).collect(),
-            odd: traits.iter().flat_map(|(name, values)| odd_ones(name, values)).collect(),
-            unchecked: unchecked.into_iter().map(|(why, nodes)| (escape(why.as_bytes(), 200), fold(nodes))).collect(),
+            findings: faults
+                .into_values()
+                .map(|(example, nodes)| for_all(example, &nodes))
+                .collect(),
+            odd: traits
+                .iter()
+                .flat_map(|(name, values)| odd_ones(name, values))
+                .collect(),
+            unchecked: unchecked
+                .into_iter()
+                .map(|(why, nodes)| (escape(why.as_bytes(), 200), fold(nodes)))
+                .collect(),
             checked: surveys
                 .iter()
                 .filter(|survey| survey.failure.is_none())
@@ -104,17 +125,32 @@ impl Summary {
 /// One node's finding, standing for all that have that fault.
 fn for_all(example: &Item, nodes: &[&str]) -> Item {
     let (all, own) = (fold(nodes), example.node.as_deref().unwrap_or_default());
-    let mut item = Item { id: quote(&example.id), severity: quote(&example.severity), ..example.clone() };
+    let mut item = Item {
+        id: quote(&example.id),
+        severity: quote(&example.severity),
+        ..example.clone()
+    };
     item.message = escape(example.message.as_bytes(), 400);
-    item.remedy.user = item.remedy.user.replace(&format!("--exclude={own}"), &format!("--exclude={all}"));
-    item.remedy.admin = item.remedy.admin.replace(&format!(" on {own}"), &format!(" on {all}"));
-    Item { node: Some(all), ..item }
+    item.remedy.user = item
+        .remedy
+        .user
+        .replace(&format!("--exclude={own}"), &format!("--exclude={all}"));
+    item.remedy.admin = item
+        .remedy
+        .admin
+        .replace(&format!(" on {own}"), &format!(" on {all}"));
+    Item {
+        node: Some(all),
+        ..item
+    }
 }
 
 /// There are odd ones only where more than half agree.
 fn odd_ones(name: &str, values: &BTreeMap<&str, Vec<&str>>) -> Vec<Odd> {
     let total: usize = values.values().map(Vec::len).sum();
-    let Some((usual, peers)) = values.iter().find(|(_, nodes)| 2 * nodes.len() > total) else { return vec![] };
+    let Some((usual, peers)) = values.iter().find(|(_, nodes)| 2 * nodes.len() > total) else {
+        return vec![];
+    };
     let odd = |(value, nodes): (&&str, &Vec<&str>)| Odd {
         name: quote(name),
         value: quote(value),
@@ -122,5 +158,9 @@ fn odd_ones(name: &str, values: &BTreeMap<&str, Vec<&str>>) -> Vec<Odd> {
         nodes: fold(nodes),
         peers: peers.len(),
     };
-    values.iter().filter(|(value, _)| *value != usual).map(odd).collect()
+    values
+        .iter()
+        .filter(|(value, _)| *value != usual)
+        .map(odd)
+        .collect()
 }

@@ -77,7 +77,14 @@ impl<'a> Context<'a> {
     }
 
     pub fn node(&self) -> &str {
-        self.node.get_or_init(|| quote(self.launch.node.clone().unwrap_or_else(|| self.host.short_name())))
+        self.node.get_or_init(|| {
+            quote(
+                self.launch
+                    .node
+                    .clone()
+                    .unwrap_or_else(|| self.host.short_name()),
+            )
+        })
     }
 
     /// The remedy for any fault of this node.
@@ -100,13 +107,22 @@ impl<'a> Context<'a> {
     }
 
     pub fn program(&self) -> &Program {
-        let word = self.launch.command.first().map(AsRef::as_ref).unwrap_or_default();
-        self.named().unwrap_or_else(|| self.program.get_or_init(|| Program::identify(self.host, word, self.env())))
+        let word = self
+            .launch
+            .command
+            .first()
+            .map(AsRef::as_ref)
+            .unwrap_or_default();
+        self.named().unwrap_or_else(|| {
+            self.program
+                .get_or_init(|| Program::identify(self.host, word, self.env()))
+        })
     }
 
     /// Whether the ranks are started by what we launch, so that their number is an estimate.
     pub fn hides_ranks(&self) -> bool {
-        self.launch.role == Role::Batch || matches!(self.named, Some(Program::Daemon(_) | Program::Launcher))
+        self.launch.role == Role::Batch
+            || matches!(self.named, Some(Program::Daemon(_) | Program::Launcher))
     }
 
     /// Whether what is set here is copied to other nodes, over their own values.
@@ -118,7 +134,9 @@ impl<'a> Context<'a> {
         match self.named {
             // Hydra starts a proxy on every node that has ranks, so its step counts them.
             Some(Program::Daemon(Family::Mpich)) => self.launch.allocation(self.launch.shape.nodes),
-            _ if self.hides_ranks() => self.launch.allocation(self.env().parse("SLURM_JOB_NUM_NODES").unwrap_or(1)),
+            _ if self.hides_ranks() => self
+                .launch
+                .allocation(self.env().parse("SLURM_JOB_NUM_NODES").unwrap_or(1)),
             _ => self.launch.shape,
         }
     }
@@ -129,24 +147,40 @@ impl<'a> Context<'a> {
 
     pub fn expected(&self, resource: Resource) -> Option<Expected> {
         let mut limit = self.host.limit(resource)?;
-        let text = self.env().text(resource.variable()).filter(|_| self.is_in_hook()).unwrap_or_default();
+        let text = self
+            .env()
+            .text(resource.variable())
+            .filter(|_| self.is_in_hook())
+            .unwrap_or_default();
         let soft = text.trim_start_matches('U').parse::<u64>().ok();
         limit.soft = soft.unwrap_or(limit.soft).min(limit.hard);
-        Some(Expected { limit, propagated: soft.is_some(), chosen: text.starts_with('U') })
+        Some(Expected {
+            limit,
+            propagated: soft.is_some(),
+            chosen: text.starts_with('U'),
+        })
     }
 
     /// Sets a soft limit, and keeps Slurm from undoing that.
     pub fn set_limit(&self, resource: Resource, value: u64) -> Vec<Repair> {
-        let unset = self.env().has(resource.variable()).then(|| Repair::unset(resource.variable()));
-        std::iter::once(Repair::SetSoftLimit { resource, value }).chain(unset).collect()
+        let unset = self
+            .env()
+            .has(resource.variable())
+            .then(|| Repair::unset(resource.variable()));
+        std::iter::once(Repair::SetSoftLimit { resource, value })
+            .chain(unset)
+            .collect()
     }
 
     pub fn shm(&self) -> &Directory {
-        self.shm.get_or_init(|| self.host.directory(Path::new("/dev/shm")))
+        self.shm
+            .get_or_init(|| self.host.directory(Path::new("/dev/shm")))
     }
 
     fn known_adapters(&self) -> Option<&[Adapter]> {
-        self.adapters.get_or_init(|| self.host.adapters()).as_deref()
+        self.adapters
+            .get_or_init(|| self.host.adapters())
+            .as_deref()
     }
 
     pub fn adapters_are_known(&self) -> bool {
@@ -159,7 +193,12 @@ impl<'a> Context<'a> {
 
     /// Every port with its state. Ask only once something is found, or the job or the site names the fabric.
     pub fn ports(&self) -> &[Port] {
-        self.ports.get_or_init(|| self.adapters().iter().flat_map(|adapter| self.host.ports(adapter)).collect())
+        self.ports.get_or_init(|| {
+            self.adapters()
+                .iter()
+                .flat_map(|adapter| self.host.ports(adapter))
+                .collect()
+        })
     }
 
     pub fn working_ports(&self) -> impl Iterator<Item = &Port> {
@@ -167,7 +206,9 @@ impl<'a> Context<'a> {
     }
 
     pub fn interfaces(&self) -> Option<&[Interface]> {
-        self.interfaces.get_or_init(|| self.host.interfaces()).as_deref()
+        self.interfaces
+            .get_or_init(|| self.host.interfaces())
+            .as_deref()
     }
 
     /// What this node has that could reach another, for a message.
@@ -177,8 +218,16 @@ impl<'a> Context<'a> {
             Some(state) if !port.is_active() => format!("{} ({state})", port.name()),
             _ => port.name(),
         };
-        let interfaces = self.interfaces().unwrap_or_default().iter().filter(|interface| !interface.is_loopback());
-        let names = self.ports().iter().map(port).chain(interfaces.map(|interface| interface.name.clone()));
+        let interfaces = self
+            .interfaces()
+            .unwrap_or_default()
+            .iter()
+            .filter(|interface| !interface.is_loopback());
+        let names = self
+            .ports()
+            .iter()
+            .map(port)
+            .chain(interfaces.map(|interface| interface.name.clone()));
         format!("{} has {}", self.node(), list(names))
     }
 }

@@ -15,7 +15,15 @@ const HOSTS_OF_OTHERS: &str = "sh bash dash zsh ksh csh tcsh fish busybox python
 const CONTAINER_RUNTIMES: &str = "singularity apptainer podman podman-hpc docker shifter sarus enroot ch-run udocker \
     bwrap unshare nsenter chroot proot runc crun";
 /// Libraries that drive a fabric by themselves.
-const FABRIC_LIBRARIES: [&str; 7] = ["libibverbs", "libfabric", "libpsm2", "libnccl", "librccl", "libuct", "libucp"];
+const FABRIC_LIBRARIES: [&str; 7] = [
+    "libibverbs",
+    "libfabric",
+    "libpsm2",
+    "libnccl",
+    "librccl",
+    "libuct",
+    "libucp",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Family {
@@ -53,8 +61,13 @@ impl Program {
             "hydra_pmi_proxy" => Some(Self::Daemon(Family::Mpich)),
             "hydra_bstrap_proxy" | "pmi_proxy" => Some(Self::Daemon(Family::Vendor)),
             "mpirun" | "mpiexec" | "orterun" | "prterun" | "oshrun" => Some(Self::Launcher),
-            _ if CONTAINER_RUNTIMES.split(' ').any(|runtime| runtime == bare) => Some(Self::Container),
-            _ => HOSTS_OF_OTHERS.split(' ').any(|host| host == bare).then_some(Self::Opaque),
+            _ if CONTAINER_RUNTIMES.split(' ').any(|runtime| runtime == bare) => {
+                Some(Self::Container)
+            }
+            _ => HOSTS_OF_OTHERS
+                .split(' ')
+                .any(|host| host == bare)
+                .then_some(Self::Opaque),
         }
     }
 
@@ -63,7 +76,9 @@ impl Program {
         let read = || {
             let path = host.find_program(word, environment)?;
             let own = Self::of_file(host, &path, "", environment)?;
-            let Some(preloaded) = environment.text("LD_PRELOAD") else { return Some(own) };
+            let Some(preloaded) = environment.text("LD_PRELOAD") else {
+                return Some(own);
+            };
             // A profiler that is preloaded into everything brings an MPI along, and shows nothing about the program.
             let whole = Self::of_file(host, &path, &preloaded, environment)?;
             (own.linkage().is_some() == whole.linkage().is_some()).then_some(whole)
@@ -71,15 +86,28 @@ impl Program {
         Self::by_name(word).or_else(read).unwrap_or(Self::Opaque)
     }
 
-    fn of_file(host: &Host, path: &Path, preloaded: &str, environment: &Environment) -> Option<Self> {
+    fn of_file(
+        host: &Host,
+        path: &Path,
+        preloaded: &str,
+        environment: &Environment,
+    ) -> Option<Self> {
         let linkage = host.linkage(path, preloaded, environment)?;
         let family = family_of(&linkage);
-        let for_fabric = FABRIC_LIBRARIES.iter().chain(&["libgloo", "libtorch_cpu"]).any(|name| linkage.needs(name));
+        let for_fabric = FABRIC_LIBRARIES
+            .iter()
+            .chain(&["libgloo", "libtorch_cpu"])
+            .any(|name| linkage.needs(name));
         if family.is_some() || for_fabric {
             return Some(Self::Linked { family, linkage });
         }
-        let embeds = linkage.names().any(|name| ["libpython", "libjulia", "libR."].iter().any(|l| name.starts_with(l)));
-        Self::by_name(host.real_path(path).as_os_str()).or((!embeds && !linkage.incomplete).then_some(Self::Plain))
+        let embeds = linkage.names().any(|name| {
+            ["libpython", "libjulia", "libR."]
+                .iter()
+                .any(|l| name.starts_with(l))
+        });
+        Self::by_name(host.real_path(path).as_os_str())
+            .or((!embeds && !linkage.incomplete).then_some(Self::Plain))
     }
 
     pub fn family(&self) -> Option<Family> {
@@ -103,18 +131,25 @@ impl Program {
 
     /// Whether it has a way to the fabric that is not UCX.
     pub fn drives_fabric_itself(&self) -> bool {
-        ["libibverbs", "libfabric", "libpsm2", "libnccl", "librccl"].iter().any(|library| self.needs(library))
+        ["libibverbs", "libfabric", "libpsm2", "libnccl", "librccl"]
+            .iter()
+            .any(|library| self.needs(library))
     }
 
     /// Where its MPI library is.
     pub fn mpi_library(&self) -> Option<PathBuf> {
         let linkage = self.linkage()?;
-        linkage.path("libmpi").or(linkage.path("libmpich")).map(Path::to_owned)
+        linkage
+            .path("libmpi")
+            .or(linkage.path("libmpich"))
+            .map(Path::to_owned)
     }
 }
 
 fn family_of(linkage: &Linkage) -> Option<Family> {
-    let major = linkage.name("libmpi").map(|name| name.rsplit('.').next().unwrap_or_default());
+    let major = linkage
+        .name("libmpi")
+        .map(|name| name.rsplit('.').next().unwrap_or_default());
     match major {
         _ if linkage.needs("libopen-pal") => Some(Family::OpenMpi),
         Some("20" | "40") => Some(Family::OpenMpi),
@@ -122,7 +157,11 @@ fn family_of(linkage: &Linkage) -> Option<Family> {
         Some("12") if linkage.needs("libucp") => Some(Family::Mpich),
         _ if linkage.needs("libmpich") => Some(Family::Mpich),
         _ => {
-            let is_mpi = |name: &str| ["libmpi.", "libmpi_", "libmpich"].iter().any(|start| name.starts_with(start));
+            let is_mpi = |name: &str| {
+                ["libmpi.", "libmpi_", "libmpich"]
+                    .iter()
+                    .any(|start| name.starts_with(start))
+            };
             linkage.names().any(is_mpi).then_some(Family::Vendor)
         }
     }

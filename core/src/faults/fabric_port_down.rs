@@ -26,10 +26,21 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     if !cx.spans_nodes() || !cx.policy.site.needs_fabric(cx.node()) || !cx.adapters_are_known() {
         return vec![];
     }
-    if cx.ports().iter().any(|port| port.is_active() || port.state.is_none()) || !cx.crosses_nodes() {
+    if cx
+        .ports()
+        .iter()
+        .any(|port| port.is_active() || port.state.is_none())
+        || !cx.crosses_nodes()
+    {
         return vec![];
     }
-    let describe = |port: &Port| format!("{} is {}", port.name(), port.state.as_deref().unwrap_or_default());
+    let describe = |port: &Port| {
+        format!(
+            "{} is {}",
+            port.name(),
+            port.state.as_deref().unwrap_or_default()
+        )
+    };
     let state = match cx.ports() {
         [] => "it has no RDMA adapter".into(),
         ports => list(ports.iter().map(describe)),
@@ -59,5 +70,6 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("No active HCAs found on the system"),
     Signature::warning("state: PORT_DOWN").unless("state: PORT_ACTIVE"),
     Signature::warning("State: Down Physical state:").unless("State: Active Physical state:"),
-    Signature::warning("State: Initializing Physical state:").unless("State: Active Physical state:"),
+    Signature::warning("State: Initializing Physical state:")
+        .unless("State: Active Physical state:"),
 ];

@@ -26,7 +26,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // CUDA and HIP, asked for a device that the task cannot see
     Signature::symptom("invalid device ordinal"),
     // Open MPI, MPICH, Cray MPICH and UCX
-    Signature::symptom("cuIpcOpenMemHandle failed").unless("cuIpcOpenMemHandle return value: 2 address"),
+    Signature::symptom("cuIpcOpenMemHandle failed")
+        .unless("cuIpcOpenMemHandle return value: 2 address"),
     Signature::symptom("cuIpcOpenMemHandle: invalid"),
     Signature::symptom("cuIpcOpenMemHandle: CUDA_ERROR_INVALID"),
     Signature::symptom("cuIpcOpenMemHandle(*failed: invalid"),

@@ -34,32 +34,67 @@ fn callback(cx: &Context<'_>) -> Option<Observation> {
     if !matches!(cx.named(), Some(Program::Daemon(_))) {
         return None;
     }
-    let Callback { index, host: name, port } = Callback::of(&cx.launch.command)?;
+    let Callback {
+        index,
+        host: name,
+        port,
+    } = Callback::of(&cx.launch.command)?;
     // An address is the user's own choice, through -iface or -localhost, unless it is plainly wrong.
-    if name.parse::<IpAddr>().is_ok_and(|address| !address.is_loopback()) {
+    if name
+        .parse::<IpAddr>()
+        .is_ok_and(|address| !address.is_loopback())
+    {
         return None;
     }
     // mpiexec is srun's parent, so it is at srun's address.
-    let launcher = cx.env().parse::<IpAddr>("SLURM_LAUNCH_NODE_IPADDR").map(|address| address.to_canonical());
+    let launcher = cx
+        .env()
+        .parse::<IpAddr>("SLURM_LAUNCH_NODE_IPADDR")
+        .map(|address| address.to_canonical());
     let is_here = |address: IpAddr| {
-        let mut own = cx.interfaces().into_iter().flatten().flat_map(|interface| &interface.subnets);
+        let mut own = cx
+            .interfaces()
+            .into_iter()
+            .flatten()
+            .flat_map(|interface| &interface.subnets);
         address.is_loopback() || own.any(|own| own.address == address)
     };
     let is_elsewhere = |launcher| cx.interfaces().is_some() && !is_here(launcher);
     let (problem, outlook, usage) = match cx.host.resolve(name, Families::Both) {
-        Resolution::NoSuchName => ("does not resolve here".to_owned(), Outlook::Certain, Usage::Hinted),
-        Resolution::Unknown => ("the name service does not answer for".to_owned(), Outlook::Likely, Usage::Opaque),
-        Resolution::Found(address) if is_here(address) && launcher.is_some_and(is_elsewhere) => {
-            (format!("is {address} here, which is not mpiexec's host"), Outlook::Certain, Usage::Hinted)
-        }
+        Resolution::NoSuchName => (
+            "does not resolve here".to_owned(),
+            Outlook::Certain,
+            Usage::Hinted,
+        ),
+        Resolution::Unknown => (
+            "the name service does not answer for".to_owned(),
+            Outlook::Likely,
+            Usage::Opaque,
+        ),
+        Resolution::Found(address) if is_here(address) && launcher.is_some_and(is_elsewhere) => (
+            format!("is {address} here, which is not mpiexec's host"),
+            Outlook::Certain,
+            Usage::Hinted,
+        ),
         Resolution::Found(_) => return None,
     };
-    let message = format!("mpiexec is to be called back at {}, which {problem}", quote(name));
-    let seen = Observation::new(Scope::Node, outlook, usage, message).remedy(MANUAL.user, MANUAL.admin);
+    let message = format!(
+        "mpiexec is to be called back at {}, which {problem}",
+        quote(name)
+    );
+    let seen =
+        Observation::new(Scope::Node, outlook, usage, message).remedy(MANUAL.user, MANUAL.admin);
     Some(match launcher.filter(IpAddr::is_ipv4) {
         Some(address) => {
-            let repair = Repair::SetArgument { index, value: format!("{address}:{port}") };
-            seen.fix(FixKind::Complete, format!("gave its proxy {address}"), vec![repair])
+            let repair = Repair::SetArgument {
+                index,
+                value: format!("{address}:{port}"),
+            };
+            seen.fix(
+                FixKind::Complete,
+                format!("gave its proxy {address}"),
+                vec![repair],
+            )
         }
         None => seen,
     })
@@ -72,7 +107,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("gethostbyname_ex failed"),
     Signature::cause("unable to get host address for {node}"),
     Signature::symptom("HYD_sock_connect*getaddrinfo returned error"),
-    Signature::symptom("getaddrinfo failed*Name or service not known").unless("slurm_set_addr: Unable"),
+    Signature::symptom("getaddrinfo failed*Name or service not known")
+        .unless("slurm_set_addr: Unable"),
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (Connection refused)"),
     Signature::symptom("unable to connect to server localhost"),
     Signature::symptom("unable to connect to server 127.0."),

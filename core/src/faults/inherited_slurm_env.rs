@@ -34,25 +34,53 @@ const HANDLES: &str = "SLURM_HET_SIZE SLURM_PACK_SIZE SLURM_STEP_ SLURM_STEPID S
     PMIX_HOSTNAME PMIX_VERSION PMIX_PTL_MODULE";
 
 pub(crate) fn at_submission(host: &Host, env: &Environment) -> Vec<Observation> {
-    let Some(job) = env.get("SLURM_JOB_ID") else { return vec![] };
-    let given = env.parse("SLURM_TASK_PID").and_then(|pid| host.starting_environment(pid));
+    let Some(job) = env.get("SLURM_JOB_ID") else {
+        return vec![];
+    };
+    let given = env
+        .parse("SLURM_TASK_PID")
+        .and_then(|pid| host.starting_environment(pid));
     let given = given.filter(|given| given.get("SLURM_JOB_ID") == Some(job));
-    let from_slurm =
-        |name: &str| given.as_ref().is_none_or(|given| given.get(name) == env.get(name)) && has_slurms_form(env, name);
-    let is_request =
-        |name: &&str| name.strip_prefix("SLURM_").is_some_and(|rest| REQUESTS.split(' ').any(|known| known == rest));
-    let requests: Vec<_> = env.names("SLURM_").filter(is_request).filter(|name| from_slurm(name)).collect();
-    let names: Vec<_> = requests.iter().copied().chain(env.names("").filter(|name| is_handle(env, name))).collect();
+    let from_slurm = |name: &str| {
+        given
+            .as_ref()
+            .is_none_or(|given| given.get(name) == env.get(name))
+            && has_slurms_form(env, name)
+    };
+    let is_request = |name: &&str| {
+        name.strip_prefix("SLURM_")
+            .is_some_and(|rest| REQUESTS.split(' ').any(|known| known == rest))
+    };
+    let requests: Vec<_> = env
+        .names("SLURM_")
+        .filter(is_request)
+        .filter(|name| from_slurm(name))
+        .collect();
+    let names: Vec<_> = requests
+        .iter()
+        .copied()
+        .chain(env.names("").filter(|name| is_handle(env, name)))
+        .collect();
     if names.is_empty() {
         return vec![];
     }
-    let message = format!("the new job would inherit variables of job {}: {}", quote(job), list(&names));
-    let seen = Observation::new(Scope::Job, Outlook::Risky, Usage::Seen, message).remedy(MANUAL.user, "");
-    vec![seen.fix(FixKind::Complete, "dropped them", names.into_iter().map(Repair::unset).collect())]
+    let message = format!(
+        "the new job would inherit variables of job {}: {}",
+        quote(job),
+        list(&names)
+    );
+    let seen =
+        Observation::new(Scope::Job, Outlook::Risky, Usage::Seen, message).remedy(MANUAL.user, "");
+    vec![seen.fix(
+        FixKind::Complete,
+        "dropped them",
+        names.into_iter().map(Repair::unset).collect(),
+    )]
 }
 
 fn is_handle(env: &Environment, name: &str) -> bool {
-    let of_component = name.starts_with("SLURM_") && (name.contains("_HET_GROUP_") || name.contains("_PACK_GROUP_"));
+    let of_component = name.starts_with("SLURM_")
+        && (name.contains("_HET_GROUP_") || name.contains("_PACK_GROUP_"));
     // srun reads these two as options, and without a server PMIx's variables are settings of the user's.
     let chosen = ["SLURM_STEP_GRES", "SLURM_STEP_KILLED_MSG_NODE_ID"].contains(&name)
         || (name.starts_with("PMIX_") && !env.has("PMIX_NAMESPACE"));
@@ -66,12 +94,17 @@ fn has_slurms_form(env: &Environment, name: &str) -> bool {
             let part = |suffix: &str| env.text(&format!("{name}_{suffix}"));
             let whole = env.text(name).unwrap_or_default();
             part("VERBOSE").is_some_and(|verbose| whole.starts_with(&*verbose))
-                && whole.ends_with(&format!("{}{}", part("TYPE").unwrap_or_default(), part("LIST").unwrap_or_default()))
+                && whole.ends_with(&format!(
+                    "{}{}",
+                    part("TYPE").unwrap_or_default(),
+                    part("LIST").unwrap_or_default()
+                ))
         }
         "SLURM_NTASKS" => env.get(name) == env.get("SLURM_NPROCS"),
         "SLURM_NPROCS" => {
             let of_step = env.get("SLURM_STEP_NUM_TASKS");
-            env.get(name) == of_step || (env.has("SLURM_NTASKS") && of_step != env.get("SLURM_NTASKS"))
+            env.get(name) == of_step
+                || (env.has("SLURM_NTASKS") && of_step != env.get("SLURM_NTASKS"))
         }
         _ => true,
     }
@@ -93,15 +126,24 @@ pub(super) const SIGNATURES: &[Signature] = &[
     ),
     Signature::symptom("Check SLURM_JOB_ID environment variable"),
     // Slurm: a step that asks for what an outer job had
-    Signature::symptom("Unable to create step for job {_} Invalid generic resource (gres) specification"),
-    Signature::symptom("Unable to create step for job {_} Invalid Trackable RESource (TRES) specification"),
-    Signature::symptom("Unable to create step for job {_} Memory required by task is not available"),
-    Signature::warning("Unable to create step for job {_} More processors requested than permitted"),
+    Signature::symptom(
+        "Unable to create step for job {_} Invalid generic resource (gres) specification",
+    ),
+    Signature::symptom(
+        "Unable to create step for job {_} Invalid Trackable RESource (TRES) specification",
+    ),
+    Signature::symptom(
+        "Unable to create step for job {_} Memory required by task is not available",
+    ),
+    Signature::warning(
+        "Unable to create step for job {_} More processors requested than permitted",
+    ),
     Signature::warning("can't run 1 processes on {_} nodes, setting nnodes to 1"),
     // Slurm: a step that waits behind the step that started it
     Signature::warning("step creation temporarily disabled, retrying"),
     Signature::warning("step creation still disabled, retrying"),
-    Signature::symptom("step creation still disabled, retrying (Requested nodes are busy)").with("DUE TO TIME LIMIT"),
+    Signature::symptom("step creation still disabled, retrying (Requested nodes are busy)")
+        .with("DUE TO TIME LIMIT"),
     // Slurm: SLURM_EXPORT_ENV=NONE leaves no PATH, even for base utilities
     Signature::symptom("execve(): hostname: No such file or directory"),
     Signature::symptom("execve(): bash: No such file or directory"),

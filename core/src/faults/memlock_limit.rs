@@ -29,38 +29,67 @@ const ENOUGH_TO_START: u64 = 64 << 20;
 const HOPELESS: u64 = 1 << 20;
 
 pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    let Some(expected) = cx.expected(Resource::Memlock) else { return vec![] };
+    let Some(expected) = cx.expected(Resource::Memlock) else {
+        return vec![];
+    };
     let (soft, mut hard) = (expected.limit.soft, expected.limit.hard);
-    if let (Mode::Audit, Memlock::RaiseTo(raised)) = (cx.policy.mode, cx.policy.site.memlock_in(Mode::Fix)) {
+    if let (Mode::Audit, Memlock::RaiseTo(raised)) =
+        (cx.policy.mode, cx.policy.site.memlock_in(Mode::Fix))
+    {
         hard = hard.max(raised);
     }
     let repairable = soft < hard && !expected.chosen;
     let best = if repairable { hard } else { soft };
-    let origin = if expected.propagated && soft < hard { ", carried over from the submitting shell" } else { "" };
+    let origin = if expected.propagated && soft < hard {
+        ", carried over from the submitting shell"
+    } else {
+        ""
+    };
     let message = format!("the limit on locked memory is {}{origin}", size(soft));
 
     let seen = match short_for_rdma(cx, best) {
         Some((port, usage)) => {
-            let outlook = if best < HOPELESS && !expected.chosen { Outlook::Certain } else { Outlook::Likely };
-            let message = format!("{message}; RDMA on {port} needs far more, and the hard limit is {}", size(hard));
+            let outlook = if best < HOPELESS && !expected.chosen {
+                Outlook::Certain
+            } else {
+                Outlook::Likely
+            };
+            let message = format!(
+                "{message}; RDMA on {port} needs far more, and the hard limit is {}",
+                size(hard)
+            );
             match expected.chosen && hard >= ENOUGH_TO_START {
-                true => {
-                    Observation::new(Scope::Job, outlook, usage, message).remedy("leave MEMLOCK out of --propagate", "")
-                }
-                false => Observation::new(Scope::Node, outlook, usage, message)
-                    .remedy(cx.avoid_node(), "set LimitMEMLOCK=infinity for slurmd and restart it"),
+                true => Observation::new(Scope::Job, outlook, usage, message)
+                    .remedy("leave MEMLOCK out of --propagate", ""),
+                false => Observation::new(Scope::Node, outlook, usage, message).remedy(
+                    cx.avoid_node(),
+                    "set LimitMEMLOCK=infinity for slurmd and restart it",
+                ),
             }
         }
         None if repairable => {
             let needed = soft < ENOUGH_TO_START && !cx.adapters().is_empty();
-            let outlook = if needed { Outlook::Likely } else { Outlook::Risky };
-            let seen = Observation::new(Scope::Job, outlook, Usage::Opaque, message).remedy(MANUAL.user, MANUAL.admin);
-            return vec![seen.fix(FixKind::Routine, raised_to(hard), cx.set_limit(Resource::Memlock, hard))];
+            let outlook = if needed {
+                Outlook::Likely
+            } else {
+                Outlook::Risky
+            };
+            let seen = Observation::new(Scope::Job, outlook, Usage::Opaque, message)
+                .remedy(MANUAL.user, MANUAL.admin);
+            return vec![seen.fix(
+                FixKind::Routine,
+                raised_to(hard),
+                cx.set_limit(Resource::Memlock, hard),
+            )];
         }
         None => return vec![],
     };
     vec![if repairable {
-        seen.fix(FixKind::Partial, raised_to(hard), cx.set_limit(Resource::Memlock, hard))
+        seen.fix(
+            FixKind::Partial,
+            raised_to(hard),
+            cx.set_limit(Resource::Memlock, hard),
+        )
     } else {
         seen
     }]
@@ -76,12 +105,17 @@ fn short_for_rdma(cx: &Context<'_>, limit: u64) -> Option<(String, Usage)> {
         return None;
     }
     let usage = Some(cx.fabric_usage()).filter(|&usage| usage != Usage::Unused)?;
-    Some((cx.working_ports().find(|port| port.is_active())?.name(), usage))
+    Some((
+        cx.working_ports().find(|port| port.is_active())?.name(),
+        usage,
+    ))
 }
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // UCX 1.8 to 1.22
-    Signature::cause("Please set max locked memory (ulimit -l) to 'unlimited' (current: {limit} kbytes)"),
+    Signature::cause(
+        "Please set max locked memory (ulimit -l) to 'unlimited' (current: {limit} kbytes)",
+    ),
     Signature::cause("Please set max locked memory"),
     Signature::symptom("ibv_create_cq(cqe={_} failed: Cannot allocate memory"),
     Signature::symptom("UCX ERROR*ibv_reg_mr(address=*failed: Cannot allocate memory"),
@@ -96,8 +130,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("memlock limits are set too low").unless("Memlock limit: unlimited"),
     Signature::symptom("failed to initialize while trying to allocate some locked memory")
         .unless("Memlock limit: unlimited"),
-    Signature::symptom("error creating qp errno says Cannot allocate memory").unless("Memlock limit: unlimited"),
-    Signature::symptom("error creating cq errno says Cannot allocate memory").unless("Memlock limit: unlimited"),
+    Signature::symptom("error creating qp errno says Cannot allocate memory")
+        .unless("Memlock limit: unlimited"),
+    Signature::symptom("error creating cq errno says Cannot allocate memory")
+        .unless("Memlock limit: unlimited"),
     // Intel MPI, DAPL and MVAPICH
     Signature::cause("RLIMIT_MEMLOCK too small"),
     Signature::symptom("dapls_ib_mr_register*Cannot allocate memory"),
@@ -120,8 +156,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Call to ibv_create_cq failed with error Cannot allocate memory"),
     Signature::symptom("Call to ibv_create_qp failed with error Cannot allocate memory"),
     Signature::symptom("Call to ibv_reg_mr failed").unless("Call to ibv_reg_mr failed with error"),
-    Signature::symptom("Call to ibv_create_cq failed").unless("Call to ibv_create_cq failed with error"),
-    Signature::symptom("Call to ibv_create_qp failed").unless("Call to ibv_create_qp failed with error"),
+    Signature::symptom("Call to ibv_create_cq failed")
+        .unless("Call to ibv_create_cq failed with error"),
+    Signature::symptom("Call to ibv_create_qp failed")
+        .unless("Call to ibv_create_qp failed with error"),
     // Slurm, and the shell's own report
     Signature::warning("Can't propagate RLIMIT_MEMLOCK"),
     Signature::warning("max locked memory: cannot modify limit"),

@@ -18,7 +18,9 @@ pub(super) const MANUAL: Manual = Manual {
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // The dynamic loader: glibc, musl, macOS
-    Signature::cause("error while loading shared libraries: {library}: cannot open shared object file"),
+    Signature::cause(
+        "error while loading shared libraries: {library}: cannot open shared object file",
+    ),
     Signature::symptom("error while loading shared libraries"),
     Signature::symptom("Error loading shared library {library}: No such file"),
     Signature::symptom("Library not loaded: {library}"),

@@ -144,7 +144,9 @@ impl FromStr for FaultId {
     type Err = UnknownFault;
 
     fn from_str(text: &str) -> Result<Self, UnknownFault> {
-        let found = Self::ALL.iter().find(|fault| text.eq_ignore_ascii_case(fault.as_str()));
+        let found = Self::ALL
+            .iter()
+            .find(|fault| text.eq_ignore_ascii_case(fault.as_str()));
         found.copied().ok_or_else(|| UnknownFault(quote(text)))
     }
 }
@@ -159,13 +161,20 @@ impl UnknownFault {
     }
 
     pub(crate) fn nearest(&self) -> FaultId {
-        nearest(&self.0, FaultId::ALL.iter().map(|fault| fault.as_str())).parse().unwrap_or(FaultId::MemlockLimit)
+        nearest(&self.0, FaultId::ALL.iter().map(|fault| fault.as_str()))
+            .parse()
+            .unwrap_or(FaultId::MemlockLimit)
     }
 }
 
 impl fmt::Display for UnknownFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "no fault is called '{}'; did you mean '{}'?", self.0, self.nearest())
+        write!(
+            f,
+            "no fault is called '{}'; did you mean '{}'?",
+            self.0,
+            self.nearest()
+        )
     }
 }
 

@@ -21,7 +21,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("detected a mismatch in versions between two processes"),
     Signature::cause("only supports running exactly the same version"),
     Signature::symptom("Data unpack would read past end of buffer").unless("show_help.c at line"),
-    Signature::symptom("ORTE_ERROR_LOG: Data unpack had inadequate space").unless("show_help.c at line"),
+    Signature::symptom("ORTE_ERROR_LOG: Data unpack had inadequate space")
+        .unless("show_help.c at line"),
     Signature::symptom("ORTE_ERROR_LOG: Pack data mismatch"),
     Signature::symptom("ORTE_ERROR_LOG: Data unpack failed"),
     Signature::symptom("compression support enabled on one node and not enabled on another"),

@@ -41,75 +41,156 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     if cx.hides_ranks() || cx.launch.role == crate::launch::Role::Node {
         return vec![];
     }
-    let short = |adapter| Some((adapter, capacity(cx, adapter).filter(|capacity| capacity.ranks < ranks)?));
+    let short = |adapter| {
+        Some((
+            adapter,
+            capacity(cx, adapter).filter(|capacity| capacity.ranks < ranks)?,
+        ))
+    };
     let mut short: Vec<_> = cx.adapters().iter().filter_map(short).collect();
     if short.is_empty() {
         return vec![];
     }
     short.retain(|(adapter, _)| is_in_use(cx, adapter));
-    let everywhere = cx.adapters().iter().filter(|adapter| is_in_use(cx, adapter)).count() == short.len();
-    let Some((adapter, capacity)) = short.into_iter().min_by_key(|(_, capacity)| capacity.ranks) else { return vec![] };
+    let everywhere = cx
+        .adapters()
+        .iter()
+        .filter(|adapter| is_in_use(cx, adapter))
+        .count()
+        == short.len();
+    let Some((adapter, capacity)) = short.into_iter().min_by_key(|(_, capacity)| capacity.ranks)
+    else {
+        return vec![];
+    };
 
     let usage = cx.fabric_usage();
-    let stranded = || usage == Usage::Seen && cx.crosses_nodes() && !super::ucx_routes::has_tcp_route(cx);
-    let outlook = if capacity.exact && everywhere && stranded() { Outlook::Certain } else { Outlook::Likely };
+    let stranded =
+        || usage == Usage::Seen && cx.crosses_nodes() && !super::ucx_routes::has_tcp_route(cx);
+    let outlook = if capacity.exact && everywhere && stranded() {
+        Outlook::Certain
+    } else {
+        Outlook::Likely
+    };
     let (name, fits) = (quote(&adapter.name), capacity.ranks);
-    let message = format!("{} on this node, and {name} can serve {fits} ({})", count(ranks, "rank"), capacity.source);
+    let message = format!(
+        "{} on this node, and {name} can serve {fits} ({})",
+        count(ranks, "rank"),
+        capacity.source
+    );
     let user = match fits {
         0 => cx.avoid_node(),
-        _ => format!("run at most {} on a node (--ntasks-per-node={fits})", count(fits, "rank")),
+        _ => format!(
+            "run at most {} on a node (--ntasks-per-node={fits})",
+            count(fits, "rank")
+        ),
     };
     vec![Observation::new(Scope::Node, outlook, usage, message).remedy(user, MANUAL.admin)]
 }
 
 fn is_in_use(cx: &Context<'_>, adapter: &Adapter) -> bool {
-    let mut ports = cx.ports().iter().filter(|port| port.adapter == *adapter).peekable();
+    let mut ports = cx
+        .ports()
+        .iter()
+        .filter(|port| port.adapter == *adapter)
+        .peekable();
     let chosen = |name: String| cx.ucx_usage() != Usage::Seen || cx.ucx_devices().allow(&name);
-    ports.peek().is_none() || ports.any(|port| (port.is_active() || port.state.is_none()) && chosen(port.name()))
+    ports.peek().is_none()
+        || ports.any(|port| (port.is_active() || port.state.is_none()) && chosen(port.name()))
 }
 
 fn capacity(cx: &Context<'_>, adapter: &Adapter) -> Option<Capacity> {
-    let limit = |ranks: Option<u32>, source, exact| ranks.map(|ranks| Capacity { ranks, source, exact });
+    let limit = |ranks: Option<u32>, source, exact| {
+        ranks.map(|ranks| Capacity {
+            ranks,
+            source,
+            exact,
+        })
+    };
     let [handles, objects] = cx.host.rdma_cgroup_limits(adapter);
-    let hardware = limit(cx.policy.site.max_contexts, "the site's max-contexts", false)
-        .or_else(|| limit(hfi1_ranks(cx, adapter), "the free contexts of the node's hfi1s", false))
-        .or_else(|| limit(mlx4_ranks(cx, adapter), "an estimate for this mlx4", false));
+    let hardware = limit(
+        cx.policy.site.max_contexts,
+        "the site's max-contexts",
+        false,
+    )
+    .or_else(|| {
+        limit(
+            hfi1_ranks(cx, adapter),
+            "the free contexts of the node's hfi1s",
+            false,
+        )
+    })
+    .or_else(|| limit(mlx4_ranks(cx, adapter), "an estimate for this mlx4", false));
     let by_objects = objects.map(|objects| objects / OBJECTS_PER_RANK);
     let limits = [
         limit(handles, "hca_handle of the rdma cgroup", true),
-        limit(by_objects, "an estimate from hca_object of the rdma cgroup", false),
+        limit(
+            by_objects,
+            "an estimate from hca_object of the rdma cgroup",
+            false,
+        ),
         hardware,
     ];
-    limits.into_iter().flatten().min_by_key(|capacity| capacity.ranks)
+    limits
+        .into_iter()
+        .flatten()
+        .min_by_key(|capacity| capacity.ranks)
 }
 
 /// PSM2 spreads its ranks over all the adapters.
 fn hfi1_ranks(cx: &Context<'_>, adapter: &Adapter) -> Option<u32> {
     // Under `run`, this job's other ranks may hold contexts already.
-    let attribute = if cx.launch.role == crate::launch::Role::Step { "nfreectxts" } else { "nctxts" };
+    let attribute = if cx.launch.role == crate::launch::Role::Step {
+        "nfreectxts"
+    } else {
+        "nctxts"
+    };
     let contexts = |adapter: &Adapter| {
-        let read = |name| cx.host.adapter_attribute(adapter, name)?.parse::<u32>().ok();
-        cx.host.driver_is(adapter, "hfi1").then(|| read(attribute).or_else(|| read("nctxts")))?
+        let read = |name| {
+            cx.host
+                .adapter_attribute(adapter, name)?
+                .parse::<u32>()
+                .ok()
+        };
+        cx.host
+            .driver_is(adapter, "hfi1")
+            .then(|| read(attribute).or_else(|| read("nctxts")))?
     };
     contexts(adapter)?;
-    let alone =
-        cx.env().text("PSM2_SHAREDCONTEXTS").is_some_and(|on| matches!(&*on.to_lowercase(), "0" | "no" | "off"));
-    let total = cx.adapters().iter().filter_map(contexts).fold(0, u32::saturating_add);
+    let alone = cx
+        .env()
+        .text("PSM2_SHAREDCONTEXTS")
+        .is_some_and(|on| matches!(&*on.to_lowercase(), "0" | "no" | "off"));
+    let total = cx
+        .adapters()
+        .iter()
+        .filter_map(contexts)
+        .fold(0, u32::saturating_add);
     Some(total.saturating_mul(if alone { 1 } else { HFI1_SHARING }))
 }
 
 /// Each context takes one page from the half of PCI region 2 that is not for BlueFlame.
 fn mlx4_ranks(cx: &Context<'_>, adapter: &Adapter) -> Option<u32> {
-    let pages = cx.host.driver_is(adapter, "mlx4").then(|| cx.host.bar_size(adapter, 2).unwrap_or(8 << 20))? / 2 / 4096;
-    u32::try_from(pages.checked_sub(MLX4_RESERVED_PAGES)?).ok().filter(|&ranks| ranks > 0)
+    let pages = cx
+        .host
+        .driver_is(adapter, "mlx4")
+        .then(|| cx.host.bar_size(adapter, 2).unwrap_or(8 << 20))?
+        / 2
+        / 4096;
+    u32::try_from(pages.checked_sub(MLX4_RESERVED_PAGES)?)
+        .ok()
+        .filter(|&ranks| ranks > 0)
 }
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 4.x, openib
-    Signature::cause("error obtaining device context for {device} errno says Cannot allocate memory"),
+    Signature::cause(
+        "error obtaining device context for {device} errno says Cannot allocate memory",
+    ),
     // Open MPI over libfabric
     Signature::cause("Number of local ranks exceed the number of available OFI contexts"),
-    Signature::symptom("Open MPI failed an OFI Libfabric library call (fi_endpoint)*Error: No space left on device"),
+    Signature::symptom(
+        "Open MPI failed an OFI Libfabric library call (fi_endpoint)*Error: No space left on device",
+    ),
     // PSM and PSM2
     Signature::cause("assign_context command failed: Device or resource busy"),
     Signature::cause("No free contexts could be obtained"),

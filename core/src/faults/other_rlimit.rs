@@ -27,27 +27,50 @@ pub(super) const MANUAL: Manual = Manual {
 const ENOUGH_TO_START: u64 = 32;
 
 pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    let Some(expected) = cx.expected(Resource::OpenFiles).filter(|_| cx.launch.role != Role::Node) else {
+    let Some(expected) = cx
+        .expected(Resource::OpenFiles)
+        .filter(|_| cx.launch.role != Role::Node)
+    else {
         return vec![];
     };
     let (shape, limit) = (cx.shape(), expected.limit);
     // Eight ranks over TCP failed with 24 and started with 32; their mpirun failed with 32 and started with 48.
-    let for_launcher = if cx.hides_ranks() { 8 + 4 * u64::from(shape.local_ranks) } else { 0 };
-    let sockets = if cx.adapters().is_empty() { 2 * u64::from(shape.ranks) } else { 2 * u64::from(shape.local_ranks) };
+    let for_launcher = if cx.hides_ranks() {
+        8 + 4 * u64::from(shape.local_ranks)
+    } else {
+        0
+    };
+    let sockets = if cx.adapters().is_empty() {
+        2 * u64::from(shape.ranks)
+    } else {
+        2 * u64::from(shape.local_ranks)
+    };
     let need = 24 + 8 * cx.adapters().len() as u64 + sockets.max(for_launcher);
     if limit.soft >= need {
         return vec![];
     }
-    let usage = if cx.starts_a_launcher() { Usage::Hinted } else { cx.mpi_usage() };
+    let usage = if cx.starts_a_launcher() {
+        Usage::Hinted
+    } else {
+        cx.mpi_usage()
+    };
     if usage < Usage::Hinted {
         return vec![];
     }
     let ranks = count(shape.ranks, "rank");
-    let message = format!("the limit on open files is {}; with {ranks}, about {need} can be needed", limit.soft);
+    let message = format!(
+        "the limit on open files is {}; with {ranks}, about {need} can be needed",
+        limit.soft
+    );
     // Connections are made as they are needed, so a limit that stays is worth a word only if no rank could start.
     let stays = expected.chosen || limit.soft == limit.hard;
-    let usage = if stays && limit.soft >= ENOUGH_TO_START { Usage::Opaque } else { usage };
-    let seen = Observation::new(Scope::Job, Outlook::Risky, usage, message).remedy(MANUAL.user, MANUAL.admin);
+    let usage = if stays && limit.soft >= ENOUGH_TO_START {
+        Usage::Opaque
+    } else {
+        usage
+    };
+    let seen = Observation::new(Scope::Job, Outlook::Risky, usage, message)
+        .remedy(MANUAL.user, MANUAL.admin);
     // No higher than helps: some programs close every possible descriptor, or use select.
     let raised = (2 * need).max(1024).min(limit.hard);
     match () {
@@ -77,7 +100,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("pthread_create*Resource temporarily unavailable"),
     Signature::symptom("blas_thread_init: pthread_create failed"),
     Signature::symptom("Thread creation failed: Resource temporarily unavailable"),
-    Signature::symptom("OMP: Error #34: System unable to allocate necessary resources for OMP thread"),
+    Signature::symptom(
+        "OMP: Error #34: System unable to allocate necessary resources for OMP thread",
+    ),
     Signature::symptom("can't start new thread"),
     // Limits that Slurm or the shell could not set
     Signature::warning("Can't propagate RLIMIT_NOFILE"),

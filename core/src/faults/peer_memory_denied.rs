@@ -26,13 +26,24 @@ pub(super) const MANUAL: Manual = Manual {
 };
 
 /// The kernel keeps 15 bytes of a process's name.
-const LAUNCHERS: [&str; 8] = ["slurmstepd", "orted", "prted", "mpirun", "mpiexec", "orterun", "prterun", "hydra_"];
+const LAUNCHERS: [&str; 8] = [
+    "slurmstepd",
+    "orted",
+    "prted",
+    "mpirun",
+    "mpiexec",
+    "orterun",
+    "prterun",
+    "hydra_",
+];
 
 pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     if cx.launch.role != Role::Wrapped || cx.hides_ranks() || cx.launch.shape.local_ranks < 2 {
         return vec![];
     }
-    let Some(apart) = cx.host.namespace_apart_from(&LAUNCHERS) else { return vec![] };
+    let Some(apart) = cx.host.namespace_apart_from(&LAUNCHERS) else {
+        return vec![];
+    };
     let (transports, ucx) = (cx.ucx_transports(), cx.ucx_usage() != Usage::Unused);
     let unset = |name| cx.ucx_setting(name).is_none();
     let mut settings = vec![];
@@ -43,7 +54,9 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     if ucx && transports.allow("cma") && unset("UCX_MODULES") {
         settings.push(("UCX_MODULES", "^cma"));
     }
-    if cx.ompi_setting("btl_vader_single_copy_mechanism").is_none() && cx.ompi_setting("smsc").is_none() {
+    if cx.ompi_setting("btl_vader_single_copy_mechanism").is_none()
+        && cx.ompi_setting("smsc").is_none()
+    {
         // Open MPI 5 has dropped the first name, and 4 does not know the second.
         let old = cx.ompi_release().is_none_or(|(major, ..)| major < 5);
         settings.extend(old.then_some(("OMPI_MCA_btl_vader_single_copy_mechanism", "none")));
@@ -55,20 +68,35 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
         "" => Some("^vader,sm".to_owned()),
         list => list.starts_with('^').then(|| format!("{list},vader,sm")),
     };
-    let ours = cx.ompi_usage() == Usage::Seen || (cx.ompi_usage() != Usage::Unused && !cx.env().has("OMPI_MCA_btl"));
-    let without_vader = without_vader.filter(|_| apart == Apart::OwnPids && btl.allow("vader") && ours);
+    let ours = cx.ompi_usage() == Usage::Seen
+        || (cx.ompi_usage() != Usage::Unused && !cx.env().has("OMPI_MCA_btl"));
+    let without_vader =
+        without_vader.filter(|_| apart == Apart::OwnPids && btl.allow("vader") && ours);
     settings.extend(without_vader.as_deref().map(|list| ("OMPI_MCA_btl", list)));
-    let others = [("MPIR_CVAR_CH4_CMA_ENABLE", "0"), ("FI_SHM_DISABLE_CMA", "1")];
+    let others = [
+        ("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
+        ("FI_SHM_DISABLE_CMA", "1"),
+    ];
     settings.extend(others.into_iter().filter(|(name, _)| !cx.env().has(name)));
     if settings.is_empty() {
         return vec![];
     }
     let namespace = if apart == Apart::User { "user" } else { "PID" };
-    let message = format!("each rank has a {namespace} namespace of its own, so none may read another's memory");
+    let message = format!(
+        "each rank has a {namespace} namespace of its own, so none may read another's memory"
+    );
     let usage = cx.mpi_usage().max(cx.ucx_usage());
-    let seen = Observation::new(Scope::Job, Outlook::Likely, usage, message).remedy(MANUAL.user, MANUAL.admin);
-    let repairs = settings.into_iter().map(|(name, value)| Repair::set(name, value)).collect();
-    vec![seen.fix(FixKind::Complete, "switched the libraries to ways that need no such access", repairs)]
+    let seen = Observation::new(Scope::Job, Outlook::Likely, usage, message)
+        .remedy(MANUAL.user, MANUAL.admin);
+    let repairs = settings
+        .into_iter()
+        .map(|(name, value)| Repair::set(name, value))
+        .collect();
+    vec![seen.fix(
+        FixKind::Complete,
+        "switched the libraries to ways that need no such access",
+        repairs,
+    )]
 }
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -85,7 +113,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .unless("Read -1, expected {_} errno = 12"),
     Signature::symptom("Read -1, expected {_} errno =1").unless("Read -1, expected {_} errno =14"),
     Signature::symptom("Read -1, expected {_} errno = 38"),
-    Signature::symptom("Wrote -1, expected {_} errno = 1").unless("Wrote -1, expected {_} errno = 14"),
+    Signature::symptom("Wrote -1, expected {_} errno = 1")
+        .unless("Wrote -1, expected {_} errno = 14"),
     Signature::cause("CMA support is not available due to different user namespaces"),
     Signature::warning("not available due to different user namespaces"),
     Signature::warning("due to restrictive ptrace settings"),

@@ -25,9 +25,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // PMIx: a security or data-store component that the client lacks
     Signature::cause("pmix_psec_base_open failed"),
     Signature::cause("pmix_psec_base_select failed"),
-    Signature::cause("Framework: psec").with("An error occurred in MPI_Init").with("Component: munge"),
+    Signature::cause("Framework: psec")
+        .with("An error occurred in MPI_Init")
+        .with("Component: munge"),
     Signature::cause("Framework: psec").with("direct launched using"),
-    Signature::warning("Component: munge").unless("Avg bus bandwidth").unless("Hello world from"),
+    Signature::warning("Component: munge")
+        .unless("Avg bus bandwidth")
+        .unless("Hello world from"),
     Signature::cause("pmix_gds_base_open failed"),
     Signature::symptom("Framework: gds Component:"),
     Signature::symptom("PMIX stopped checking at the first component").unless("Component: munge"),

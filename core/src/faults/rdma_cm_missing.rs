@@ -29,27 +29,49 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
         return vec![];
     }
     let (message, misconfigured) = match cx.adapters() {
-        [] => ("there is no RDMA adapter for UCX's rdmacm".to_owned(), false),
+        [] => (
+            "there is no RDMA adapter for UCX's rdmacm".to_owned(),
+            false,
+        ),
         // With the module not loaded the node is absent too, and the first program to ask may get it loaded.
-        _ if !cx.host.has(NODE) && !cx.host.has("/sys/class/misc/rdma_cm") && !rdma_ucm_is_blocked(cx) => return vec![],
+        _ if !cx.host.has(NODE)
+            && !cx.host.has("/sys/class/misc/rdma_cm")
+            && !rdma_ucm_is_blocked(cx) =>
+        {
+            return vec![];
+        }
         _ => match cx.host.device_denied(NODE) {
             Some(why) => (format!("{NODE} {why}"), true),
             None => return vec![],
         },
     };
     // A build that fails of it has the version number of one that does not, so 1.10 is as near as can be told.
-    let exposed = || cx.is_thorough() && cx.ucx_usage() >= Usage::Hinted && cx.ucx_release() == Some(10);
-    let outlook = if misconfigured || exposed() { Outlook::Risky } else { Outlook::Precaution };
-    let seen = Observation::new(Scope::Node, outlook, Usage::Opaque, message).remedy(MANUAL.user, MANUAL.admin);
-    vec![seen.fix(FixKind::Routine, "steered UCX off rdmacm", vec![Repair::set(PRIORITY, "tcp")])]
+    let exposed =
+        || cx.is_thorough() && cx.ucx_usage() >= Usage::Hinted && cx.ucx_release() == Some(10);
+    let outlook = if misconfigured || exposed() {
+        Outlook::Risky
+    } else {
+        Outlook::Precaution
+    };
+    let seen = Observation::new(Scope::Node, outlook, Usage::Opaque, message)
+        .remedy(MANUAL.user, MANUAL.admin);
+    vec![seen.fix(
+        FixKind::Routine,
+        "steered UCX off rdmacm",
+        vec![Repair::set(PRIORITY, "tcp")],
+    )]
 }
 
 fn rdma_ucm_is_blocked(cx: &Context<'_>) -> bool {
     let blocks = |line: &str| {
         let mut words = line.split_whitespace();
-        matches!(words.next(), Some("install" | "blacklist")) && matches!(words.next(), Some("rdma_ucm" | "rdma-ucm"))
+        matches!(words.next(), Some("install" | "blacklist"))
+            && matches!(words.next(), Some("rdma_ucm" | "rdma-ucm"))
     };
-    cx.host.modprobe_rules().iter().any(|rules| rules.lines().any(blocks))
+    cx.host
+        .modprobe_rules()
+        .iter()
+        .any(|rules| rules.lines().any(blocks))
 }
 
 pub(super) const SIGNATURES: &[Signature] = &[

@@ -24,24 +24,45 @@ pub(super) const MANUAL: Manual = Manual {
 };
 
 /// Drivers of Ethernet cards that appear as RDMA devices whether or not the site wants RDMA.
-const INCIDENTAL: [&str; 9] = ["irdma", "ice", "i40", "bnxt", "qed", "cxgb", "iw_", "mana", "hns"];
+const INCIDENTAL: [&str; 9] = [
+    "irdma", "ice", "i40", "bnxt", "qed", "cxgb", "iw_", "mana", "hns",
+];
 
 pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    if !cx.spans_nodes() || cx.adapters().iter().all(Adapter::is_accessible) || cx.working_ports().next().is_some() {
+    if !cx.spans_nodes()
+        || cx.adapters().iter().all(Adapter::is_accessible)
+        || cx.working_ports().next().is_some()
+    {
         return vec![];
     }
     let is_fabric = |port: &&Port| {
-        let incidental = || INCIDENTAL.iter().any(|driver| cx.host.driver_is(&port.adapter, driver));
+        let incidental = || {
+            INCIDENTAL
+                .iter()
+                .any(|driver| cx.host.driver_is(&port.adapter, driver))
+        };
         let wanted = || cx.policy.site.needs_fabric(cx.node());
         port.is_active()
-            && (port.layer != LinkLayer::Ethernet || wanted() || (port.adapter.node.is_some() && !incidental()))
+            && (port.layer != LinkLayer::Ethernet
+                || wanted()
+                || (port.adapter.node.is_some() && !incidental()))
     };
-    let Some(port) = cx.ports().iter().find(is_fabric).filter(|_| cx.crosses_nodes()) else { return vec![] };
+    let Some(port) = cx
+        .ports()
+        .iter()
+        .find(is_fabric)
+        .filter(|_| cx.crosses_nodes())
+    else {
+        return vec![];
+    };
     let why = match (&port.adapter.node, &port.adapter.denied) {
         (Some(node), Some(why)) => format!("{} {why}", quote(node)),
         _ => "the kernel offers no verbs node for it".into(),
     };
-    let message = format!("{} is active, but {why}; traffic to other nodes would fall back to TCP", quote(port.name()));
+    let message = format!(
+        "{} is active, but {why}; traffic to other nodes would fall back to TCP",
+        quote(port.name())
+    );
     let seen = Observation::new(Scope::Node, Outlook::Likely, cx.fabric_usage(), message);
     vec![seen.remedy(cx.avoid_node(), MANUAL.admin)]
 }
@@ -53,16 +74,24 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("ibv_open_device({device}) failed: Operation not permitted"),
     Signature::symptom("ibv_open_device({device}) failed: No such device"),
     // Open MPI 1.x to 4.x, openib
-    Signature::symptom("error obtaining device context for {device} errno says No such file or directory"),
+    Signature::symptom(
+        "error obtaining device context for {device} errno says No such file or directory",
+    ),
     Signature::symptom("error obtaining device context for {device} errno says Permission denied"),
-    Signature::symptom("error obtaining device context for {device} errno says Operation not permitted"),
+    Signature::symptom(
+        "error obtaining device context for {device} errno says Operation not permitted",
+    ),
     // NCCL and RCCL
-    Signature::symptom("Call to ibv_open_device failed").unless("Cannot allocate memory").unless("NET/IB : Using ["),
+    Signature::symptom("Call to ibv_open_device failed")
+        .unless("Cannot allocate memory")
+        .unless("NET/IB : Using ["),
     Signature::symptom("NET/IB : Unable to open device {device}")
         .unless("Cannot allocate memory")
         .unless("NET/IB : Using ["),
     Signature::symptom("NET/IB : No device found").with("Failed to initialize any NET plugin"),
-    Signature::symptom("NET/IB : No device found").with("NET/IB : Using [").unless("NCCL_IB_HCA set to"),
+    Signature::symptom("NET/IB : No device found")
+        .with("NET/IB : Using [")
+        .unless("NCCL_IB_HCA set to"),
     Signature::warning("NET/IB : No device found")
         .unless("NCCL_IB_HCA set to")
         .unless("Failed to open libibverbs")
@@ -79,5 +108,6 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Couldn't get context for the device"),
     Signature::warning("No IB devices found"),
     // PSM2
-    Signature::symptom("hfi_wait_for_device: The {device} device failed to appear").unless("Hello world from"),
+    Signature::symptom("hfi_wait_for_device: The {device} device failed to appear")
+        .unless("Hello world from"),
 ];

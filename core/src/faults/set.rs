@@ -17,7 +17,11 @@ impl FaultSet {
     /// The known ids of a list, and the first few unknown ones.
     pub fn parse(list: &str) -> (Self, Vec<UnknownFault>) {
         let (mut set, mut unknown) = (Self::default(), Vec::new());
-        for word in list.split([',', ' ']).map(str::trim).filter(|word| !word.is_empty()) {
+        for word in list
+            .split([',', ' '])
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+        {
             match word.parse() {
                 Ok(fault) => set.insert(fault),
                 Err(error) if unknown.len() < MAX_COMPLAINTS => unknown.push(error),
@@ -56,13 +60,21 @@ impl FaultSet {
 
 impl FromIterator<FaultId> for FaultSet {
     fn from_iter<I: IntoIterator<Item = FaultId>>(faults: I) -> Self {
-        Self(faults.into_iter().fold(0, |bits, fault| bits | 1 << fault as u32))
+        Self(
+            faults
+                .into_iter()
+                .fold(0, |bits, fault| bits | 1 << fault as u32),
+        )
     }
 }
 
 impl fmt::Display for FaultSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ids: Vec<_> = FaultId::ALL.iter().filter(|&&fault| self.contains(fault)).map(|f| f.as_str()).collect();
+        let ids: Vec<_> = FaultId::ALL
+            .iter()
+            .filter(|&&fault| self.contains(fault))
+            .map(|f| f.as_str())
+            .collect();
         f.write_str(&ids.join(","))
     }
 }

@@ -32,14 +32,25 @@ pub(super) const MANUAL: Manual = Manual {
 
 pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     // UCX does without a directory that is not there, and dies of one that it cannot write to.
-    let outlook = |errno| if errno == Errno::ENOENT { Outlook::Risky } else { Outlook::Certain };
+    let outlook = |errno| {
+        if errno == Errno::ENOENT {
+            Outlook::Risky
+        } else {
+            Outlook::Certain
+        }
+    };
     let (broken, for_ucx) = match cx.shm() {
         Directory::Unusable { why, errno } => (Some(why), outlook(*errno)),
         _ => (None, Outlook::Certain),
     };
     let of_node = |usage, message: String| {
-        Observation::new(Scope::Node, Outlook::Certain, usage, message)
-            .remedy(cx.avoid_node(), format!("make {SHM} on {} a writable tmpfs with mode 1777", cx.node()))
+        Observation::new(Scope::Node, Outlook::Certain, usage, message).remedy(
+            cx.avoid_node(),
+            format!(
+                "make {SHM} on {} a writable tmpfs with mode 1777",
+                cx.node()
+            ),
+        )
     };
     if let Some(why) = broken {
         let message = format!("{SHM} {why}");
@@ -47,7 +58,10 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
             return vec![of_node(Usage::Opaque, message)];
         }
         if segments::mpich_shares_memory(cx)
-            && matches!(cx.host.directory(Path::new("/tmp")), Directory::Unusable { .. })
+            && matches!(
+                cx.host.directory(Path::new("/tmp")),
+                Directory::Unusable { .. }
+            )
         {
             return vec![of_node(
                 cx.mpi_usage(),
@@ -59,26 +73,45 @@ pub(super) fn check(cx: &Context<'_>) -> Vec<Observation> {
     }
 
     let seen = match (segments::ucx_directory(cx), broken) {
-        (Some(directory), Some(why)) if directory == SHM => {
-            Observation { outlook: for_ucx, ..of_node(cx.ucx_usage(), format!("{SHM} {why}")) }
-        }
+        (Some(directory), Some(why)) if directory == SHM => Observation {
+            outlook: for_ucx,
+            ..of_node(cx.ucx_usage(), format!("{SHM} {why}"))
+        },
         (Some(directory), _) if directory != SHM => {
-            let Directory::Unusable { why, errno } = cx.host.directory(Path::new(&directory)) else { return vec![] };
+            let Directory::Unusable { why, errno } = cx.host.directory(Path::new(&directory))
+            else {
+                return vec![];
+            };
             if outlook(errno) < Outlook::Certain {
                 return vec![];
             }
             let message = format!("{UCX_DIRECTORY}={} {why}", quote(&directory));
-            Observation::new(Scope::Job, Outlook::Certain, cx.ucx_usage(), message)
-                .remedy(format!("unset {UCX_DIRECTORY}, or name a directory that every node has"), "")
+            Observation::new(Scope::Job, Outlook::Certain, cx.ucx_usage(), message).remedy(
+                format!("unset {UCX_DIRECTORY}, or name a directory that every node has"),
+                "",
+            )
         }
         _ => return vec![],
     };
-    let Some(spare) = segments::spare_directory(cx, UCX_PER_RANK * u64::from(cx.shape().local_ranks)) else {
-        return vec![Observation { message: format!("{}, and /tmp cannot stand in for it", seen.message), ..seen }];
+    let Some(spare) =
+        segments::spare_directory(cx, UCX_PER_RANK * u64::from(cx.shape().local_ranks))
+    else {
+        return vec![Observation {
+            message: format!("{}, and /tmp cannot stand in for it", seen.message),
+            ..seen
+        }];
     };
-    let kind = if segments::user_chose_directory(cx) { FixKind::Overriding } else { FixKind::Complete };
+    let kind = if segments::user_chose_directory(cx) {
+        FixKind::Overriding
+    } else {
+        FixKind::Complete
+    };
     match segments::move_ucx(cx, &spare) {
-        Some(repair) => vec![seen.fix(kind, format!("moved UCX's segments to {spare}"), vec![repair])],
+        Some(repair) => vec![seen.fix(
+            kind,
+            format!("moved UCX's segments to {spare}"),
+            vec![repair],
+        )],
         None => vec![seen],
     }
 }
@@ -89,7 +122,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("shm_open(file_name={path} flags={_} failed: Read-only file system"),
     Signature::cause("shm_open(file_name={path} flags={_} failed: Function not implemented"),
     Signature::symptom("shm_open(file_name={path} flags={_} failed: No such file or directory"),
-    Signature::symptom("using md posix for mm_recv_fifo: Shared memory error").unless("Too many open files"),
+    Signature::symptom("using md posix for mm_recv_fifo: Shared memory error")
+        .unless("Too many open files"),
     // Open MPI 1.x to 5
     Signature::cause("System call: open(2) {_} Error: Permission denied")
         .with("A system call failed during shared memory initialization")
@@ -114,7 +148,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // libfabric's shm provider
     Signature::symptom("<warn> shm_open error"),
     // NCCL and RCCL; a size of 0 comes from a library bug
-    Signature::symptom("Error while attaching to shared memory segment").unless("(size 0), error: No such file"),
+    Signature::symptom("Error while attaching to shared memory segment")
+        .unless("(size 0), error: No such file"),
     Signature::symptom("Call to shm_open failed"),
     Signature::cause("Error while creating shared memory segment*error: Permission denied"),
     Signature::cause("Error while creating shared memory segment*error: Read-only file system"),

@@ -120,11 +120,19 @@ pub(crate) fn in_srun(host: &Host, book: &dyn AddressBook, step: &StepFacts) -> 
             },
             _ => false,
         };
-        Some(Bad { node, entry, in_doubt })
+        Some(Bad {
+            node,
+            entry,
+            in_doubt,
+        })
     };
-    let Some(first) = step.candidates.sample(SAMPLE).find_map(flaw) else { return vec![] };
-    let known = (step.uses_all && first.entry != Entry::Dynamic)
-        .then(|| Layout { nodes: step.candidates.clone(), unaddressed: vec![] });
+    let Some(first) = step.candidates.sample(SAMPLE).find_map(flaw) else {
+        return vec![];
+    };
+    let known = (step.uses_all && first.entry != Entry::Dynamic).then(|| Layout {
+        nodes: step.candidates.clone(),
+        unaddressed: vec![],
+    });
     let Some(layout) = known.or_else(|| book.layout()) else {
         log::info!(
             "{} may have no address, and the controller did not say which nodes the step uses",
@@ -133,9 +141,17 @@ pub(crate) fn in_srun(host: &Host, book: &dyn AddressBook, step: &StepFacts) -> 
         return vec![];
     };
     // One dynamic node takes the whole step past the table.
-    if layout.nodes.iter().any(|node| book.entry(&node) == Entry::Dynamic) {
+    if layout
+        .nodes
+        .iter()
+        .any(|node| book.entry(&node) == Entry::Dynamic)
+    {
         let message = "the controller has no address for it, so the step carries an empty one (address family 0)";
-        let unaddressed: Vec<_> = layout.unaddressed.iter().filter(|node| layout.nodes.contains(node)).collect();
+        let unaddressed: Vec<_> = layout
+            .unaddressed
+            .iter()
+            .filter(|node| layout.nodes.contains(node))
+            .collect();
         let admin = "make the name resolve on the controller, or run scontrol update NodeName=NODE NodeAddr=ADDRESS";
         return (!unaddressed.is_empty())
             .then(|| observe(&unaddressed, Outlook::Certain, message.into(), admin))
@@ -146,13 +162,23 @@ pub(crate) fn in_srun(host: &Host, book: &dyn AddressBook, step: &StepFacts) -> 
     judge(host, book, step, &layout.nodes, &bad)
 }
 
-fn judge(host: &Host, book: &dyn AddressBook, step: &StepFacts, nodes: &Hostlist, bad: &[Bad]) -> Vec<Observation> {
+fn judge(
+    host: &Host,
+    book: &dyn AddressBook,
+    step: &StepFacts,
+    nodes: &Hostlist,
+    bad: &[Bad],
+) -> Vec<Observation> {
     let resolves = |text: &str| matches!(host.resolve(text, step.families), Resolution::Found(_));
     let editable = |bad: &Bad| bad.entry != Entry::Missing || step.can_add;
     let is_own_name = |bad: &Bad| matches!(&bad.entry, Entry::Text(text) if *text == bad.node);
-    let (by_name, rest): (Vec<_>, Vec<_>) =
-        bad.iter().partition(|bad| editable(bad) && !is_own_name(bad) && resolves(&bad.node));
-    let mut cured: Vec<_> = by_name.into_iter().map(|bad| (bad, bad.node.clone())).collect();
+    let (by_name, rest): (Vec<_>, Vec<_>) = bad
+        .iter()
+        .partition(|bad| editable(bad) && !is_own_name(bad) && resolves(&bad.node));
+    let mut cured: Vec<_> = by_name
+        .into_iter()
+        .map(|bad| (bad, bad.node.clone()))
+        .collect();
 
     // An address that only srun has is no help to a slurmd that forwards, or to PMIx, which would hang.
     let routed = step.routed && nodes.len() > 1;
@@ -164,11 +190,19 @@ fn judge(host: &Host, book: &dyn AddressBook, step: &StepFacts, nodes: &Hostlist
         () => None,
     };
     let names: Vec<_> = rest.iter().map(|bad| bad.node.as_str()).collect();
-    let mut addresses =
-        if obstacle.is_none() && !names.is_empty() { book.node_addresses(&names) } else { vec![] }.into_iter();
+    let mut addresses = if obstacle.is_none() && !names.is_empty() {
+        book.node_addresses(&names)
+    } else {
+        vec![]
+    }
+    .into_iter();
     let mut left = Vec::new();
     for bad in rest {
-        match addresses.next().flatten().filter(|address| editable(bad) && resolves(address)) {
+        match addresses
+            .next()
+            .flatten()
+            .filter(|address| editable(bad) && resolves(address))
+        {
             Some(address) => cured.push((bad, address)),
             None => left.push(bad),
         }
@@ -177,19 +211,36 @@ fn judge(host: &Host, book: &dyn AddressBook, step: &StepFacts, nodes: &Hostlist
     let mut found = Vec::new();
     if let Some((example, address)) = cured.first() {
         let (cause, admin) = cause(host, step, example);
-        let seen =
-            observe(&cured.iter().map(|(bad, _)| &bad.node).collect::<Vec<_>>(), Outlook::Certain, cause, &admin);
-        let repairs = cured
-            .iter()
-            .map(|(bad, address)| Repair::SetNodeAddress { node: bad.node.clone(), address: address.clone() });
-        found.push(seen.fix(FixKind::Complete, format!("gave srun the address {}", quote(address)), repairs.collect()));
+        let seen = observe(
+            &cured.iter().map(|(bad, _)| &bad.node).collect::<Vec<_>>(),
+            Outlook::Certain,
+            cause,
+            &admin,
+        );
+        let repairs = cured.iter().map(|(bad, address)| Repair::SetNodeAddress {
+            node: bad.node.clone(),
+            address: address.clone(),
+        });
+        found.push(seen.fix(
+            FixKind::Complete,
+            format!("gave srun the address {}", quote(address)),
+            repairs.collect(),
+        ));
     }
     if let Some(example) = left.first() {
         let (mut cause, admin) = cause(host, step, example);
-        cause.extend(obstacle.map(|obstacle| format!("; an address for srun alone would not do, as {obstacle}")));
+        cause
+            .extend(obstacle.map(|obstacle| {
+                format!("; an address for srun alone would not do, as {obstacle}")
+            }));
         // Of a wide step, srun is sure to contact only the first node; the rest may be reached through others.
         let contacted = |bad: &&&Bad| !wide || nodes.get(0).is_some_and(|first| first == bad.node);
-        let mut seen = observe(&left.iter().map(|bad| &bad.node).collect::<Vec<_>>(), Outlook::Certain, cause, &admin);
+        let mut seen = observe(
+            &left.iter().map(|bad| &bad.node).collect::<Vec<_>>(),
+            Outlook::Certain,
+            cause,
+            &admin,
+        );
         match left.iter().filter(contacted).map(|bad| bad.in_doubt).min() {
             None => (seen.outlook, seen.usage) = (Outlook::Risky, Usage::Opaque),
             Some(true) => seen.outlook = Outlook::Likely,
@@ -204,7 +255,10 @@ fn observe(nodes: &[&String], outlook: Outlook, message: String, admin: &str) ->
     let nodes = escape(fold(nodes).as_bytes(), 200);
     let seen = Observation::new(Scope::Site, outlook, Usage::Seen, message)
         .remedy(format!("resubmit with --exclude={nodes}"), admin);
-    Observation { nodes: Some(nodes), ..seen }
+    Observation {
+        nodes: Some(nodes),
+        ..seen
+    }
 }
 
 /// The cause, and the administrator's cure.
@@ -217,7 +271,9 @@ fn cause(host: &Host, step: &StepFacts, bad: &Bad) -> (String, String) {
                     "the controller sent an empty address (family 0) for {node}, as it does when srun's ClusterName ({}) is not its own",
                     quote(&step.cluster)
                 ),
-                format!("give {here} the controller's ClusterName, and make {node} resolve on the controller"),
+                format!(
+                    "give {here} the controller's ClusterName, and make {node} resolve on the controller"
+                ),
             ),
             _ => (
                 format!("{node} is not in the slurm.conf of {here}"),
@@ -238,7 +294,11 @@ fn cause(host: &Host, step: &StepFacts, bad: &Bad) -> (String, String) {
         _ => (
             format!(
                 "the name {name} does not resolve on {here} ({})",
-                if bad.in_doubt { "no answer" } else { "no such name" }
+                if bad.in_doubt {
+                    "no answer"
+                } else {
+                    "no such name"
+                }
             ),
             format!("add {name} to DNS or to /etc/hosts on every host, or set the node's NodeAddr"),
         ),

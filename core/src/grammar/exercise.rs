@@ -17,9 +17,17 @@ pub fn parse_variables(bytes: &[u8]) {
         );
         Devices::parse(&text, release).allow("mlx5_1:1");
     }
-    let eth0 = [Interface { name: "eth0".into(), running: true, subnets: "10.0.0.1/24".parse().into_iter().collect() }];
+    let eth0 = [Interface {
+        name: "eth0".into(),
+        running: true,
+        subnets: "10.0.0.1/24".parse().into_iter().collect(),
+    }];
     let list = ompi::Interfaces(&text);
-    let _ = (list.unknown_name(&eth0), eth0.iter().any(|one| list.include(one) != list.exclude(one)));
+    let _ = (
+        list.unknown_name(&eth0),
+        eth0.iter()
+            .any(|one| list.include(one) != list.exclude(one)),
+    );
     let _ = (
         ompi::Components(text.to_string()).allow("tcp"),
         nccl::selects(&text, "mlx5_0", Some("1")),

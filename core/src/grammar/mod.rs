@@ -10,14 +10,20 @@ pub(crate) mod ucx;
 
 /// The value of `key` in a file of `key = value` lines. The last one counts, as in UCX and Open MPI.
 pub(crate) fn value_in_file<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    text.trim_start_matches('\u{feff}').lines().rev().find_map(|line| {
-        let line = line.trim();
-        let rest = match line.strip_prefix("--mca").or(line.strip_prefix("-mca")) {
-            Some(rest) => rest.trim_start().strip_prefix(key)?.strip_prefix([' ', '\t'])?,
-            None => line.strip_prefix(key)?.trim_start().strip_prefix('=')?,
-        };
-        Some(rest.split(" #").next()?.trim().trim_matches(['"', '\'']))
-    })
+    text.trim_start_matches('\u{feff}')
+        .lines()
+        .rev()
+        .find_map(|line| {
+            let line = line.trim();
+            let rest = match line.strip_prefix("--mca").or(line.strip_prefix("-mca")) {
+                Some(rest) => rest
+                    .trim_start()
+                    .strip_prefix(key)?
+                    .strip_prefix([' ', '\t'])?,
+                None => line.strip_prefix(key)?.trim_start().strip_prefix('=')?,
+            };
+            Some(rest.split(" #").next()?.trim().trim_matches(['"', '\'']))
+        })
 }
 
 #[cfg(test)]

@@ -31,17 +31,24 @@ impl Interfaces<'_> {
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        self.items().filter(|item| item.starts_with(|c: char| c.is_ascii_alphabetic()))
+        self.items()
+            .filter(|item| item.starts_with(|c: char| c.is_ascii_alphabetic()))
     }
 
     fn has_subnet_of(&self, interface: &Interface) -> bool {
         let mut subnets = self.items().filter_map(|item| item.parse::<Subnet>().ok());
-        subnets.any(|subnet| interface.subnets.iter().any(|own| subnet.contains(own.address)))
+        subnets.any(|subnet| {
+            interface
+                .subnets
+                .iter()
+                .any(|own| subnet.contains(own.address))
+        })
     }
 
     /// One unknown name in an include list switches the whole TCP transport off.
     pub fn unknown_name(&self, present: &[Interface]) -> Option<&str> {
-        self.names().find(|name| present.iter().all(|interface| interface.name != *name))
+        self.names()
+            .find(|name| present.iter().all(|interface| interface.name != *name))
     }
 
     pub fn include(&self, interface: &Interface) -> bool {
@@ -57,8 +64,16 @@ impl Interfaces<'_> {
 /// The value that a command line gives a parameter, as `--mca NAME VALUE`.
 pub(crate) fn parameter_in<T: AsRef<std::ffi::OsStr>>(command: &[T], name: &str) -> Option<String> {
     command.windows(3).rev().find_map(|words| match words {
-        [flag, key, value] if key.as_ref() == name && flag.as_ref().as_encoded_bytes().ends_with(b"mca") => {
-            Some(value.as_ref().to_string_lossy().trim_matches('"').to_owned())
+        [flag, key, value]
+            if key.as_ref() == name && flag.as_ref().as_encoded_bytes().ends_with(b"mca") =>
+        {
+            Some(
+                value
+                    .as_ref()
+                    .to_string_lossy()
+                    .trim_matches('"')
+                    .to_owned(),
+            )
         }
         _ => None,
     })

@@ -16,7 +16,12 @@ use crate::internal::{Site, escape, parse_variables};
 use crate::{Host, Mode};
 
 fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn parse_everything(bytes: &[u8]) {
@@ -24,11 +29,16 @@ fn parse_everything(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let words: Vec<_> = text.split(' ').collect();
     let _ = (Site::parse(&words), SrunLine::parse(&words), fold(&words));
-    let _ = text.parse::<Hostlist>().map(|list| list.sample(16).all(|name| list.contains(&name)));
+    let _ = text
+        .parse::<Hostlist>()
+        .map(|list| list.sample(16).all(|name| list.contains(&name)));
 }
 
 fn ucx_info(arguments: &[&str], variables: &[(&str, &str)]) -> String {
-    let output = Command::new("ucx_info").args(arguments).envs(variables.iter().copied()).output();
+    let output = Command::new("ucx_info")
+        .args(arguments)
+        .envs(variables.iter().copied())
+        .output();
     String::from_utf8(output.expect("ucx_info, from ucx-utils").stdout).unwrap()
 }
 
@@ -39,11 +49,23 @@ fn resources(variables: &[(&str, &str)]) -> BTreeSet<(String, String)> {
         let (transport, device) = line.split_whitespace().last()?.split_once('/')?;
         Some((transport.to_owned(), device.to_owned()))
     };
-    listing.lines().filter(|line| line.starts_with('#') && line.contains(" resource ")).filter_map(resource).collect()
+    listing
+        .lines()
+        .filter(|line| line.starts_with('#') && line.contains(" resource "))
+        .filter_map(resource)
+        .collect()
 }
 
 fn release() -> Option<u32> {
-    ucx_info(&["-v"], &[]).split_once("1.").unwrap().1.split('.').next().unwrap().parse().ok()
+    ucx_info(&["-v"], &[])
+        .split_once("1.")
+        .unwrap()
+        .1
+        .split('.')
+        .next()
+        .unwrap()
+        .parse()
+        .ok()
 }
 
 fn list(items: Vec<String>) -> impl Strategy<Value = String> {
@@ -52,12 +74,18 @@ fn list(items: Vec<String>) -> impl Strategy<Value = String> {
 }
 
 fn transport_lists() -> impl Strategy<Value = String> {
-    let items = "tcp self sm shm mm posix sysv cma rc ib ud dc \\tcp \\sm TCP ^tcp cuda".split(' ').chain([" tcp"]);
+    let items = "tcp self sm shm mm posix sysv cma rc ib ud dc \\tcp \\sm TCP ^tcp cuda"
+        .split(' ')
+        .chain([" tcp"]);
     list(items.map(String::from).collect())
 }
 
 fn device_lists() -> impl Strategy<Value = String> {
-    let own = Host::local().interfaces().unwrap().into_iter().map(|interface| interface.name);
+    let own = Host::local()
+        .interfaces()
+        .unwrap()
+        .into_iter()
+        .map(|interface| interface.name);
     list(
         own.flat_map(|name| [format!("{name}:1"), format!("{name}*"), name])
             .chain(["l".into(), "mlx5_0:1".into()])
@@ -66,7 +94,11 @@ fn device_lists() -> impl Strategy<Value = String> {
 }
 
 fn interface(name: &str, subnet: &str) -> Interface {
-    Interface { name: name.into(), running: true, subnets: vec![subnet.parse().unwrap()] }
+    Interface {
+        name: name.into(),
+        running: true,
+        subnets: vec![subnet.parse().unwrap()],
+    }
 }
 
 proptest! {
@@ -162,7 +194,11 @@ fn hostlists_past_the_limits_are_rejected() {
         assert_eq!(list.parse::<Hostlist>(), Err(HostlistError::TooLarge));
     }
     for list in ["n[1", "n]", "n[2-1]", "n[a]", "n[]", "n[[1]]"] {
-        assert_eq!(list.parse::<Hostlist>(), Err(HostlistError::Malformed), "{list}");
+        assert_eq!(
+            list.parse::<Hostlist>(),
+            Err(HostlistError::Malformed),
+            "{list}"
+        );
     }
 }
 
@@ -170,5 +206,8 @@ fn hostlists_past_the_limits_are_rejected() {
 fn another_plugins_option_without_an_equals_sign_hides_the_program() {
     assert!(SrunLine::parse(&["--auks", "yes", "./app"]).opaque);
     assert!(SrunLine::parse(&["--container-image=x", "./app"]).container);
-    assert_eq!(SrunLine::parse(&["-n1", ":", "-n1", "a", "x", ":", "b"]).programs, ["a", "b"]);
+    assert_eq!(
+        SrunLine::parse(&["-n1", ":", "-n1", "a", "x", ":", "b"]).programs,
+        ["a", "b"]
+    );
 }

@@ -63,33 +63,55 @@ impl SrunLine {
             match words.next() {
                 Some(b"--") => break words.next(),
                 Some([b'-', b'-', option @ ..]) => self.read_long(option, words),
-                Some([b'-', letters @ ..]) if !letters.is_empty() => self.read_short(letters, words),
+                Some([b'-', letters @ ..]) if !letters.is_empty() => {
+                    self.read_short(letters, words)
+                }
                 word => break word,
             }
         };
-        self.programs.extend(program.map(|program| OsStr::from_bytes(program).to_owned()));
+        self.programs
+            .extend(program.map(|program| OsStr::from_bytes(program).to_owned()));
     }
 
-    fn read_short<'a>(&mut self, mut letters: &'a [u8], words: &mut impl Iterator<Item = &'a [u8]>) {
+    fn read_short<'a>(
+        &mut self,
+        mut letters: &'a [u8],
+        words: &mut impl Iterator<Item = &'a [u8]>,
+    ) {
         while let [letter, rest @ ..] = letters {
             if SHORT_WITH_VALUE.contains(letter) {
-                let value = if rest.is_empty() { words.next() } else { Some(rest) };
+                let value = if rest.is_empty() {
+                    words.next()
+                } else {
+                    Some(rest)
+                };
                 return self.note(if *letter == b'D' { "chdir" } else { "" }, value);
             }
-            letters = if SHORT_WITH_ATTACHED_VALUE.contains(letter) { &[] } else { rest };
+            letters = if SHORT_WITH_ATTACHED_VALUE.contains(letter) {
+                &[]
+            } else {
+                rest
+            };
         }
     }
 
     fn read_long<'a>(&mut self, option: &'a [u8], words: &mut impl Iterator<Item = &'a [u8]>) {
         let mut parts = option.splitn(2, |&byte| byte == b'=');
-        let (typed, attached) = (String::from_utf8_lossy(parts.next().unwrap_or_default()), parts.next());
+        let (typed, attached) = (
+            String::from_utf8_lossy(parts.next().unwrap_or_default()),
+            parts.next(),
+        );
         self.container |= typed.starts_with("container");
         let known = || {
             let with = WITH_VALUE.split(' ').map(|name| (name, true));
-            with.chain(WITHOUT_VALUE.split(' ').map(|name| (name, false))).filter(|(name, _)| name.starts_with(&*typed))
+            with.chain(WITHOUT_VALUE.split(' ').map(|name| (name, false)))
+                .filter(|(name, _)| name.starts_with(&*typed))
         };
         // As in getopt_long: the exact name, or else the only one that starts so.
-        match known().find(|(name, _)| *name == typed).or_else(|| known().next().filter(|_| known().count() == 1)) {
+        match known()
+            .find(|(name, _)| *name == typed)
+            .or_else(|| known().next().filter(|_| known().count() == 1))
+        {
             Some((name, true)) => self.note(name, attached.or_else(|| words.next())),
             Some((name, false)) => self.note(name, attached),
             None => self.opaque |= attached.is_none(),
@@ -105,7 +127,12 @@ impl SrunLine {
             "task-prolog" => self.task_prolog = true,
             "multi-prog" => self.opaque = true,
             "ucx-check" => self.choice.mode = Choice::option_mode(text.as_deref()).ok(),
-            "ucx-check-skip" => self.choice.skip = self.choice.skip.union(FaultSet::parse(&text.unwrap_or_default()).0),
+            "ucx-check-skip" => {
+                self.choice.skip = self
+                    .choice
+                    .skip
+                    .union(FaultSet::parse(&text.unwrap_or_default()).0)
+            }
             _ => {}
         }
     }

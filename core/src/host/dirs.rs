@@ -43,7 +43,13 @@ impl Host {
             return Directory::Unknown;
         }
         let path = self.locate(path);
-        let errno = match (if self.for_anyone { by_mode(&path) } else { by_trial(&path) }).and_then(|()| space(&path)) {
+        let errno = match (if self.for_anyone {
+            by_mode(&path)
+        } else {
+            by_trial(&path)
+        })
+        .and_then(|()| space(&path))
+        {
             Ok(space) => return Directory::Usable(space),
             Err(errno) => errno,
         };
@@ -64,15 +70,22 @@ impl Host {
 
 /// Makes a file that has no name, so that nothing is left behind whatever happens next.
 fn by_trial(path: &Path) -> Result<(), Errno> {
-    let trial = File::options().write(true).mode(0o600).custom_flags(OFlag::O_TMPFILE.bits()).open(path);
+    let trial = File::options()
+        .write(true)
+        .mode(0o600)
+        .custom_flags(OFlag::O_TMPFILE.bits())
+        .open(path);
     match trial.map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default())) {
-        Err(Errno::EOPNOTSUPP | Errno::EISDIR | Errno::EINVAL) => access(path, AccessFlags::W_OK | AccessFlags::X_OK),
+        Err(Errno::EOPNOTSUPP | Errno::EISDIR | Errno::EINVAL) => {
+            access(path, AccessFlags::W_OK | AccessFlags::X_OK)
+        }
         result => result.map(drop),
     }
 }
 
 fn by_mode(path: &Path) -> Result<(), Errno> {
-    let about = fs::metadata(path).map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default()))?;
+    let about = fs::metadata(path)
+        .map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default()))?;
     // A group other than root's may be the one that all users are in.
     let open = about.mode() & 0o003 == 0o003 || (about.gid() != 0 && about.mode() & 0o030 == 0o030);
     match (about.is_dir(), open) {
@@ -91,5 +104,8 @@ fn space(path: &Path) -> Result<Option<Space>, Errno> {
         return Err(Errno::ENOSPC);
     }
     let bytes = |blocks: u64| blocks.saturating_mul(about.fragment_size());
-    Ok((about.blocks() > 0).then(|| Space { free: bytes(about.blocks_available()), total: bytes(about.blocks()) }))
+    Ok((about.blocks() > 0).then(|| Space {
+        free: bytes(about.blocks_available()),
+        total: bytes(about.blocks()),
+    }))
 }

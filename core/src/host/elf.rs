@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use elf::abi::{DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB, EI_NIDENT, PT_DYNAMIC, PT_LOAD};
+use elf::abi::{
+    DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB, EI_NIDENT, PT_DYNAMIC, PT_LOAD,
+};
 use elf::dynamic::DynamicTable;
 use elf::endian::AnyEndian;
 use elf::file::{FileHeader, parse_ident};
@@ -34,7 +36,9 @@ impl Window<'_> {
     /// Fewer bytes at the end of the file.
     fn at(&mut self, offset: u64, length: u64) -> Option<&[u8]> {
         let length = usize::try_from(length.min(MAX_TABLE)).ok()?;
-        let skip = offset.checked_sub(self.start).and_then(|skip| usize::try_from(skip).ok());
+        let skip = offset
+            .checked_sub(self.start)
+            .and_then(|skip| usize::try_from(skip).ok());
         if let Some(skip) = skip.filter(|skip| skip.saturating_add(length) <= self.bytes.len()) {
             return self.bytes.get(skip..skip + length);
         }
@@ -48,25 +52,47 @@ impl Window<'_> {
 
 /// Where in the file the bytes are that get loaded at `address`.
 pub fn file_offset(segments: impl Iterator<Item = ProgramHeader>, address: u64) -> Option<u64> {
-    segments.filter(|segment| segment.p_type == PT_LOAD).find_map(|segment| {
-        address.checked_sub(segment.p_vaddr).filter(|&into| into < segment.p_filesz)?.checked_add(segment.p_offset)
-    })
+    segments
+        .filter(|segment| segment.p_type == PT_LOAD)
+        .find_map(|segment| {
+            address
+                .checked_sub(segment.p_vaddr)
+                .filter(|&into| into < segment.p_filesz)?
+                .checked_add(segment.p_offset)
+        })
 }
 
 /// `None` for anything but a dynamically linked ELF file. Only program headers are used: a file need have no others.
 pub(super) fn read(file: &File) -> Option<Dynamic> {
-    let mut window = Window { file, start: 0, bytes: vec![] };
+    let mut window = Window {
+        file,
+        start: 0,
+        bytes: vec![],
+    };
     let mut at = |offset, length| window.at(offset, length).map(<[u8]>::to_vec);
     let head = at(0, 64)?;
     let (ident, tail) = head.split_at_checked(EI_NIDENT)?;
     let header = FileHeader::parse_tail(parse_ident::<AnyEndian>(ident).ok()?, tail).ok()?;
-    let table = at(header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
+    let table = at(
+        header.e_phoff,
+        u64::from(header.e_phnum) * u64::from(header.e_phentsize),
+    )?;
     let segments = SegmentTable::new(header.endianness, header.class, &table);
-    let dynamic = segments.iter().find(|segment| segment.p_type == PT_DYNAMIC)?;
+    let dynamic = segments
+        .iter()
+        .find(|segment| segment.p_type == PT_DYNAMIC)?;
     let table = at(dynamic.p_offset, dynamic.p_filesz)?;
     let entries = DynamicTable::new(header.endianness, header.class, &table);
-    let entries: Vec<_> = entries.iter().take_while(|entry| entry.d_tag != DT_NULL).collect();
-    let values = |tag: i64| entries.iter().filter(move |entry| entry.d_tag == tag).map(|entry| entry.d_val());
+    let entries: Vec<_> = entries
+        .iter()
+        .take_while(|entry| entry.d_tag != DT_NULL)
+        .collect();
+    let values = |tag: i64| {
+        entries
+            .iter()
+            .filter(move |entry| entry.d_tag == tag)
+            .map(|entry| entry.d_val())
+    };
 
     let strings = file_offset(segments.iter(), values(DT_STRTAB).next()?)?;
     let mut string = |offset: u64| {
@@ -75,7 +101,10 @@ pub(super) fn read(file: &File) -> Option<Dynamic> {
     };
     Some(Dynamic {
         machine: header.e_machine,
-        needed: values(DT_NEEDED).take(MAX_NEEDED).filter_map(&mut string).collect(),
+        needed: values(DT_NEEDED)
+            .take(MAX_NEEDED)
+            .filter_map(&mut string)
+            .collect(),
         rpath: values(DT_RPATH).next().and_then(&mut string),
         runpath: values(DT_RUNPATH).next().and_then(&mut string),
     })

@@ -72,7 +72,15 @@ impl Limit {
 impl Host {
     #[doc(hidden)]
     pub fn limit(&self, resource: Resource) -> Option<Limit> {
-        let given = self.limits.iter().find(|(known, _)| *known == resource).map(|&(_, limit)| limit);
-        given.or_else(|| getrlimit(resource.system()).ok().map(|(soft, hard)| Limit { soft, hard }))
+        let given = self
+            .limits
+            .iter()
+            .find(|(known, _)| *known == resource)
+            .map(|&(_, limit)| limit);
+        given.or_else(|| {
+            getrlimit(resource.system())
+                .ok()
+                .map(|(soft, hard)| Limit { soft, hard })
+        })
     }
 }

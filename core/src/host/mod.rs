@@ -54,7 +54,11 @@ impl Host {
     /// from a file `sys/class/net/NAME/addresses` with lines such as `10.0.0.1/24`. Names resolve through
     /// `etc/hosts` alone. Limits are this process's unless [`Host::with_limit`] gives others.
     pub fn rooted(directory: impl Into<PathBuf>) -> Self {
-        Self { root: Some(directory.into()), for_anyone: true, ..Self::default() }
+        Self {
+            root: Some(directory.into()),
+            for_anyone: true,
+            ..Self::default()
+        }
     }
 
     /// Takes a limit as given, where it would have read this process's.
@@ -91,7 +95,9 @@ impl Host {
     /// Whether a glance wanted more than it was allowed, which makes its verdict worthless.
     #[doc(hidden)]
     pub fn wanted_more(&self) -> bool {
-        self.held_back.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+        self.held_back
+            .as_ref()
+            .is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     pub(crate) fn without_devices(mut self) -> Self {
@@ -104,20 +110,31 @@ impl Host {
     pub fn short_name(&self) -> String {
         let name = match self.root {
             Some(_) => self.attribute("/proc/sys/kernel/hostname"),
-            None => nix::unistd::gethostname().ok().map(|name| name.to_string_lossy().into_owned()),
+            None => nix::unistd::gethostname()
+                .ok()
+                .map(|name| name.to_string_lossy().into_owned()),
         };
-        name.as_deref().and_then(|name| name.split('.').next()).unwrap_or("localhost").to_owned()
+        name.as_deref()
+            .and_then(|name| name.split('.').next())
+            .unwrap_or("localhost")
+            .to_owned()
     }
 
     /// To be asked before anything that can block.
     pub(crate) fn may_block(&self) -> bool {
-        self.held_back.as_ref().inspect(|flag| flag.store(true, Ordering::Relaxed)).is_none()
+        self.held_back
+            .as_ref()
+            .inspect(|flag| flag.store(true, Ordering::Relaxed))
+            .is_none()
             && self.expiry.is_none_or(|expiry| Instant::now() < expiry)
     }
 
     fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
-        self.root.as_ref().map_or_else(|| path.to_owned(), |root| root.join(path.strip_prefix("/").unwrap_or(path)))
+        self.root.as_ref().map_or_else(
+            || path.to_owned(),
+            |root| root.join(path.strip_prefix("/").unwrap_or(path)),
+        )
     }
 
     /// A file of /sys or /proc, trimmed.
@@ -137,13 +154,18 @@ impl Host {
         let listing = match fs::read_dir(self.locate(path)) {
             Ok(listing) => listing,
             // With no sysfs mounted, an absent directory says nothing about the hardware.
-            Err(error) if error.kind() == ErrorKind::NotFound && self.has("/sys/class/net") => return Some(vec![]),
+            Err(error) if error.kind() == ErrorKind::NotFound && self.has("/sys/class/net") => {
+                return Some(vec![]);
+            }
             Err(error) => {
                 log::info!("cannot read {}: {error}", crate::text::quote(path));
                 return None;
             }
         };
-        let mut names: Vec<_> = listing.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> = listing
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         names.sort();
         Some(names)
     }
@@ -170,9 +192,14 @@ impl Host {
 
     /// A path with its symbolic links followed.
     pub(crate) fn real_path(&self, path: &Path) -> PathBuf {
-        let real = self.may_block().then(|| fs::canonicalize(self.locate(path)).ok()).flatten();
+        let real = self
+            .may_block()
+            .then(|| fs::canonicalize(self.locate(path)).ok())
+            .flatten();
         let inside = |real: PathBuf| match &self.root {
-            Some(root) => Some(Path::new("/").join(real.strip_prefix(fs::canonicalize(root).ok()?).ok()?)),
+            Some(root) => {
+                Some(Path::new("/").join(real.strip_prefix(fs::canonicalize(root).ok()?).ok()?))
+            }
             None => Some(real),
         };
         real.and_then(inside).unwrap_or_else(|| path.to_owned())
@@ -182,8 +209,15 @@ impl Host {
 /// Opening a FIFO can block, or wake its writer, and opening a device can do anything; so look first.
 fn open_regular(path: &Path) -> Option<File> {
     let flags = OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
-    let opened = path.is_file().then(|| File::options().read(true).custom_flags(flags.bits()).open(path))?;
-    opened.inspect_err(|error| log::debug!("cannot read {}: {error}", crate::text::quote(path))).ok()
+    let opened = path.is_file().then(|| {
+        File::options()
+            .read(true)
+            .custom_flags(flags.bits())
+            .open(path)
+    })?;
+    opened
+        .inspect_err(|error| log::debug!("cannot read {}: {error}", crate::text::quote(path)))
+        .ok()
 }
 
 fn read_bounded(file: File, limit: u64) -> Option<Vec<u8>> {

@@ -22,8 +22,12 @@ pub(crate) struct Subnet {
 impl Subnet {
     pub fn contains(&self, other: IpAddr) -> bool {
         match (self.address, other) {
-            (IpAddr::V4(a), IpAddr::V4(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.prefix.min(32),
-            (IpAddr::V6(a), IpAddr::V6(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.prefix.min(128),
+            (IpAddr::V4(a), IpAddr::V4(b)) => {
+                (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.prefix.min(32)
+            }
+            (IpAddr::V6(a), IpAddr::V6(b)) => {
+                (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.prefix.min(128)
+            }
             _ => false,
         }
     }
@@ -34,7 +38,10 @@ impl FromStr for Subnet {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         let (address, prefix) = text.split_once('/').ok_or(())?;
-        Ok(Self { address: address.parse().map_err(drop)?, prefix: prefix.parse().map_err(drop)? })
+        Ok(Self {
+            address: address.parse().map_err(drop)?,
+            prefix: prefix.parse().map_err(drop)?,
+        })
     }
 }
 
@@ -77,13 +84,25 @@ impl Host {
     /// `None` when they cannot be read.
     #[doc(hidden)]
     pub fn interfaces(&self) -> Option<Vec<Interface>> {
-        let all = if self.root.is_some() { self.described_addresses()? } else { live_addresses()? };
+        let all = if self.root.is_some() {
+            self.described_addresses()?
+        } else {
+            live_addresses()?
+        };
         let mut interfaces: Vec<Interface> = Vec::new();
         for (name, running, subnet) in all {
-            match interfaces.iter_mut().find(|interface| interface.name == name) {
-                _ if matches!(subnet.address, IpAddr::V6(address) if address.is_unicast_link_local()) => {}
+            match interfaces
+                .iter_mut()
+                .find(|interface| interface.name == name)
+            {
+                _ if matches!(subnet.address, IpAddr::V6(address) if address.is_unicast_link_local()) =>
+                    {}
                 Some(interface) => interface.subnets.push(subnet),
-                None => interfaces.push(Interface { name, running, subnets: vec![subnet] }),
+                None => interfaces.push(Interface {
+                    name,
+                    running,
+                    subnets: vec![subnet],
+                }),
             }
         }
         Some(interfaces)
@@ -92,9 +111,17 @@ impl Host {
     fn described_addresses(&self) -> Option<Vec<(String, bool, Subnet)>> {
         let mut all = Vec::new();
         for name in self.entries(NET)? {
-            let running = self.attribute(format!("{NET}/{name}/carrier")).is_none_or(|carrier| carrier != "0");
-            let addresses = self.attribute(format!("{NET}/{name}/addresses")).unwrap_or_default();
-            all.extend(addresses.lines().filter_map(|line| Some((name.clone(), running, line.parse().ok()?))));
+            let running = self
+                .attribute(format!("{NET}/{name}/carrier"))
+                .is_none_or(|carrier| carrier != "0");
+            let addresses = self
+                .attribute(format!("{NET}/{name}/addresses"))
+                .unwrap_or_default();
+            all.extend(
+                addresses
+                    .lines()
+                    .filter_map(|line| Some((name.clone(), running, line.parse().ok()?))),
+            );
         }
         Some(all)
     }
@@ -109,34 +136,53 @@ impl Host {
     pub(crate) fn closed_bridges(&self) -> Vec<String> {
         let leads_out = |port: &String| {
             let about = self.entries(format!("{NET}/{port}")).unwrap_or_default();
-            about.iter().any(|entry| entry == "device" || entry.starts_with("lower_"))
-                || self.attribute(format!("{NET}/{port}/uevent")).is_some_and(|uevent| uevent.contains("DEVTYPE="))
+            about
+                .iter()
+                .any(|entry| entry == "device" || entry.starts_with("lower_"))
+                || self
+                    .attribute(format!("{NET}/{port}/uevent"))
+                    .is_some_and(|uevent| uevent.contains("DEVTYPE="))
         };
         let closed = |name: &String| {
             name != "lo"
                 && self.has(format!("{NET}/{name}/bridge"))
-                && self.entries(format!("{NET}/{name}/brif")).is_some_and(|ports| !ports.iter().any(leads_out))
+                && self
+                    .entries(format!("{NET}/{name}/brif"))
+                    .is_some_and(|ports| !ports.iter().any(leads_out))
         };
-        self.entries(NET).unwrap_or_default().into_iter().filter(closed).collect()
+        self.entries(NET)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(closed)
+            .collect()
     }
 
     /// Whether the default route leaves through this interface.
     pub(crate) fn has_default_route(&self, interface: &str) -> bool {
         let routes = self.attribute("/proc/net/route").unwrap_or_default();
-        routes.lines().any(|route| route.split_whitespace().take(2).eq([interface, "00000000"]))
+        routes
+            .lines()
+            .any(|route| route.split_whitespace().take(2).eq([interface, "00000000"]))
     }
 
     pub(crate) fn resolve(&self, name: &str, families: Families) -> Resolution {
         if let Ok(address) = name.parse() {
-            return if families.allow(address) { Resolution::Found(address) } else { Resolution::NoSuchName };
+            return if families.allow(address) {
+                Resolution::Found(address)
+            } else {
+                Resolution::NoSuchName
+            };
         }
         if !self.may_block() {
             return Resolution::Unknown;
         }
         if self.root.is_some() {
             let hosts = self.attribute("/etc/hosts").unwrap_or_default();
-            let naming = hosts.lines().filter(|line| line.split_whitespace().skip(1).any(|word| word == name));
-            let mut addresses = naming.filter_map(|line| line.split_whitespace().next()?.parse().ok());
+            let naming = hosts
+                .lines()
+                .filter(|line| line.split_whitespace().skip(1).any(|word| word == name));
+            let mut addresses =
+                naming.filter_map(|line| line.split_whitespace().next()?.parse().ok());
             return addresses
                 .find(|&address| families.allow(address))
                 .map_or(Resolution::NoSuchName, Resolution::Found);
@@ -146,10 +192,19 @@ impl Host {
             Families::V6 => AddrFamily::Inet6.into(),
             Families::Both => 0,
         };
-        let hints = AddrInfoHints { address, socktype: SockType::Stream.into(), ..AddrInfoHints::default() };
+        let hints = AddrInfoHints {
+            address,
+            socktype: SockType::Stream.into(),
+            ..AddrInfoHints::default()
+        };
         match getaddrinfo(Some(name), None, Some(hints)).map(|found| found.flatten().next()) {
             Ok(Some(first)) => Resolution::Found(first.sockaddr.ip()),
-            Err(error) if matches!(error.kind(), LookupErrorKind::NoName | LookupErrorKind::NoData) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    LookupErrorKind::NoName | LookupErrorKind::NoData
+                ) =>
+            {
                 Resolution::NoSuchName
             }
             _ => Resolution::Unknown,
@@ -158,18 +213,28 @@ impl Host {
 }
 
 fn live_addresses() -> Option<Vec<(String, bool, Subnet)>> {
-    let ip = |address: SockaddrStorage| match (address.as_sockaddr_in(), address.as_sockaddr_in6()) {
+    let ip = |address: SockaddrStorage| match (address.as_sockaddr_in(), address.as_sockaddr_in6())
+    {
         (Some(v4), _) => Some(IpAddr::V4(v4.ip())),
         (_, v6) => Some(IpAddr::V6(v6?.ip())),
     };
-    let up = nix::ifaddrs::getifaddrs().ok()?.filter(|entry| entry.flags.contains(InterfaceFlags::IFF_UP));
+    let up = nix::ifaddrs::getifaddrs()
+        .ok()?
+        .filter(|entry| entry.flags.contains(InterfaceFlags::IFF_UP));
     let described = up.filter_map(|entry| {
         let prefix = match ip(entry.netmask?)? {
             IpAddr::V4(mask) => mask.to_bits().leading_ones(),
             IpAddr::V6(mask) => mask.to_bits().leading_ones(),
         };
-        let subnet = Subnet { address: ip(entry.address?)?, prefix };
-        Some((entry.interface_name, entry.flags.contains(InterfaceFlags::IFF_RUNNING), subnet))
+        let subnet = Subnet {
+            address: ip(entry.address?)?,
+            prefix,
+        };
+        Some((
+            entry.interface_name,
+            entry.flags.contains(InterfaceFlags::IFF_RUNNING),
+            subnet,
+        ))
     });
     Some(described.collect())
 }

@@ -11,7 +11,9 @@ use crate::launch::Role;
 use crate::outcome::{Outcome, Record};
 use crate::report::{self, Origin};
 use crate::text::count;
-use crate::{Action, FaultId, Finding, Host, Launch, Mode, Policy, Repair, Scope, Severity, inject, marks};
+use crate::{
+    Action, FaultId, Finding, Host, Launch, Mode, Policy, Repair, Scope, Severity, inject, marks,
+};
 
 /// The exit status of a refusal: `EX_CONFIG`.
 pub const REFUSED: u8 = 78;
@@ -45,7 +47,12 @@ pub fn examine(host: &Host, launch: &Launch, policy: &Policy) -> Verdict {
 
 /// The part of [`examine`] that cannot block or disagree between tasks: what is left to do when a look fails.
 pub fn examine_limits(host: &Host, launch: &Launch, policy: &Policy) -> Verdict {
-    examine_these(&[FaultId::MemlockLimit], &host.clone().without_devices(), launch, policy)
+    examine_these(
+        &[FaultId::MemlockLimit],
+        &host.clone().without_devices(),
+        launch,
+        policy,
+    )
 }
 
 /// The findings of a node, for any job. `own` adds those of the caller's limits and variables.
@@ -55,7 +62,10 @@ pub fn examine_node(host: &Host, launch: &Launch, policy: &Policy, own: bool) ->
         policy.mode = Mode::Warn;
         policy
     });
-    let wanted = verdict.findings().filter(|finding| own || finding.scope == Scope::Node).cloned();
+    let wanted = verdict
+        .findings()
+        .filter(|finding| own || finding.scope == Scope::Node)
+        .cloned();
     let lenient = |mut finding: Finding| {
         if policy.site.warn.contains(finding.id) {
             finding.severity = Severity::Warning;
@@ -70,19 +80,38 @@ fn examine_these(faults: &[FaultId], host: &Host, launch: &Launch, policy: &Poli
     let mut verdict = Verdict::new(policy);
     for &fault in faults {
         let Some(check) = fault.check() else { continue };
-        verdict.run(fault, policy, launch.role, &|| context.node().to_owned(), || {
-            inject::trip_check(fault, host, || &launch.environment);
-            check(&context)
-        });
+        verdict.run(
+            fault,
+            policy,
+            launch.role,
+            &|| context.node().to_owned(),
+            || {
+                inject::trip_check(fault, host, || &launch.environment);
+                check(&context)
+            },
+        );
     }
     let repaired = verdict.repaired.union(launch.handoff.repaired);
-    verdict.repairs.extend(marks::marks_for(&verdict.repairs, repaired, &launch.environment));
+    verdict.repairs.extend(marks::marks_for(
+        &verdict.repairs,
+        repaired,
+        &launch.environment,
+    ));
     if policy.mode == Mode::Strict && !verdict.is_refused() {
-        let total = |action| verdict.findings().filter(|finding| finding.action == action).count() as u64;
+        let total = |action| {
+            verdict
+                .findings()
+                .filter(|finding| finding.action == action)
+                .count() as u64
+        };
         let what = match launch.role {
             // Slurm gives a batch step the job's number of tasks, and no nodes.
             Role::Batch => "the start of the job".into(),
-            _ => format!("{} on {}", count(launch.shape.ranks, "task"), count(launch.shape.nodes, "node")),
+            _ => format!(
+                "{} on {}",
+                count(launch.shape.ranks, "task"),
+                count(launch.shape.nodes, "node")
+            ),
         };
         verdict.summary = Some(format!(
             "ucx-check: {}: checked {what}: {} fixed, {} here\n",
@@ -96,7 +125,13 @@ fn examine_these(faults: &[FaultId], host: &Host, launch: &Launch, policy: &Poli
 
 impl Verdict {
     fn new(policy: &Policy) -> Self {
-        Self { mode: policy.mode, entries: vec![], repairs: vec![], repaired: FaultSet::default(), summary: None }
+        Self {
+            mode: policy.mode,
+            entries: vec![],
+            repairs: vec![],
+            repaired: FaultSet::default(),
+            summary: None,
+        }
     }
 
     /// Runs one check, unless the policy leaves it out. One that panics costs only its own findings.
@@ -112,19 +147,37 @@ impl Verdict {
             return;
         }
         match catch_unwind(AssertUnwindSafe(check)) {
-            Ok(observations) => observations.into_iter().for_each(|seen| self.add(fault, seen, policy, role, node)),
+            Ok(observations) => observations
+                .into_iter()
+                .for_each(|seen| self.add(fault, seen, policy, role, node)),
             Err(_) => log::warn!("the check for {fault} panicked and is left out"),
         }
-        let rank =
-            |f: &Finding| (f.action != Action::Refused, f.action == Action::Fixed, f.severity != Severity::Error);
+        let rank = |f: &Finding| {
+            (
+                f.action != Action::Refused,
+                f.action == Action::Fixed,
+                f.severity != Severity::Error,
+            )
+        };
         self.entries.sort_by_key(|entry| rank(&entry.finding));
     }
 
-    fn add(&mut self, fault: FaultId, seen: Observation, policy: &Policy, role: Role, node: &dyn Fn() -> String) {
-        let Some(decision) = policy.decide(fault, &seen, role) else { return };
+    fn add(
+        &mut self,
+        fault: FaultId,
+        seen: Observation,
+        policy: &Policy,
+        role: Role,
+        node: &dyn Fn() -> String,
+    ) {
+        let Some(decision) = policy.decide(fault, &seen, role) else {
+            return;
+        };
         let audit = self.mode == Mode::Audit;
         let mut message = seen.message;
-        let fix = seen.fix.filter(|_| decision.repair && decision.action != Action::Refused);
+        let fix = seen
+            .fix
+            .filter(|_| decision.repair && decision.action != Action::Refused);
         let routine = !audit && fix.as_ref().is_some_and(|fix| fix.kind == FixKind::Routine);
         if let Some(fix) = fix.filter(|_| !audit) {
             message = format!("{message}; {}", fix.summary);
@@ -133,7 +186,11 @@ impl Verdict {
         }
         let finding = Finding {
             id: fault,
-            severity: if seen.outlook >= Outlook::Likely { Severity::Error } else { Severity::Warning },
+            severity: if seen.outlook >= Outlook::Likely {
+                Severity::Error
+            } else {
+                Severity::Warning
+            },
             action: if audit { Action::None } else { decision.action },
             scope: seen.scope,
             node: Some(seen.nodes.unwrap_or_else(node)),
@@ -151,7 +208,10 @@ impl Verdict {
 
     /// Every finding, the most important first.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.entries.iter().filter(|entry| !entry.precaution).map(|entry| &entry.finding)
+        self.entries
+            .iter()
+            .filter(|entry| !entry.precaution)
+            .map(|entry| &entry.finding)
     }
 
     /// The changes to make, in order, before the program's exec.
@@ -161,7 +221,8 @@ impl Verdict {
 
     /// Whether the launch must not go on.
     pub fn is_refused(&self) -> bool {
-        self.findings().any(|finding| finding.action == Action::Refused)
+        self.findings()
+            .any(|finding| finding.action == Action::Refused)
     }
 
     /// The faults for which there are repairs.
@@ -173,15 +234,23 @@ impl Verdict {
     /// What a front end does about it. Only the `first` node warns of a fault of the job, and sums up.
     #[doc(hidden)]
     pub fn outcome(&self, origin: &Origin, first: bool, skip_hint: &str) -> Outcome {
-        let ours = |finding: &Finding| first || finding.scope == Scope::Node || finding.action == Action::Refused;
-        let told = self.entries.iter().filter(|entry| entry.tell && ours(&entry.finding));
+        let ours = |finding: &Finding| {
+            first || finding.scope == Scope::Node || finding.action == Action::Refused
+        };
+        let told = self
+            .entries
+            .iter()
+            .filter(|entry| entry.tell && ours(&entry.finding));
         let told = told.map(|entry| report::lines(&entry.finding, skip_hint));
         let record = |entry: &Entry| Record {
             routine: entry.routine,
             line: report::log_line(origin, self.mode, &entry.finding, entry.would),
         };
         Outcome {
-            refusal: self.findings().find(|finding| finding.action == Action::Refused).map(|finding| finding.scope),
+            refusal: self
+                .findings()
+                .find(|finding| finding.action == Action::Refused)
+                .map(|finding| finding.scope),
             repairs: self.repairs.clone(),
             told: told.chain(self.summary.clone().filter(|_| first)).collect(),
             records: self.entries.iter().map(record).collect(),
