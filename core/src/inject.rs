@@ -1,6 +1,6 @@
 //! Failures on request, so that tests can show what each one costs a job.
 
-use crate::environment::Environment;
+use crate::model::environment::Environment;
 
 const VARIABLE: &str = "SLURM_UCX_CHECK_INJECT";
 

@@ -2,8 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
-use crate::environment::Environment;
 use crate::marks::Handoff;
+use crate::model::environment::Environment;
 
 /// What kind of thing is being started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

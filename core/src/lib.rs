@@ -19,54 +19,52 @@
 #![forbid(unsafe_code)]
 
 mod deadline;
-mod environment;
 mod evidence;
 mod faults;
-mod finding;
 mod grammar;
 mod host;
-mod hostlist;
 mod inject;
 mod launch;
 mod marks;
+mod model;
 mod outcome;
 mod policy;
-mod repair;
 mod report;
-mod signature;
 mod site;
-mod text;
 mod verdict;
 
-pub use faults::{FaultId, UnknownFault};
-pub use finding::{Action, Finding, Remedy, Scope, Severity};
 pub use host::{Host, Limit, Resource};
 pub use launch::Launch;
+pub use model::fault::{FaultId, UnknownFault};
+pub use model::finding::{Action, Finding, Remedy, Scope, Severity};
+pub use model::repair::Repair;
 pub use policy::{Mode, Policy, UnknownMode};
-pub use repair::Repair;
 pub use verdict::{Verdict, examine};
 
 /// What this project's plugin and command share beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::deadline::within;
-    pub use crate::environment::Environment;
     pub use crate::evidence::launcher::{Launcher, mpiexec_port};
-    pub use crate::faults::slurm_node_address::{AddressBook, Entry, Families, Layout, StepFacts};
-    pub use crate::faults::{FaultSet, Manual};
+    pub use crate::faults::catalogue;
+    pub use crate::faults::slurm_node_address::check::{
+        AddressBook, Entry, Families, Layout, StepFacts,
+    };
     pub use crate::grammar::exercise::parse_variables;
     pub use crate::grammar::srun::SrunLine;
     pub use crate::host::{Adapter, Interface, LinkLayer, Port, file_offset};
-    pub use crate::hostlist::{Hostlist, HostlistError, fold};
     pub use crate::inject::trip;
     pub use crate::launch::{Role, Shape};
     pub use crate::marks::{Handoff, REPAIRED, undo};
+    pub use crate::model::environment::Environment;
+    pub use crate::model::fault_set::FaultSet;
+    pub use crate::model::hostlist::{Hostlist, HostlistError, fold};
+    pub use crate::model::signature::{self, Strength};
+    pub use crate::model::text::{count, escape, parse_size, quote, size};
     pub use crate::outcome::{Outcome, Record};
     pub use crate::policy::{Choice, MODE_VARIABLE, SKIP_VARIABLE};
     pub use crate::report::{Origin, lines, log_line};
-    pub use crate::signature::{Signature, Strength};
     pub use crate::site::{Memlock, Site, SiteError};
-    pub use crate::text::{count, escape, parse_size, quote, size};
     pub use crate::verdict::client::{
         Mismatch, SrunConfig, examine_addresses, examine_pmi, examine_submission, find_pmi_mismatch,
     };

@@ -2,9 +2,9 @@
 //! `--export=NONE`. A job can forge them, and gains nothing that it could not do to itself.
 
 use crate::Repair;
-use crate::environment::Environment;
 use crate::evidence::launcher::Launcher;
-use crate::faults::FaultSet;
+use crate::model::environment::Environment;
+use crate::model::fault_set::FaultSet;
 
 /// Tells a task which repairs were made for it.
 pub const REPAIRED: &str = "SLURM_UCX_CHECK_REPAIRED";

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::environment::Environment;
-use crate::faults::FaultSet;
-use crate::finding::{FixKind, Observation, Outlook, Usage};
 use crate::launch::Role;
+use crate::model::environment::Environment;
+use crate::model::fault_set::FaultSet;
+use crate::model::finding::{FixKind, Observation, Outlook, Usage};
+use crate::model::text::quote;
 use crate::site::{Memlock, Site};
-use crate::text::quote;
 use crate::{Action, FaultId};
 
 /// The variable that holds a user's default mode.

@@ -1,6 +1,6 @@
 //! Findings as text: a few lines for the user, one line for the log.
 
-use crate::text::quote;
+use crate::model::text::quote;
 use crate::{Action, Finding, Mode};
 
 /// What the user reads. `skip_hint` is how to run in spite of a refusal, less the fault's id.

@@ -4,9 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::Mode;
-use crate::faults::FaultSet;
-use crate::hostlist::Hostlist;
-use crate::text::{nearest, number_and_unit, parse_size, quote};
+use crate::model::fault_set::FaultSet;
+use crate::model::hostlist::Hostlist;
+use crate::model::text::{nearest, number_and_unit, parse_size, quote};
 
 const KEYS: [&str; 7] = [
     "mode",

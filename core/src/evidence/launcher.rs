@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 
 use super::{Family, Program};
 use crate::Host;
-use crate::environment::Environment;
+use crate::model::environment::Environment;
 
 /// Options of mpirun that can bring in settings from a file.
 const FROM_FILES: [&str; 4] = ["tune", "am", "app", "mca_base"];

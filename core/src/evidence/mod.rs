@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use program::{Family, Program};
 
-use crate::environment::Environment;
 use crate::grammar::ucx::Release;
 use crate::host::{Adapter, Directory, Interface, Port};
 use crate::launch::{Role, Shape};
-use crate::text::{list, quote};
+use crate::model::environment::Environment;
+use crate::model::text::{list, quote};
 use crate::{Host, Launch, Limit, Mode, Policy, Repair, Resource};
 
 /// One look at one launch.

@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::Host;
-use crate::environment::Environment;
 use crate::host::Linkage;
+use crate::model::environment::Environment;
 
 /// Programs that run, or load, something that their own header does not show. Version suffixes are ignored.
 const HOSTS_OF_OTHERS: &str = "sh bash dash zsh ksh csh tcsh fish busybox python pypy ipython perl ruby julia R Rscript \

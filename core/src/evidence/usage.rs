@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Context, Family, Program};
-use crate::finding::Usage;
 use crate::launch::Role;
+use crate::model::finding::Usage;
 
 impl Context<'_> {
     /// The usage of a stack that `linked` judges for a binary, and that the launchers in `launchers` would start.

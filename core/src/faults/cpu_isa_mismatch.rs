@@ -1,8 +1,8 @@
 //! `cpu-isa-mismatch`, which only a log shows.
 
-use super::Manual;
+use super::catalogue::Manual;
 use crate::Scope;
-use crate::signature::Signature;
+use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The program uses instructions that this CPU lacks",

@@ -1,8 +1,8 @@
 //! `gpu-node-config`, which only a log shows.
 
-use super::Manual;
+use super::catalogue::Manual;
 use crate::Scope;
-use crate::signature::Signature;
+use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The node is not set up for direct GPU transfers",

@@ -1,8 +1,8 @@
 //! `gpu-support-mismatch`, which only a log shows.
 
-use super::Manual;
+use super::catalogue::Manual;
 use crate::Scope;
-use crate::signature::Signature;
+use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
     title: "MPI's GPU support does not fit the program or the node",

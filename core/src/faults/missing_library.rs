@@ -1,8 +1,8 @@
 //! `missing-library`, which only a log shows.
 
-use super::Manual;
+use super::catalogue::Manual;
 use crate::Scope;
-use crate::signature::Signature;
+use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
     title: "A library or launcher is missing on the compute node",

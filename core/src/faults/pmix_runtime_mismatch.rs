@@ -1,8 +1,8 @@
 //! `pmix-runtime-mismatch`, which only a log shows.
 
-use super::Manual;
+use super::catalogue::Manual;
 use crate::Scope;
-use crate::signature::Signature;
+use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The PMIx client and server cannot work together",

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::Repair;
 use crate::evidence::{Context, Family};
-use crate::finding::Usage;
-use crate::text::quote;
+use crate::model::finding::Usage;
+use crate::model::text::quote;
 
 pub(super) const SHM: &str = "/dev/shm";
 pub(super) const UCX_DIRECTORY: &str = "UCX_POSIX_DIR";

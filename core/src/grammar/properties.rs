@@ -11,8 +11,8 @@ use super::srun::SrunLine;
 use super::ucx::{Devices, Transports};
 use super::{nccl, ompi};
 use crate::host::Interface;
-use crate::hostlist::{Hostlist, HostlistError, fold};
 use crate::internal::{Site, escape, parse_variables};
+use crate::model::hostlist::{Hostlist, HostlistError, fold};
 use crate::{Host, Mode};
 
 fn seeded(cases: u32) -> Config {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use crate::faults::FaultSet;
+use crate::model::fault_set::FaultSet;
 use crate::policy::Choice;
 
 /// Long options, in any series from 20.11, that take the next word when they have no `=`.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Host;
 use super::elf::{self, Dynamic};
-use crate::environment::Environment;
+use crate::model::environment::Environment;
 
 /// The most libraries that are opened for one program.
 const MAX_LIBRARIES: usize = 200;

@@ -158,7 +158,7 @@ impl Host {
                 return Some(vec![]);
             }
             Err(error) => {
-                log::info!("cannot read {}: {error}", crate::text::quote(path));
+                log::info!("cannot read {}: {error}", crate::model::text::quote(path));
                 return None;
             }
         };
@@ -216,7 +216,9 @@ fn open_regular(path: &Path) -> Option<File> {
             .open(path)
     })?;
     opened
-        .inspect_err(|error| log::debug!("cannot read {}: {error}", crate::text::quote(path)))
+        .inspect_err(|error| {
+            log::debug!("cannot read {}: {error}", crate::model::text::quote(path))
+        })
         .ok()
 }
 

@@ -8,7 +8,7 @@ use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
 use super::Host;
-use crate::faults::slurm_node_address::Families;
+use crate::faults::slurm_node_address::check::Families;
 
 const NET: &str = "/sys/class/net";
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::Host;
-use crate::environment::Environment;
+use crate::model::environment::Environment;
 
 /// The kernel's fixed name for the first PID namespace.
 const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";

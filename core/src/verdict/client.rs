@@ -1,15 +1,17 @@
 //! The verdicts of srun, sbatch and salloc: what must be decided before anything reaches a node.
 
-use crate::environment::Environment;
-use crate::faults::inherited_slurm_env;
-use crate::faults::slurm_node_address::{self, AddressBook, StepFacts};
-use crate::finding::Observation;
+use crate::faults::inherited_slurm_env::check as inherited_slurm_env;
+use crate::faults::slurm_node_address::check::{
+    self as slurm_node_address, AddressBook, StepFacts,
+};
 use crate::grammar::srun::SrunLine;
 use crate::launch::Role;
-use crate::text::quote;
+use crate::model::environment::Environment;
+use crate::model::finding::Observation;
+use crate::model::text::quote;
 use crate::{FaultId, Host, Mode, Policy, Verdict, inject};
 
-pub use crate::faults::pmi_mismatch::{Mismatch, SrunConfig};
+pub use crate::faults::pmi_mismatch::check::{Mismatch, SrunConfig};
 
 fn judge(
     fault: FaultId,

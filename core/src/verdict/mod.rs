@@ -5,12 +5,12 @@ pub mod client;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::evidence::Context;
-use crate::faults::FaultSet;
-use crate::finding::{FixKind, Observation, Outlook};
 use crate::launch::Role;
+use crate::model::fault_set::FaultSet;
+use crate::model::finding::{FixKind, Observation, Outlook};
+use crate::model::text::count;
 use crate::outcome::{Outcome, Record};
 use crate::report::{self, Origin};
-use crate::text::count;
 use crate::{
     Action, FaultId, Finding, Host, Launch, Mode, Policy, Repair, Scope, Severity, inject, marks,
 };

@@ -1,0 +1,46 @@
+//! `roce-gid-index`: a GID index that selects no address.
+
+pub(crate) mod check;
+
+use super::catalogue::Manual;
+use crate::Scope;
+use crate::model::signature::Signature;
+
+pub(super) const MANUAL: Manual = Manual {
+    title: "The RoCE GID index selects the wrong address, or none",
+    scope: Scope::Job,
+    cause: "On RoCE an index into the port's GID table chooses the address and the protocol version. The table \
+        differs between nodes and containers, so a value copied from elsewhere can select an empty, link-local or \
+        RoCE v1 entry, and connections time out.",
+    check: Some(check::DESCRIPTION),
+    user: "unset UCX_IB_GID_INDEX and NCCL_IB_GID_INDEX, or give the index of the RoCE v2 entry with the node's address",
+    admin: "give every node the same addresses in the same order on its RoCE interface",
+    confirm: "srun --label sh -c 'grep -rs . /sys/class/infiniband/*/ports/*/gid_attrs/types'",
+};
+
+pub(super) const SIGNATURES: &[Signature] = &[
+    // NCCL and RCCL
+    Signature::symptom("Call to ibv_modify_qp failed with error Network is unreachable"),
+    Signature::symptom("Call to ibv_modify_qp failed with error Connection timed out"),
+    Signature::symptom("Call to ibv_modify_qp failed with error No data available"),
+    Signature::symptom("Call to ibv_modify_qp failed with error Cannot assign requested address"),
+    Signature::symptom("Call to ibv_modify_qp failed with {_} Network is unreachable"),
+    Signature::symptom("Call to ibv_modify_qp failed with {_} Connection timed out"),
+    Signature::symptom("Call to ibv_modify_qp failed with {_} No data available"),
+    Signature::symptom("Call to ibv_modify_qp failed with {_} Cannot assign requested address"),
+    Signature::symptom("Call to ibv_modify_qp failed*local GID index {index}, local GID ::,"),
+    Signature::symptom("Call to ibv_modify_qp failed")
+        .with("NCCL_IB_GID_INDEX set by environment to {index}"),
+    Signature::symptom("with error 12, opcode*localGid fe80:"),
+    Signature::symptom("status=12 opcode=*localGid fe80:"),
+    Signature::symptom("IBV_WC_RETRY_EXC_ERR*localGid fe80:"),
+    Signature::symptom("with error 12, opcode*vendor err 129").with("NET/IB : Using [*/RoCE"),
+    Signature::symptom("read failed in ncclIbRoceGetVersionNum"),
+    // UCX 1.8 to 1.22
+    Signature::symptom("UCX ERROR Invalid gid[{index}] on {device}"),
+    Signature::symptom("ibv_create_ah(dlid=*dgid=fe80:*failed:"),
+    Signature::symptom("ibv_query_gid(dev={device} port={_} index={index}) failed"),
+    Signature::symptom("failed to find a gid which matches"),
+    // Open MPI 1.x to 4.x, openib
+    Signature::cause("tried to use a GID index that was too large"),
+];
