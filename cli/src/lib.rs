@@ -3,19 +3,13 @@
 #![allow(missing_docs)]
 
 mod args;
-mod child;
-pub mod config;
 mod doctor;
 pub mod explain;
 mod faults;
 mod manual;
 mod node;
-mod output;
-mod probe;
-mod prometheus;
-mod ranks;
-mod refusal;
 mod run;
+pub mod support;
 pub mod sweep;
 
 use std::process::ExitCode;
@@ -23,6 +17,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use args::{Cli, Command};
+use support::{output, probe};
 
 /// Why a command could not do its work, as a sentence for the user.
 pub type Failure = String;

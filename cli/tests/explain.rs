@@ -8,7 +8,7 @@ use flate2::{Compression, write::GzEncoder};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use ucx_check::explain::likely_fault;
+use ucx_check::support::logs::likely_fault;
 use ucx_check_core::FaultId;
 
 const MEMLOCK: &str = "[1700000000.000001] [NODE:4242:0]       ib_iface.c:1060 UCX  ERROR ibv_create_cq(cqe=4096) failed: \

@@ -4,8 +4,8 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use ucx_check::config::plugstack::Stack;
-use ucx_check::config::slurm_conf::SlurmConf;
+use ucx_check::support::config::plugstack::Stack;
+use ucx_check::support::config::slurm_conf::SlurmConf;
 use ucx_check_core::internal::{Hostlist, Site, SrunLine, fold, parse_variables};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_PARSER").unwrap());
@@ -52,7 +52,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "variables" => parse_variables(bytes),
         "srun" => drop(SrunLine::parse(&text.split(' ').collect::<Vec<_>>())),
         "configuration" => configuration(bytes),
-        "log" => drop(ucx_check::explain::likely_fault(bytes)),
+        "log" => drop(ucx_check::support::logs::likely_fault(bytes)),
         other => panic!("no parser is called {other}"),
     }
 });

@@ -8,8 +8,8 @@ use ucx_check_core::internal::{Hostlist, quote, within};
 
 use super::plugin_file::{Installation, Series};
 use super::{Advice, Cure, ask_controller};
-use crate::config::slurm_conf::SlurmConf;
-use crate::output;
+use crate::support::config::slurm_conf::SlurmConf;
+use crate::support::output;
 
 const CONTROLLER: &str = "SlurmctldParameters";
 const COMMUNICATION: &str = "CommunicationParameters";

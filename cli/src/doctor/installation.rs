@@ -7,9 +7,9 @@ use ucx_check_core::internal::{Site, quote};
 use super::plugin_file::{Installation, identify, usual_places};
 use super::{Advice, Cure};
 use crate::Failure;
-use crate::config::Place;
-use crate::config::plugstack::{Include, Plugin, Stack};
-use crate::config::slurm_conf::SlurmConf;
+use crate::support::config::Place;
+use crate::support::config::plugstack::{Include, Plugin, Stack};
+use crate::support::config::slurm_conf::SlurmConf;
 
 const FILE_NAME: &str = "spank_ucx_check.so";
 

@@ -12,10 +12,11 @@ use serde_json::json;
 use ucx_check_core::internal::escape;
 use ucx_check_core::{Scope, Severity};
 
-use crate::config::slurm_conf::SlurmConf;
-use crate::config::{self, Place};
-use crate::output::{self, Item, bold};
-use crate::{Failure, args, child};
+use crate::support::child;
+use crate::support::config::slurm_conf::SlurmConf;
+use crate::support::config::{self, Place};
+use crate::support::output::{self, Item, bold};
+use crate::{Failure, args};
 
 /// One thing to put right.
 struct Advice {

@@ -7,8 +7,8 @@ use ucx_check_core::{FaultId, Host};
 
 use super::plugin_file::Installation;
 use super::{Advice, Cure};
-use crate::config::Place;
-use crate::config::slurm_conf::SlurmConf;
+use crate::support::config::Place;
+use crate::support::config::slurm_conf::SlurmConf;
 
 const ONLY: &str = "PropagateResourceLimits";
 const EXCEPT: &str = "PropagateResourceLimitsExcept";

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use ucx_check_core::internal::quote;
 
-use crate::{Failure, child};
+use crate::Failure;
+use crate::support::child;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 

@@ -1,97 +1,26 @@
 //! `ucx-check explain`: from a log to its cause.
 
-mod catalogue;
-mod clean;
-mod diagnosis;
-mod endings;
-mod hosts;
-mod index;
 mod job;
-mod pattern;
 mod present;
-mod scan;
-mod source;
-mod tally;
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{LazyLock, Mutex, PoisonError};
 
 use indicatif::ProgressBar;
-use ucx_check_core::FaultId;
 use ucx_check_core::internal::{Strength, escape};
 
-use crate::{Failure, args, output};
-use catalogue::Catalogue;
-use diagnosis::diagnose;
-use scan::Scanner;
-use source::{Block, Blocks, Stream};
-use tally::Tally;
+use crate::support::logs::diagnosis::diagnose;
+use crate::support::logs::source::Stream;
+use crate::support::logs::{CATALOGUE, Reading};
+use crate::support::output;
+use crate::{Failure, args};
 
 /// More would only wait for the one that is reading, and each keeps its own tally.
 const MAX_READERS: usize = 3;
 /// A shorter read is over before a progress bar could be seen.
 const LONG: u64 = 16 << 20;
-
-static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::default);
-
-/// Logs that are read as one job's.
-struct Reading(Vec<Scanner<'static>>);
-
-impl Reading {
-    fn new(readers: usize) -> Self {
-        Self((0..readers).map(|_| Scanner::new(&CATALOGUE)).collect())
-    }
-
-    /// What was read before an error still counts. Returns how much that was, and the error.
-    fn read(&mut self, file: usize, stream: Stream<'_>) -> (u64, Option<io::Error>) {
-        let blocks = match source::decode(stream) {
-            Ok(stream) => Mutex::new(Blocks::new(stream)),
-            Err(error) => return (0, Some(error)),
-        };
-        let work = |scanner: &mut Scanner<'_>| {
-            let mut block = Block::default();
-            while blocks
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .fill(&mut block)
-            {
-                scanner.scan(file, &block);
-            }
-        };
-        std::thread::scope(|scope| {
-            let Some((own, others)) = self.0.split_first_mut() else {
-                return;
-            };
-            // A thread that cannot be had only makes it slower.
-            others.iter_mut().for_each(|scanner| {
-                drop(std::thread::Builder::new().spawn_scoped(scope, || work(scanner)))
-            });
-            work(own);
-        });
-        let blocks = blocks.into_inner().unwrap_or_else(PoisonError::into_inner);
-        (blocks.bytes_read(), blocks.error)
-    }
-
-    fn tally(self) -> Tally {
-        self.0
-            .into_iter()
-            .map(|scanner| scanner.tally)
-            .fold(Tally::new(CATALOGUE.patterns.len()), Tally::merge)
-    }
-}
-
-/// The fault that a log in memory points to first.
-pub fn likely_fault(log: &[u8]) -> Option<FaultId> {
-    let mut reading = Reading::new(1);
-    reading.read(0, Box::new(log));
-    diagnose(&CATALOGUE, &reading.tally())
-        .suspects
-        .first()
-        .map(|suspect| suspect.fault)
-}
 
 fn name_of(path: &Path) -> String {
     if path == Path::new("-") {

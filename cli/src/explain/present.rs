@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 use ucx_check_core::internal::{Hostlist, Strength, count, escape, fold};
 use ucx_check_core::{FaultId, Severity};
 
-use super::diagnosis::{Diagnosis, Suspect};
-use super::tally::{Hits, Records, Tally};
-use crate::output::{Item, bold};
+use crate::support::logs::diagnosis::{Diagnosis, Suspect};
+use crate::support::logs::tally::{Hits, Records, Tally};
+use crate::support::output::{Item, bold};
 
 const MAX_LINES: usize = 25;
 

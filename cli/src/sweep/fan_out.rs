@@ -9,7 +9,8 @@ use ucx_check_core::FaultId;
 use ucx_check_core::internal::{FaultSet, SKIP_VARIABLE, fold};
 
 use super::survey::{MARK, Survey};
-use crate::{args, child};
+use crate::args;
+use crate::support::child;
 
 /// Runs this program by its own path. Where a node lacks that, it says so.
 const BY_PATH: &str = r#"[ -x "$0" ] && exec "$0" "$@"; echo "ucx-check-absent $SLURMD_NODENAME""#;

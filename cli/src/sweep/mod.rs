@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use ucx_check_core::internal::{Hostlist, quote};
 
-use crate::{Failure, args, child, config, output};
+use crate::support::{child, config, output};
+use crate::{Failure, args};
 use fan_out::unchecked;
 use summary::Summary;
 use survey::Survey;

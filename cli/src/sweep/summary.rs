@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use ucx_check_core::internal::{count, escape, fold, quote};
 
 use super::survey::Survey;
-use crate::output::{Item, bold};
+use crate::support::output::{Item, bold};
 
 /// Nodes whose value of one trait is not that of most.
 struct Odd {

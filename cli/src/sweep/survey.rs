@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use ucx_check_core::internal::{quote, size, within};
 use ucx_check_core::{Host, Resource};
 
-use crate::output::{self, Item};
-use crate::{args, config, node};
+use crate::args;
+use crate::support::output::{self, Item};
+use crate::support::{config, this_node};
 
 /// Starts a node's line, among whatever else srun prints.
 pub const MARK: &str = "ucx-check-survey ";
@@ -27,7 +28,10 @@ pub struct Survey {
 
 pub fn main(options: &args::SiteOptions) -> ExitCode {
     let survey = config::site(&options.arguments).and_then(|site| {
-        let findings = node::look(&site, false)?.iter().map(Item::from).collect();
+        let findings = this_node::look(&site, false)?
+            .iter()
+            .map(Item::from)
+            .collect();
         Ok(Survey {
             findings,
             traits: within(site.deadline, traits)?,
@@ -39,7 +43,7 @@ pub fn main(options: &args::SiteOptions) -> ExitCode {
         ..Survey::default()
     });
     let line = serde_json::to_string(&Survey {
-        node: node::name(),
+        node: this_node::name(),
         ..survey
     })
     .unwrap_or_default();
@@ -48,7 +52,7 @@ pub fn main(options: &args::SiteOptions) -> ExitCode {
     for chunk in chunks.chunks(200) {
         output::print(&format!(
             "{MARK}{} {}\n",
-            node::name(),
+            this_node::name(),
             chunk.iter().collect::<String>()
         ));
     }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 use ucx_check_core::FaultId;
 
-use crate::output::{self, bold};
+use crate::support::output::{self, bold};
 
 pub const LOG_ONLY: &str = "Not checked before a launch; `ucx-check explain` finds it in a log.";
 

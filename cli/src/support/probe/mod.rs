@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use ucx_check_core::internal::{escape, quote};
 use ucx_check_core::{FaultId, Finding, Remedy, Severity};
 
-use crate::{Failure, child, explain, node};
+use crate::Failure;
+use crate::support::{child, logs, this_node};
 
 /// Starts the child's own lines, among UCX's.
 const MARK: &str = "ucx-check-probe: ";
@@ -58,7 +59,7 @@ pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, Failure>
             .lines()
             .find_map(|line| line.split_once(" ERROR "))
             .map(|(_, text)| escape(text.trim().as_bytes(), 200));
-        let fault = explain::likely_fault(log.as_bytes()).unwrap_or(FaultId::RdmaStackMismatch);
+        let fault = logs::likely_fault(log.as_bytes()).unwrap_or(FaultId::RdmaStackMismatch);
         State::Broken(
             fault,
             format!(
@@ -110,7 +111,7 @@ impl Probed {
             message.clone(),
             Remedy::new(manual.user, manual.admin),
         );
-        finding.node = Some(node::name());
+        finding.node = Some(this_node::name());
         Some(finding)
     }
 

@@ -81,7 +81,7 @@ impl Default for Catalogue {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::explain::pattern::MIN_ANCHOR;
+    use crate::support::logs::pattern::MIN_ANCHOR;
 
     #[test]
     fn every_pattern_can_be_found_and_every_fault_has_some() {

@@ -1,5 +1,8 @@
 //! `ucx-check run`: the plugin's verdict, with no plugin.
 
+mod ranks;
+mod refusal;
+
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::CommandExt;
@@ -12,9 +15,10 @@ use ucx_check_core::internal::{
 };
 use ucx_check_core::{Action, Finding, Host, Launch, Mode, Policy, Repair, Verdict, examine};
 
-use crate::output::{self, Item};
-use crate::ranks::{Rank, Starter};
-use crate::{args, config, node, probe, refusal};
+use crate::run::ranks::{Rank, Starter};
+use crate::support::output::{self, Item};
+use crate::support::{config, probe};
+use crate::{args, support::this_node};
 
 pub const OWN_FAILURE: u8 = 125;
 const CANNOT_EXECUTE: u8 = 126;
@@ -122,7 +126,7 @@ fn look(
     );
     // mpirun hands every rank its own node's SLURMD_NODENAME.
     let name = if rank.starter == Starter::Srun {
-        node::name()
+        this_node::name()
     } else {
         Host::local().short_name()
     };

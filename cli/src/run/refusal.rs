@@ -7,8 +7,8 @@ use std::time::Duration;
 use nix::sys::socket::{MsgFlags, send};
 use ucx_check_core::internal::{Environment, REFUSED};
 
-use crate::child;
-use crate::ranks::{Rank, Starter};
+use crate::run::ranks::{Rank, Starter};
+use crate::support::child;
 
 /// Called once the reason is printed.
 pub fn end_the_others(rank: Rank, environment: &Environment) {

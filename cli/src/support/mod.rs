@@ -1,0 +1,8 @@
+//! What several commands need. No command imports another.
+
+pub mod child;
+pub mod config;
+pub mod logs;
+pub mod output;
+pub mod probe;
+pub mod this_node;
