@@ -48,7 +48,7 @@ fn address_family_0_from_the_controller_on_24_11() {
             until [[ $(sinfo -h -p cloud -o %t) == idle ]]; do sleep 0.2; done; scontrol update nodename=ec1 nodeaddr=nowhere'";
     let scenario = fault(
         "slurm-node-address",
-        "srun -p cloud -N2 hostname | sed s/^/up:/; exit $PIPESTATUS",
+        "srun -p cloud -N2 hostname | sed s/^/up:/",
     )
     .suite("trixie");
     let scenario = scenario

@@ -7,12 +7,15 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::output::{Output, without_waiting};
-use crate::{built, debian_root, plugin, project, stock, succeed};
+use crate::{assert_has, assert_lacks, built, debian_root, plugin, project, stock, succeed};
 
 /// No job of a test needs nearly this long.
 const PATIENCE: Duration = Duration::from_secs(90);
 /// A failed MPI job often hangs. One that has shown its failure gets this long to say the rest.
 const EXIT: Duration = Duration::from_secs(3);
+/// A refused step has to end within 2 s. The rest is for a loaded machine, and is still short of
+/// the 30 s and more after which Slurm gives up on a step by itself.
+const PROMPTLY: Duration = Duration::from_secs(12);
 
 /// What kind of cluster to start. The default is two static nodes of this machine's Slurm.
 #[derive(Clone, Default)]
@@ -21,7 +24,8 @@ pub struct Plan {
     /// A root of this machine's release, in place of `/`.
     pub root: Option<PathBuf>,
     pub nodes: Option<usize>,
-    /// Two cloud nodes, with these `SlurmctldParameters`. They replace the static ones, unless `nodes` is given.
+    /// Two cloud nodes, with these `SlurmctldParameters`. They replace the static ones, unless
+    /// `nodes` is given.
     pub cloud: Option<&'static str>,
     pub conf: String,
     /// Start from slurm.conf.example.
@@ -35,44 +39,65 @@ pub struct Cluster {
     server: Child,
 }
 
+/// When a command is cut off.
+struct Limit<'a> {
+    in_all: Duration,
+    /// Once its output satisfies this, it has only `grace` left.
+    enough: &'a dyn Fn(&str) -> bool,
+    grace: Duration,
+}
+
+impl Limit<'_> {
+    fn of(in_all: Duration) -> Self {
+        Self {
+            in_all,
+            enough: &|_| false,
+            grace: Duration::ZERO,
+        }
+    }
+}
+
 impl Plan {
-    pub fn start(&self) -> Cluster {
-        let root = self
-            .suite
-            .map(debian_root)
-            .or(self.root.clone())
-            .unwrap_or("/".into());
-        let plugin = match self.suite {
+    fn root(&self) -> PathBuf {
+        match self.suite {
+            Some(suite) => debian_root(suite),
+            None => self.root.clone().unwrap_or("/".into()),
+        }
+    }
+
+    fn plugin(&self) -> PathBuf {
+        match self.suite {
             Some(suite) => built(&format!("suites/{suite}/spank_ucx_check.so")),
             None if self.injectable => built("injectable/debug/libspank_ucx_check.so"),
             None => plugin(),
-        };
-        let directory = stock(&root, &plugin).keep();
-        let count = self
-            .nodes
-            .unwrap_or(if self.cloud.is_some() { 0 } else { 2 });
+        }
+    }
+
+    fn static_nodes(&self) -> String {
+        let default = if self.cloud.is_some() { 0 } else { 2 };
+        let numbers = 1..=self.nodes.unwrap_or(default);
+        let names: Vec<_> = numbers.map(|number| format!("n{number}")).collect();
+        names.join(" ")
+    }
+
+    pub fn start(&self) -> Cluster {
+        let root = self.root();
+        let directory = stock(&root, &self.plugin()).keep();
         let mut server = Command::new(directory.join("cluster.sh"));
         server
             .arg("serve")
             .env("LAB", &directory)
             .env("LAB_ROOT", root)
-            .env("LAB_CONF", &self.conf);
-        server.env(
-            "LAB_NODES",
-            (1..=count)
-                .map(|n| format!("n{n}"))
-                .collect::<Vec<_>>()
-                .join(" "),
-        );
-        server.envs(
-            self.cloud
-                .into_iter()
-                .flat_map(|parameters| [("LAB_CLOUD", "ec0 ec1"), ("LAB_CTLD", parameters)]),
-        );
-        server.envs(
-            self.example
-                .then(|| ("LAB_EXAMPLE", project().join("slurm.conf.example"))),
-        );
+            .env("LAB_CONF", &self.conf)
+            .env("LAB_NODES", self.static_nodes());
+        if let Some(parameters) = self.cloud {
+            server
+                .env("LAB_CLOUD", "ec0 ec1")
+                .env("LAB_CTLD", parameters);
+        }
+        if self.example {
+            server.env("LAB_EXAMPLE", project().join("slurm.conf.example"));
+        }
         let server = server
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -109,7 +134,20 @@ impl Cluster {
     /// Loads the plugin from the next step on, and proves that srun has it.
     pub fn plug(&self, keyword: &str, arguments: &str) {
         self.stack(&format!("{keyword} $LAB/spank_ucx_check.so {arguments}"));
-        crate::assert_has(&self.run("srun --help").text, &["--ucx-check"]);
+        assert_has(&self.run("srun --help").text, &["--ucx-check"]);
+    }
+
+    /// Proves that a node loads the plugin too: only nodes print this summary.
+    #[track_caller]
+    pub fn assert_loaded_on(&self, partition: &str, node: &str) {
+        let output = self.run(&format!("srun --ucx-check -p {partition} -w {node} true"));
+        assert_has(&output.text, &[&format!("{node}: checked 1 task")]);
+    }
+
+    /// Which of a scenario's runs this is, for the message of a failure.
+    pub(crate) fn plugin_state(&self) -> String {
+        let stack = fs::read_to_string(self.directory.join("etc/plugstack.conf")).unwrap();
+        format!("with {:?} in plugstack.conf", stack.trim())
     }
 
     pub fn stack(&self, lines: &str) {
@@ -131,33 +169,55 @@ impl Cluster {
         succeed(&mut self.shell(script))
     }
 
-    /// As root on a node.
+    /// As root on a node. It has to end by itself.
+    #[track_caller]
     pub fn root(&self, node: &str, script: &str) -> Output {
-        self.execute(["exec", node], script, PATIENCE, &|_| false)
+        self.ended(self.execute(["exec", node], script, &Limit::of(PATIENCE)))
     }
 
-    /// As a plain user on the submitting host, with the functions of job.sh.
+    /// As a plain user on the submitting host, with the functions of job.sh. It has to end by
+    /// itself.
+    #[track_caller]
     pub fn run(&self, script: &str) -> Output {
-        self.run_until(script, &|_| false)
+        self.ended(self.run_for(script, PATIENCE))
     }
 
-    /// The same, cut off after `limit`.
+    /// The same for a job that has to be refused, and to end promptly once it is.
+    #[track_caller]
+    pub fn run_refused(&self, script: &str) -> Output {
+        let limit = Limit {
+            in_all: PATIENCE,
+            enough: &|text| text.contains("refused ["),
+            grace: PROMPTLY,
+        };
+        let output = self.ended(self.run_job(script, &limit));
+        assert_has(&output.text, &["refused ["]);
+        output
+    }
+
+    /// A job that may hang: it is cut off after `limit`.
     pub fn run_for(&self, script: &str, limit: Duration) -> Output {
-        self.run_job(script, limit, &|_| false)
+        self.run_job(script, &Limit::of(limit))
     }
 
-    /// The same for a job that may hang: it is cut off soon after its output satisfies `enough`.
+    /// A job that may hang: it is cut off soon after its output satisfies `enough`.
     pub fn run_until(&self, script: &str, enough: &dyn Fn(&str) -> bool) -> Output {
-        self.run_job(script, PATIENCE, enough)
+        let limit = Limit {
+            in_all: PATIENCE,
+            enough,
+            grace: EXIT,
+        };
+        self.run_job(script, &limit)
     }
 
-    fn run_job(&self, script: &str, limit: Duration, enough: &dyn Fn(&str) -> bool) -> Output {
-        let output = self.execute(
-            ["user", "ctl"],
-            &format!(". $LAB/job.sh\n{script}"),
-            limit,
-            enough,
-        );
+    #[track_caller]
+    fn ended(&self, output: Output) -> Output {
+        assert!(output.status.is_some(), "{}, {output}", self.plugin_state());
+        output
+    }
+
+    fn run_job(&self, script: &str, limit: &Limit<'_>) -> Output {
+        let output = self.execute(["user", "ctl"], &format!(". $LAB/job.sh\n{script}"), limit);
         if output.status.is_none() {
             // This is the node's own PID namespace, where that user has only the job.
             self.root("ctl", "scancel --user=nobody; pkill -KILL -u nobody");
@@ -165,48 +225,48 @@ impl Cluster {
         output
     }
 
-    fn execute(
-        &self,
-        how: [&str; 2],
-        script: &str,
-        limit: Duration,
-        enough: &dyn Fn(&str) -> bool,
-    ) -> Output {
+    fn execute(&self, how: [&str; 2], script: &str, limit: &Limit<'_>) -> Output {
         // A file, since a stuck srun would hold a pipe open.
         let file = tempfile::NamedTempFile::new().unwrap();
-        let sink = || File::options().append(true).open(&file).unwrap();
-        let mut command = Command::new(self.directory.join("cluster.sh"));
-        command
+        let sink = File::options().append(true).open(&file).unwrap();
+        let mut child = Command::new(self.directory.join("cluster.sh"))
             .args(how)
             .args(["bash", "-c", script])
-            .env("LAB", &self.directory);
-        let mut child = command
+            .env("LAB", &self.directory)
             .stdin(Stdio::null())
-            .stdout(sink())
-            .stderr(sink())
+            .stdout(sink.try_clone().unwrap())
+            .stderr(sink)
             .spawn()
             .unwrap();
-        let read = || {
-            let text = without_waiting(&String::from_utf8_lossy(&fs::read(&file).unwrap()));
-            text.replace(self.directory.to_str().unwrap(), "$LAB")
-        };
-        let (mut end, mut judged) = (Instant::now() + limit, String::new());
-        let status = loop {
-            match child.try_wait().unwrap() {
-                Some(status) => break Some(status.code().unwrap_or(-1)),
-                None if Instant::now() > end => break None,
-                None => {}
+        let status = self.wait(&mut child, file.path(), limit);
+        let text = self.printed(file.path());
+        std::thread::spawn(move || child.wait());
+        Output { text, status }
+    }
+
+    /// `None` if it has not ended within the limit.
+    fn wait(&self, child: &mut Child, output: &Path, limit: &Limit<'_>) -> Option<i32> {
+        let mut end = Instant::now() + limit.in_all;
+        let mut judged = String::new();
+        loop {
+            if let Some(status) = child.try_wait().unwrap() {
+                return Some(status.code().unwrap_or(-1));
             }
-            let text = read();
-            if text != judged && enough(&text) {
-                end = end.min(Instant::now() + EXIT);
+            if Instant::now() > end {
+                return None;
+            }
+            let text = self.printed(output);
+            if text != judged && (limit.enough)(&text) {
+                end = end.min(Instant::now() + limit.grace);
             }
             judged = text;
             std::thread::sleep(Duration::from_millis(20));
-        };
-        let text = read();
-        std::thread::spawn(move || child.wait());
-        Output { text, status }
+        }
+    }
+
+    fn printed(&self, file: &Path) -> String {
+        let text = without_waiting(&String::from_utf8_lossy(&fs::read(file).unwrap()));
+        text.replace(self.directory.to_str().unwrap(), "$LAB")
     }
 
     /// What a node's slurmd has logged.
@@ -218,14 +278,15 @@ impl Cluster {
     /// Waits until no job is left, and asserts that no node was drained.
     #[track_caller]
     pub fn settle(&self) {
-        let states = self.root("ctl", ". $LAB/job.sh; drain; sinfo -h -N -o '%N %T %E'");
+        let script = ". $LAB/job.sh; drain; sinfo -h -N -o '%N %T %E'";
+        let states = self.execute(["exec", "ctl"], script, &Limit::of(PATIENCE));
         assert_eq!(
             states.status,
             Some(0),
             "jobs are left behind:\n{}",
             self.root("ctl", "squeue").text
         );
-        crate::assert_lacks(&states.text, "drain");
+        assert_lacks(&states.text, "drain");
     }
 }
 

@@ -1,6 +1,6 @@
 //! The scenarios that are run on every Slurm series. `None` is this machine's.
 
-use crate::{Plan, Scenario, assert_has, assert_lacks, fault, healthy};
+use crate::{Cluster, Plan, Scenario, assert_has, assert_lacks, fault, healthy};
 
 pub type Suite = Option<&'static str>;
 
@@ -8,15 +8,22 @@ const LIMIT: &str =
     r#"script limit '[[ $(ulimit -Sl) == $(ulimit -Hl) ]] && echo $1=raised || echo $1=low'"#;
 
 fn on(suite: Suite, scenario: Scenario) -> Scenario {
-    suite.into_iter().fold(scenario, Scenario::suite)
+    match suite {
+        Some(suite) => scenario.suite(suite),
+        None => scenario,
+    }
+}
+
+fn start(suite: Suite) -> Cluster {
+    let plan = Plan {
+        suite,
+        ..Plan::default()
+    };
+    plan.start()
 }
 
 pub fn memlock_reaches_every_task(suite: Suite) {
-    let cluster = Plan {
-        suite,
-        ..Plan::default()
-    }
-    .start();
+    let cluster = start(suite);
     cluster.setup(LIMIT);
     let job = r#"ulimit -l 64; srun -N2 ./limit; salloc -Q -N2 srun ./limit; srun -N2 --export=NONE ./limit
         batch -N2 './limit; srun ./limit; $MPIEXEC -n 2 -ppn 1 ./limit; $MPIRUN -n 2 ./limit'"#;
@@ -29,12 +36,7 @@ pub fn memlock_reaches_every_task(suite: Suite) {
 }
 
 pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
-    let cluster = Plan {
-        suite,
-        ..Plan::default()
-    }
-    .start()
-    .plugged("");
+    let cluster = start(suite).plugged("");
     cluster.setup(LIMIT);
     let output = cluster.run(
         r#"ulimit -l 64
@@ -69,14 +71,10 @@ pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
     cluster.settle();
 }
 
-/// Any step may have to, by chance. This one must, so that Slurm's notices of it are known to upset no other scenario.
+/// Any step may have to, by chance. This one must, so that Slurm's notices of it are known to upset
+/// no other scenario.
 pub fn a_step_that_has_to_wait_for_another(suite: Suite) {
-    let cluster = Plan {
-        suite,
-        ..Plan::default()
-    }
-    .start()
-    .plugged("");
+    let cluster = start(suite).plugged("");
     cluster.setup(
         "script steps 'srun sh -c \"touch up; until scontrol show step | grep -q PENDING; do sleep 0.05; done\" &
         until [[ -e up ]]; do sleep 0.05; done; srun echo ran 2>said; cat said; grep -c \"Step created\" said; wait'",
@@ -123,11 +121,7 @@ pub fn a_refusal_ends_the_whole_step(suite: Suite) {
 }
 
 pub fn a_wrapped_rank_that_refuses_ends_mpiexec(suite: Suite) {
-    let cluster = Plan {
-        suite,
-        ..Plan::default()
-    }
-    .start();
+    let cluster = start(suite);
     cluster.setup("on n2 'chmod 755 /dev/shm /tmp /var/tmp'");
     for per_node in [1, 2] {
         let launch = format!(
@@ -135,31 +129,33 @@ pub fn a_wrapped_rank_that_refuses_ends_mpiexec(suite: Suite) {
             2 * per_node
         );
         let text = cluster
-            .run(&format!("batch -N2 '{launch}; echo status $?'"))
+            .run_refused(&format!("batch -N2 '{launch}; echo status $?'"))
             .text;
         assert_has(&text, &["n2: refused [shm-unusable]", "status 78"]);
     }
     cluster.settle();
 }
 
-/// In each of these launches, no daemon is left whose death could tell the launcher that the step is over.
+/// In each of these launches, no daemon is left whose death could tell the launcher that the step
+/// is over.
 pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
-    let cluster = Plan {
-        suite,
-        ..Plan::default()
-    }
-    .start()
-    .plugged("");
-    let is_refused = |launch: &str, reason: &str| {
+    let cluster = start(suite).plugged("");
+    cluster.setup("fill n2 /dev/shm");
+    for (launch, reason) in [
+        ("$MPIEXEC true", "n2: refused [shm-too-small]"),
+        (
+            "$MPIEXEC -hosts n2 -n 2 $MPICH",
+            "n2: refused [shm-too-small]",
+        ),
+        ("UCX_TLS=dc $MPIEXEC $MPICH", "refused ["),
+    ] {
         let job = format!(
             "batch --ucx-check -N2 -n4 --ntasks-per-node=2 '{launch} || echo launcher failed'"
         );
-        assert_has(&cluster.run(&job).text, &[reason, "launcher failed"]);
-    };
-    cluster.setup("fill n2 /dev/shm");
-    for launch in ["$MPIEXEC true", "$MPIEXEC -hosts n2 -n 2 $MPICH"] {
-        is_refused(launch, "n2: refused [shm-too-small]");
+        assert_has(
+            &cluster.run_refused(&job).text,
+            &[reason, "launcher failed"],
+        );
     }
-    is_refused("UCX_TLS=dc $MPIEXEC $MPICH", "refused [");
     cluster.settle();
 }

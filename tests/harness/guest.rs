@@ -32,7 +32,8 @@ impl Sections {
     }
 }
 
-/// Runs `script` with the functions of in-guest.sh, after `prepare` has added to the directory that it sees as /lab.
+/// Runs `script` with the functions of in-guest.sh, after `prepare` has added to the directory that
+/// it sees as /lab.
 pub fn in_guest(script: &str, prepare: impl FnOnce(&std::path::Path)) -> Sections {
     let root = debian_root(&own_suite());
     let lab = stock(&root, &plugin());

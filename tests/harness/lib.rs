@@ -1,8 +1,10 @@
-//! The lab: real Slurm, MPI and UCX, in private namespaces or a guest. Whatever cannot start panics with the reason.
+//! The lab: real Slurm, MPI and UCX, in private namespaces or a guest. Whatever cannot start panics
+//! with the reason.
 
 mod cluster;
 pub mod common;
 mod guest;
+mod oracle;
 mod output;
 mod scenario;
 
@@ -13,7 +15,7 @@ use std::sync::Once;
 pub use cluster::{Cluster, Plan};
 pub use guest::{Sections, in_guest};
 pub use output::Output;
-pub use scenario::{Scenario, fault, healthy};
+pub use scenario::{Scenario, all_healthy, fault, healthy};
 
 /// What the lab's MPI program prints when two ranks have reached each other.
 pub const OK: &str = "ALLREDUCE OK n=2 ";
@@ -22,23 +24,24 @@ pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// A file of the build. Under sudo the Makefile has just built it; else it is built here, so that it is never stale.
+/// Under sudo or make, the Makefile has just built the product.
+fn build_unless_just_built() {
+    if std::env::var_os("SUDO_USER").is_some() || std::env::var_os("MAKELEVEL").is_some() {
+        return;
+    }
+    let mut make = Command::new("make");
+    for (name, _) in std::env::vars() {
+        if name.starts_with("CARGO_") && name != "CARGO_HOME" {
+            make.env_remove(name);
+        }
+    }
+    succeed(make.arg("test-artefacts").current_dir(project()));
+}
+
+/// A file of the build, which is never stale.
 pub fn built(path: &str) -> PathBuf {
     static BUILD: Once = Once::new();
-    BUILD.call_once(|| {
-        if std::env::var_os("SUDO_USER").is_none() && std::env::var_os("MAKELEVEL").is_none() {
-            let inherited = std::env::vars()
-                .map(|(name, _)| name)
-                .filter(|name| name.starts_with("CARGO_") && name != "CARGO_HOME");
-            let mut make = Command::new("make");
-            succeed(
-                inherited
-                    .fold(&mut make, Command::env_remove)
-                    .arg("test-artefacts")
-                    .current_dir(project()),
-            );
-        }
-    });
+    BUILD.call_once(build_unless_just_built);
     let file = project().join("target").join(path);
     assert!(
         file.exists(),
@@ -112,29 +115,13 @@ pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
 }
 
-/// A directory that a plain user can read, with the lab's scripts, our two programs, and MPI programs for `root`.
+/// A directory that a plain user can read, with the lab's scripts and its programs for `root`.
 fn stock(root: &Path, plugin: &Path) -> tempfile::TempDir {
     let directory = tempfile::Builder::new()
         .prefix("ucx-check-lab.")
         .tempdir_in("/tmp")
         .unwrap();
-    let script = r#"
-        chmod 755 "$1"; mkdir -m 755 "$1/bin"; install -m 755 "$2"/tests/lab/*.sh "$1"
-        install -m 755 "$3" "$1/spank_ucx_check.so"; install -m 755 "$4" "$1/bin"
-        programs=$5/opt/ucx-check-lab; [ "$5" != / ] || programs=$2/target/lab
-        mkdir -p "$programs"; exec 9>"$programs/lock"; flock 9
-        if ! cmp -s "$2/tests/lab/allreduce.c" "$programs/built.c"; then
-            cp "$2/tests/lab/allreduce.c" "$programs/new.c"; inside=${programs#"${5%/}"}
-            for mpi in mpich openmpi; do chroot "$5" "mpicc.$mpi" -o "$inside/allreduce.$mpi" "$inside/new.c"; done
-            mv "$programs/new.c" "$programs/built.c"
-        fi
-        install -m 755 "$programs"/allreduce.* "$1/bin""#;
-    succeed(Command::new("sh").args(["-ec", script, "-"]).args([
-        directory.path(),
-        project(),
-        plugin,
-        &command(),
-        root,
-    ]));
+    let mut script = Command::new(project().join("tests/lab/stock.sh"));
+    succeed(script.args([directory.path(), root, plugin, &command()]));
     directory
 }

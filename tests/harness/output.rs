@@ -1,7 +1,9 @@
 //! What a job printed, less what depends on Slurm's timing alone.
 
-/// Slurm says these when a job or a step has to wait. One that follows another at once sometimes must: the controller
-/// may learn that the first has ended only after its srun has returned.
+use std::fmt;
+
+/// Slurm says these when a job or a step has to wait. One that follows another at once sometimes
+/// must: the controller may learn that the first has ended only after its srun has returned.
 const WAITING: [&str; 8] = [
     "queued and waiting for resources",
     "has been allocated resources",
@@ -20,14 +22,22 @@ pub struct Output {
     pub status: Option<i32>,
 }
 
+impl fmt::Display for Output {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            Some(status) => write!(formatter, "a job with status {status}:\n{}", self.text),
+            None => write!(formatter, "a job that had to be cut off:\n{}", self.text),
+        }
+    }
+}
+
+fn tells_of_waiting(line: &str) -> bool {
+    let is_slurms = line.starts_with("srun: ") || line.starts_with("salloc: ");
+    is_slurms && WAITING.iter().any(|notice| line.contains(notice))
+}
+
 pub(crate) fn without_waiting(text: &str) -> String {
-    let waited = |line: &str| {
-        ["srun: ", "salloc: "]
-            .iter()
-            .any(|client| line.starts_with(client))
-            && WAITING.iter().any(|notice| line.contains(notice))
-    };
     text.split_inclusive('\n')
-        .filter(|line| !waited(line))
+        .filter(|line| !tells_of_waiting(line))
         .collect()
 }

@@ -1,8 +1,9 @@
 //! A job that is run twice on one cluster: without the plugin, and with it.
 
+use crate::oracle::{self, Flaw, Proof};
 use crate::{Cluster, OK, Output, Plan, assert_has, assert_lacks, explain};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[must_use]
 pub struct Scenario {
     plan: Plan,
@@ -10,11 +11,19 @@ pub struct Scenario {
     setup: String,
     job: String,
     site: &'static str,
-    proof: &'static str,
+    proof: Proof,
+    /// More that its output holds when it works.
+    more_proofs: Vec<Proof>,
     /// What the failure prints, where that is not left to `explain`.
     silent: Option<&'static str>,
-    /// The fault that the failure's output points to, where it cannot tell that one from the true one.
+    /// The fault that the failure's output points to, where it cannot tell that from the true one.
     lookalike: Option<&'static str>,
+}
+
+/// The two runs of a healthy job.
+struct Runs {
+    without: Output,
+    with: Output,
 }
 
 /// A job that fails without the plugin, and whose output `explain` then puts down to this fault.
@@ -25,26 +34,56 @@ pub fn fault(id: &'static str, job: &str) -> Scenario {
     }
 }
 
-/// A job that works without the plugin.
+/// A job that works without the plugin: it ends with status 0, and prints its proof.
 pub fn healthy(job: &str) -> Scenario {
     Scenario {
-        job: job.into(),
-        proof: OK,
-        ..Scenario::default()
+        plan: Plan::default(),
+        fault: "",
+        setup: String::new(),
+        job: format!("set -o pipefail\n{job}"),
+        site: "",
+        proof: Proof {
+            text: OK,
+            times: None,
+        },
+        more_proofs: Vec::new(),
+        silent: None,
+        lookalike: None,
     }
 }
 
+/// Jobs that run one after another. The status of each is printed, and has to be 0.
+pub fn all_healthy(jobs: &[&str]) -> Scenario {
+    let mut script = String::new();
+    for job in jobs {
+        script += &format!("{job}\necho \"job's status: $?\"\n");
+    }
+    healthy(&script).prints("job's status: 0\n", jobs.len())
+}
+
 impl Scenario {
-    /// What its output holds when it works.
-    pub fn proof(self, proof: &'static str) -> Self {
-        Self { proof, ..self }
+    /// What its output holds when it works, and lacks when it fails. The default is [`OK`].
+    pub fn proof(mut self, text: &'static str) -> Self {
+        self.proof.text = text;
+        self
     }
 
-    pub fn setup(self, script: &str) -> Self {
-        Self {
-            setup: format!("{}\n{script}", self.setup),
-            ..self
-        }
+    /// Exactly how often the proof is printed.
+    pub fn times(mut self, times: usize) -> Self {
+        self.proof.times = Some(times);
+        self
+    }
+
+    /// When it works it also prints this, exactly so often.
+    pub fn prints(mut self, text: &'static str, times: usize) -> Self {
+        let times = Some(times);
+        self.more_proofs.push(Proof { text, times });
+        self
+    }
+
+    pub fn setup(mut self, script: &str) -> Self {
+        self.setup += &format!("{script}\n");
+        self
     }
 
     pub fn conf(mut self, lines: &str) -> Self {
@@ -66,20 +105,59 @@ impl Scenario {
         self
     }
 
-    /// Its failure leaves this in its output. `explain` may find no telling line there, and must not name another fault.
-    pub fn silently(self, sign: &'static str) -> Self {
-        Self {
-            silent: Some(sign),
-            ..self
-        }
+    /// Its failure leaves this in its output. `explain` may find no telling line there, and must
+    /// not name another fault.
+    pub fn silently(mut self, sign: &'static str) -> Self {
+        self.silent = Some(sign);
+        self
     }
 
     /// Its failure prints what this other fault's does.
-    pub fn looks_like(self, fault: &'static str) -> Self {
-        Self {
-            lookalike: Some(fault),
-            ..self
-        }
+    pub fn looks_like(mut self, fault: &'static str) -> Self {
+        self.lookalike = Some(fault);
+        self
+    }
+
+    /// With the plugin it works. Returns its output.
+    pub fn works(self) -> String {
+        let cluster = self.show_failure().plugged(self.site);
+        self.run_to_success(&cluster).text
+    }
+
+    /// With the plugin it works, and nothing is said.
+    pub fn is_fixed(self) {
+        assert_lacks(&self.works(), "ucx-check:");
+    }
+
+    /// With the plugin it is told the cause, once, and is left to fail or hang as it did.
+    pub fn is_warned(self, words: &[&str]) {
+        let cluster = self.show_failure().plugged(self.site);
+        let warning = format!("warning [{}]", self.fault);
+        let output = cluster.run_until(&self.job, &|text| text.contains(&warning));
+        cluster.settle();
+        assert_eq!(output.text.matches(&warning).count(), 1, "{output}");
+        assert_has(&output.text, words);
+        assert_lacks(&output.text, "refused [");
+    }
+
+    /// With the plugin it ends promptly, with the cause told once, under either keyword.
+    pub fn is_refused(self, words: &[&str]) {
+        let cluster = self.show_failure();
+        self.assert_refused(&cluster, "optional", words);
+        self.assert_refused(&self.as_at_first(cluster), "required", words);
+    }
+
+    /// It has the same output and status with the plugin as without.
+    pub fn is_untouched(self) {
+        let runs = self.run_both();
+        runs.assert(oracle::same);
+    }
+
+    /// The same, but that it may be warned. Returns its output with the plugin.
+    pub fn still_works(self) -> String {
+        let runs = self.run_both();
+        runs.assert(oracle::same_but_for_messages);
+        runs.with.text
     }
 
     fn start(&self) -> Cluster {
@@ -88,146 +166,88 @@ impl Scenario {
         cluster
     }
 
-    fn run(&self, cluster: &Cluster) -> Output {
+    /// The cluster for another run. Cloud nodes have to be off again, which takes a new one.
+    fn as_at_first(&self, used: Cluster) -> Cluster {
+        if self.plan.cloud.is_some() {
+            drop(used);
+            return self.start();
+        }
+        used.settle();
+        used
+    }
+
+    fn run_to_success(&self, cluster: &Cluster) -> Output {
         let output = cluster.run(&self.job);
         cluster.settle();
+        let proofs = [&[self.proof], self.more_proofs.as_slice()].concat();
+        if let Err(flaw) = oracle::worked(&output, &proofs) {
+            panic!("{flaw:?}\n{}, {output}", cluster.plugin_state());
+        }
         output
     }
 
-    /// Shows the failure. The job's words for our options are left out, since srun would not know them.
-    fn fail(&self) -> Cluster {
+    fn run_both(&self) -> Runs {
         let cluster = self.start();
-        let named = |text: &str| match self.silent {
+        let without = self.run_to_success(&cluster);
+        let cluster = self.as_at_first(cluster).plugged(self.site);
+        let with = self.run_to_success(&cluster);
+        if self.plan.cloud.is_some() {
+            cluster.assert_loaded_on("cloud", "ec0");
+            cluster.assert_loaded_on("cloud", "ec1");
+        } else {
+            cluster.assert_loaded_on("main", "n1");
+        }
+        Runs { without, with }
+    }
+
+    fn shows_its_fault(&self, text: &str) -> bool {
+        match self.silent {
             Some(sign) => text.contains(sign),
             None => explain(text).is_some(),
-        };
-        let text = cluster
-            .run_until(&self.job.replace(" --ucx-check=strict", ""), &named)
-            .text;
-        assert_lacks(&text, self.proof);
-        match self.silent {
-            Some(sign) => {
-                assert_has(&text, &[sign]);
-                assert!(
-                    explain(&text).is_none_or(|id| id == self.fault),
-                    "explain is wrong about:\n{text}"
-                );
-            }
-            None => assert_eq!(
-                explain(&text).as_deref(),
-                self.lookalike.or(Some(self.fault)),
-                "explain, of:\n{text}"
-            ),
-        }
-        // A cloud node's fault can depend on its having been off.
-        if self.plan.cloud.is_some() {
-            return self.start();
-        }
-        cluster.settle();
-        cluster
-    }
-
-    /// With the plugin it works. Returns its output.
-    pub fn works(self) -> String {
-        let cluster = self.fail().plugged(self.site);
-        let text = self.run(&cluster).text;
-        assert_has(&text, &[self.proof]);
-        text
-    }
-
-    /// With the plugin it works, and nothing is said.
-    pub fn is_fixed(self) {
-        assert_lacks(&self.works(), "ucx-check:");
-    }
-
-    /// With the plugin it is told the cause, once, and is left to run.
-    pub fn is_warned(self, words: &[&str]) {
-        let (cluster, warning) = (
-            self.fail().plugged(self.site),
-            format!("warning [{}]", self.fault),
-        );
-        let text = cluster
-            .run_until(&self.job, &|text| text.contains(&warning))
-            .text;
-        cluster.settle();
-        assert_eq!(text.matches(&warning).count(), 1, "{text}");
-        assert_has(&text, words);
-        assert_lacks(&text, "refused [");
-    }
-
-    /// With the plugin it ends by itself, with the cause told once, under either keyword.
-    pub fn is_refused(self, words: &[&str]) {
-        let mut cluster = self.fail();
-        for keyword in ["optional", "required"] {
-            if keyword == "required" && self.plan.cloud.is_some() {
-                cluster = self.start();
-            }
-            cluster.plug(keyword, self.site);
-            let Output { text, status } = self.run(&cluster);
-            assert!(
-                status.is_some_and(|status| status != 0) || text.contains("launcher failed"),
-                "{status:?}:\n{text}"
-            );
-            assert_eq!(
-                text.matches(&format!("refused [{}]", self.fault)).count(),
-                1,
-                "{text}"
-            );
-            assert_has(&text, words);
-            assert_lacks(&text, self.proof);
-            assert_eq!(
-                explain(&text).as_deref(),
-                Some(self.fault),
-                "explain, of:\n{text}"
-            );
         }
     }
 
-    fn both(&self) -> [Output; 2] {
+    /// Runs it without the plugin, and returns the cluster for the run with it.
+    fn show_failure(&self) -> Cluster {
         let cluster = self.start();
-        let without = self.run(&cluster);
-        let cluster = cluster.plugged(self.site);
-        let outputs = [without, self.run(&cluster)];
-        outputs
-            .iter()
-            .for_each(|output| assert_has(&output.text, &[self.proof]));
-        // The nodes load it too: only they print this summary.
-        if self.plan.cloud.is_none() {
-            assert_has(
-                &cluster.run("srun --ucx-check -w n1 true").text,
-                &["checked 1 task"],
-            );
+        // srun would not know our option.
+        let job = self.job.replace(" --ucx-check=strict", "");
+        let output = cluster.run_until(&job, &|text| self.shows_its_fault(text));
+        assert_lacks(&output.text, self.proof.text);
+        let explained = explain(&output.text);
+        if let Some(sign) = self.silent {
+            assert_has(&output.text, &[sign]);
+            let is_right = explained.is_none_or(|id| id == self.fault);
+            assert!(is_right, "explain is wrong about {output}");
+        } else {
+            let expected = self.lookalike.unwrap_or(self.fault);
+            assert_eq!(explained.as_deref(), Some(expected), "explain, of {output}");
         }
-        outputs
+        self.as_at_first(cluster)
     }
 
-    /// It has the same output and status with the plugin as without.
-    pub fn is_untouched(self) {
-        let outputs = self.both();
-        // UCX stamps its warnings, and Slurm numbers its jobs.
-        let [without, with] = outputs.each_ref().map(|output| {
-            let mut lines: Vec<_> = output
-                .text
-                .lines()
-                .map(|line| line.replace(|c: char| c.is_ascii_digit() || c == ' ', ""))
-                .collect();
-            lines.sort();
-            lines
-        });
-        assert!(
-            without == with,
-            "without:\n{}\nwith:\n{}",
-            outputs[0].text,
-            outputs[1].text
+    fn assert_refused(&self, cluster: &Cluster, keyword: &str, words: &[&str]) {
+        cluster.plug(keyword, self.site);
+        let output = cluster.run_refused(&self.job);
+        cluster.settle();
+        if let Err(flaw) = oracle::refused(&output, self.fault) {
+            panic!("{flaw:?}\nunder {keyword}, {output}");
+        }
+        assert_has(&output.text, words);
+        assert_lacks(&output.text, self.proof.text);
+        let explained = explain(&output.text);
+        assert_eq!(
+            explained.as_deref(),
+            Some(self.fault),
+            "explain, of {output}"
         );
-        if let [Some(without), Some(with)] = outputs.map(|output| output.status) {
-            assert_eq!(without, with);
-        }
     }
+}
 
-    /// It works with the plugin as without, though it may be warned. Returns its output with the plugin.
-    pub fn still_works(self) -> String {
-        let [_, with] = self.both();
-        with.text
+impl Runs {
+    fn assert(&self, judge: fn(&Output, &Output) -> Result<(), Flaw>) {
+        if let Err(flaw) = judge(&self.without, &self.with) {
+            panic!("{flaw:?}\nwithout, {}\nwith, {}", self.without, self.with);
+        }
     }
 }

@@ -9,13 +9,19 @@ export SLURM_PMIX_FENCE=ring
 OVER_UCX="OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any"
 
 # drain: wait until no job is left, but for one that stays completing on a cloud node that the controller cannot resolve.
-drain() { while squeue -h -o '%P %t' | grep -qv 'cloud CG'; do sleep 0.1; done; }
+drain() { while grep -qv 'cloud CG' < <(squeue -h -o '%P %t'); do sleep 0.1; done; }
 
-# batch [OPTION...] SCRIPT: submit it, and show its output until it and any job that it submits have ended.
+# batch [OPTION...] SCRIPT: submit it, and show its output until it and any job that it submits have ended. The status is
+# the script's; of an array, the highest.
 batch() {
-    local out
+    local out id status signal highest=0
     out=$(mktemp -p "$HOME")
-    sbatch -Q -o "$out" --open-mode=append "${@:1:$#-1}" --wrap "OUT=$out; ${*: -1}" || return
+    id=$(sbatch --parsable -o "$out" --open-mode=append "${@:1:$#-1}" --wrap "OUT=$out; ${*: -1}") || return
     drain &
     tail -s 0.05 -n +1 -f --pid=$! "$out"
+    while IFS=: read -r status signal; do
+        ((signal == 0)) || status=$((128 + signal))
+        ((status <= highest)) || highest=$status
+    done <<<"$(scontrol show job "$id" | grep -oP ' ExitCode=\K[0-9:]+' || echo 255:0)"
+    return "$highest"
 }

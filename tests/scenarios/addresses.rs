@@ -57,7 +57,7 @@ fn sruns_refusal_ends_the_launcher_that_started_it() {
     cluster.setup("forget n1 n2");
     for launch in ["$MPIEXEC -n 2 -ppn 1 $MPICH", "$MPIRUN -n 2 $OMPI"] {
         let text = cluster
-            .run(&format!("batch -N2 '{launch} || echo launcher failed'"))
+            .run_refused(&format!("batch -N2 '{launch} || echo launcher failed'"))
             .text;
         assert_has(
             &text,

@@ -1,12 +1,17 @@
 //! Odd jobs with nothing wrong.
 
-use lab::{common, healthy};
+use lab::{all_healthy, common, healthy};
 
 #[test]
 fn every_launcher() {
-    let job = "srun -N2 --mpi=pmix $OMPI; srun -N2 --mpi=pmi2 $MPICH; batch -N2 '$MPIRUN -n 2 $OMPI; $MPIEXEC -n 2 -ppn 1 $MPICH'
-        srun -n1 -c2 mpirun.openmpi --oversubscribe --bind-to none -n 2 $OMPI; echo end";
-    healthy(job).proof("end").is_untouched();
+    all_healthy(&[
+        "srun -N2 --mpi=pmix $OMPI",
+        "srun -N2 --mpi=pmi2 $MPICH",
+        "batch -N2 '$MPIRUN -n 2 $OMPI && $MPIEXEC -n 2 -ppn 1 $MPICH'",
+        "srun -n1 -c2 mpirun.openmpi --oversubscribe --bind-to none -n 2 $OMPI",
+    ])
+    .times(5)
+    .is_untouched();
 }
 
 #[test]
@@ -16,8 +21,12 @@ fn a_step_that_has_to_wait_for_another() {
 
 #[test]
 fn a_failing_program_keeps_its_status() {
-    healthy("srun -N2 sh -c 'exit 3'; echo status $?; srun /no/such/program; echo status $?")
-        .proof("status 2")
+    let job = "srun -N2 sh -c 'exit 3'; echo status $?; srun /no/such/program; echo status $?
+        batch 'exit 5'; echo status $?";
+    healthy(job)
+        .proof("status 2\n")
+        .prints("status 3\n", 1)
+        .prints("status 5\n", 1)
         .is_untouched();
 }
 

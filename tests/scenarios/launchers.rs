@@ -1,6 +1,6 @@
 //! `pmi-mismatch` and `hostname-resolution`.
 
-use lab::{Cluster, OK, assert_has, assert_lacks, fault, healthy};
+use lab::{Cluster, OK, all_healthy, assert_has, assert_lacks, fault, healthy};
 
 const PMI: &str = "pmi-mismatch";
 
@@ -75,20 +75,31 @@ fn strict_chooses_pmi2_for_mpich() {
 
 #[test]
 fn meant_worlds_of_one_are_untouched() {
-    let job = "srun -N2 -n4 --mpi=none $MPICH; srun -n1 $MPICH; srun -n2 ./farm; srun -n2 $OMPI --help; batch -n4 $OMPI; echo end";
-    healthy(job)
-        .setup("script farm '[ $SLURM_PROCID = 1 ] || $MPICH'")
-        .proof("end")
-        .is_untouched();
+    all_healthy(&[
+        "srun -N2 -n4 --mpi=none $MPICH",
+        "srun -n1 $MPICH",
+        "srun -n2 ./farm",
+        "srun -n2 $OMPI --help",
+        "batch -n4 $OMPI",
+    ])
+    .setup("script farm '[ $SLURM_PROCID = 1 ] || $MPICH'")
+    .proof("OK n=1 ")
+    .times(7)
+    .prints("usage\n", 2)
+    .is_untouched();
 }
 
 #[test]
 fn a_preloaded_profiler_does_not_make_a_program_an_mpi_one() {
     let setup = "echo 'int MPI_Init(); void *keep = MPI_Init;' | mpicc.mpich -shared -fPIC -x c -o $LAB/profiler.so -";
-    let job =
-        "UCX_NET_DEVICES=ib0 srun -N2 --export=ALL,LD_PRELOAD=$LAB/profiler.so --mpi=pmi2 hostname
-        LD_PRELOAD=$LAB/profiler.so srun -N2 hostname";
-    healthy(job).setup(setup).proof("n2\n").is_untouched();
+    all_healthy(&[
+        "UCX_NET_DEVICES=ib0 srun -N2 --export=ALL,LD_PRELOAD=$LAB/profiler.so --mpi=pmi2 hostname",
+        "LD_PRELOAD=$LAB/profiler.so srun -N2 hostname",
+    ])
+    .setup(setup)
+    .proof("n2\n")
+    .times(2)
+    .is_untouched();
 }
 
 #[test]
@@ -130,10 +141,8 @@ fn every_node_takes_mpiexecs_host_name_for_its_own() {
 #[test]
 fn a_nodes_own_name_on_loopback_is_untouched() {
     let setup = "for n in n1 n2; do forget $n $n; hosts $n \"127.0.1.1 $n\"; done";
-    healthy(&format!(
-        "{MPIEXEC}; batch -N2 '$MPIRUN -n 2 $OMPI'; echo end"
-    ))
-    .setup(setup)
-    .proof("end")
-    .is_untouched();
+    all_healthy(&[MPIEXEC, "batch -N2 '$MPIRUN -n 2 $OMPI'"])
+        .setup(setup)
+        .times(2)
+        .is_untouched();
 }

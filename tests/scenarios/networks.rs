@@ -1,6 +1,6 @@
 //! `unroutable-interface`, `bad-device-selection` and `bad-transport-selection`.
 
-use lab::{Cluster, assert_has, assert_lacks, fault, healthy};
+use lab::{Cluster, all_healthy, assert_has, fault, healthy};
 
 const BRIDGE: &str = "unroutable-interface";
 const DEVICE: &str = "bad-device-selection";
@@ -52,18 +52,17 @@ fn a_bridge_that_is_the_uplink_stays() {
 
 #[test]
 fn the_users_choice_of_interfaces_stands_wherever_it_is_made() {
-    let job = r#"include=btl_tcp_if_include
-        batch -N2 "$MPIRUN --mca $include eth0 -n 2 $OMPI; $MPIRUN -x OMPI_MCA_$include=eth0 -n 2 $OMPI; $MPIRUN -n 2 ./choose"
-        srun -N2 --mpi=pmix ./choose
-        mkdir -p .openmpi; echo "$include = eth0" >.openmpi/mca-params.conf; srun -N2 --mpi=pmix $OMPI; rm -r .openmpi
-        echo end"#;
-    let text = healthy(job)
-        .setup(DOCKER)
-        .setup("script choose 'OMPI_MCA_btl_tcp_if_include=eth0 exec $OMPI'")
-        .proof("end")
-        .still_works();
-    assert_eq!(text.matches("ALLREDUCE OK n=2 ").count(), 5, "{text}");
-    assert_lacks(&text, "ucx-check:");
+    all_healthy(&[
+        r#"include=btl_tcp_if_include; batch -N2 "$MPIRUN --mca $include eth0 -n 2 $OMPI &&
+            $MPIRUN -x OMPI_MCA_$include=eth0 -n 2 $OMPI && $MPIRUN -n 2 ./choose""#,
+        "srun -N2 --mpi=pmix ./choose",
+        r#"mkdir .openmpi; echo "$include = eth0" >.openmpi/mca-params.conf
+            srun -N2 --mpi=pmix $OMPI && rm -r .openmpi"#,
+    ])
+    .setup(DOCKER)
+    .setup("script choose 'OMPI_MCA_btl_tcp_if_include=eth0 exec $OMPI'")
+    .times(5)
+    .is_untouched();
 }
 
 #[test]
@@ -154,20 +153,29 @@ fn under_mpiexec_it_is_only_a_warning() {
 
 #[test]
 fn odd_lists_that_work_are_untouched() {
-    let job = format!(
-        "UCX_NET_DEVICES=mlx5_0:1,eth0 {MPICH}; UCX_TLS=rc,sm,self srun -N1 -n2 --mpi=pmi2 $MPICH; env $OVER_UCX {OMPI}
-        UCX_NET_DEVICES=mlx5_0:1 srun -N2 printenv UCX_NET_DEVICES; UCX_TLS=rc NCCL_SOCKET_IFNAME=ib {OMPI}
-        OMPI_MCA_btl_tcp_if_include=10.77.0.0/24 {OMPI}; OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_include=ib0 {MPICH}; echo end"
-    );
-    healthy(&job).proof("end").is_untouched();
+    all_healthy(&[
+        &format!("UCX_NET_DEVICES=mlx5_0:1,eth0 {MPICH}"),
+        "UCX_TLS=rc,sm,self srun -N1 -n2 --mpi=pmi2 $MPICH",
+        &format!("env $OVER_UCX {OMPI}"),
+        "UCX_NET_DEVICES=mlx5_0:1 srun -N2 printenv UCX_NET_DEVICES",
+        &format!("UCX_TLS=rc NCCL_SOCKET_IFNAME=ib {OMPI}"),
+        &format!("OMPI_MCA_btl_tcp_if_include=10.77.0.0/24 {OMPI}"),
+        &format!("OMPI_MCA_pml=ucx OMPI_MCA_btl_tcp_if_include=ib0 {MPICH}"),
+    ])
+    .times(6)
+    .is_untouched();
 }
 
 #[test]
 fn what_never_leaves_its_node_is_not_refused() {
-    let job =
-        "UCX_TLS=sm,self srun -N2 --mpi=none $MPICH; UCX_NET_DEVICES=lo srun -N2 --mpi=none $MPICH
-        UCX_TLS=sm,self batch -N2 '$MPIEXEC -hosts n2 -n 2 $MPICH'; echo end";
-    healthy(job).proof("end").is_untouched();
+    all_healthy(&[
+        "UCX_TLS=sm,self srun -N2 --mpi=none $MPICH",
+        "UCX_NET_DEVICES=lo srun -N2 --mpi=none $MPICH",
+        "UCX_TLS=sm,self batch -N2 '$MPIEXEC -hosts n2 -n 2 $MPICH'",
+    ])
+    .times(1)
+    .prints("OK n=1 ", 4)
+    .is_untouched();
     healthy("UCX_TLS=sm,self srun -N2 ucx_info -v")
         .proof("Version")
         .still_works();

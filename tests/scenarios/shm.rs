@@ -1,6 +1,6 @@
 //! `shm-unusable`, `shm-too-small` and `tmpdir-unusable`, and the refusal that ends a step.
 
-use lab::{Cluster, Plan, assert_has, common, fault, healthy};
+use lab::{Cluster, Plan, all_healthy, assert_has, common, fault, healthy};
 
 const MPICH: &str = "srun -N2 --mpi=pmi2 $MPICH";
 const FOUR_MPICH: &str = "srun -N2 -n4 --ntasks-per-node=2 --mpi=pmi2 $MPICH";
@@ -132,7 +132,7 @@ fn a_refusal_in_one_component_spares_the_steps_of_another() {
     let job = "batch -N2 --ntasks-per-node=2 -w 'n[1-2]' : -w n3 'srun --het-group=1 -N1 -n1 --ntasks-per-node=1 ./bystander &
         until [ -e up ]; do sleep 0.05; done; srun --het-group=0 --mpi=pmi2 $MPICH || touch over; wait'";
     assert_has(
-        &cluster.run(job).text,
+        &cluster.run_refused(job).text,
         &["n2: refused [shm-too-small]", "spared"],
     );
     cluster.settle();
@@ -153,7 +153,9 @@ fn a_refusal_on_one_node_exits_78_and_can_be_skipped() {
     let cluster = Cluster::with("");
     cluster.setup("fill n2 /dev/shm");
     assert_eq!(
-        cluster.run("srun -w n2 -n3 --mpi=pmi2 $MPICH").status,
+        cluster
+            .run_refused("srun -w n2 -n3 --mpi=pmi2 $MPICH")
+            .status,
         Some(78)
     );
     assert_has(
@@ -185,19 +187,26 @@ fn strict_refuses_under_mpirun_which_swallows_its_daemons_output() {
 
 #[test]
 fn programs_that_do_not_need_it_are_untouched() {
-    let job = "srun -N2 -n4 echo done; srun -N2 -n4 --mpi=pmix $OMPI; UCX_TLS=tcp,self srun -N2 --mpi=pmi2 $MPICH";
-    healthy(job)
-        .setup("on 'n1 n2' 'chmod 755 /dev/shm'")
-        .is_untouched();
+    all_healthy(&[
+        "srun -N2 -n4 echo done",
+        "srun -N2 -n4 --mpi=pmix $OMPI",
+        "UCX_TLS=tcp,self srun -N2 --mpi=pmi2 $MPICH",
+    ])
+    .setup("on 'n1 n2' 'chmod 755 /dev/shm'")
+    .prints("OK n=4 ", 1)
+    .is_untouched();
 }
 
 #[test]
 fn scripts_and_worlds_of_one_are_not_refused_for_a_full_one() {
-    let job = "srun -N1 -n2 sh -c 'echo ran'; UCX_TLS=self srun -N1 -n2 --mpi=none $MPICH";
-    healthy(job)
-        .setup("fill 'n1 n2' /dev/shm")
-        .proof("OK n=1 ")
-        .is_untouched();
+    all_healthy(&[
+        "srun -N1 -n2 sh -c 'echo ran'",
+        "UCX_TLS=self srun -N1 -n2 --mpi=none $MPICH",
+    ])
+    .setup("fill 'n1 n2' /dev/shm")
+    .proof("OK n=1 ")
+    .times(2)
+    .is_untouched();
 }
 
 #[test]
@@ -213,9 +222,11 @@ fn a_full_tmpdir_under_mpirun() {
 
 #[test]
 fn tmpdirs_that_harm_nothing_are_untouched() {
-    let job = "TMPDIR=/tmp/full srun -N2 --mpi=pmix $OMPI; TMPDIR=/tmp/a/b/c batch -N2 '$MPIRUN -n 2 $OMPI'; echo end";
-    healthy(job)
-        .setup("fill 'n1 n2' /tmp/full")
-        .proof("end")
-        .is_untouched();
+    all_healthy(&[
+        "TMPDIR=/tmp/full srun -N2 --mpi=pmix $OMPI",
+        "TMPDIR=/tmp/a/b/c batch -N2 '$MPIRUN -n 2 $OMPI'",
+    ])
+    .setup("fill 'n1 n2' /tmp/full")
+    .times(2)
+    .is_untouched();
 }

@@ -4,19 +4,25 @@ use std::time::Duration;
 
 use lab::{Cluster, OK, Plan, assert_has, assert_lacks, common, explain};
 
-/// Runs a job without `$RUN`, where it must fail of `fault`, and returns its output with it.
+/// Runs a job with an empty `$RUN`, where it must fail of `fault`.
+fn fails_without(cluster: &Cluster, fault: &str, job: &str) {
+    let output = cluster.run_until(job, &|text| explain(text).is_some());
+    cluster.settle();
+    assert_lacks(&output.text, OK);
+    assert_eq!(explain(&output.text).as_deref(), Some(fault), "{output}");
+}
+
+fn wrapped(job: &str) -> String {
+    format!("export RUN='ucx-check run --'; {job}")
+}
+
+/// The output of a job that fails of `fault` without `$RUN`, and succeeds with it.
 fn with_and_without(cluster: &Cluster, fault: &str, job: &str) -> String {
-    let run = |wrapper: &str, enough: &dyn Fn(&str) -> bool| {
-        let text = cluster
-            .run_until(&format!("export RUN='{wrapper}'; {job}"), enough)
-            .text;
-        cluster.settle();
-        text
-    };
-    let without = run("", &|text| explain(text).is_some());
-    assert_lacks(&without, OK);
-    assert_eq!(explain(&without).as_deref(), Some(fault), "{without}");
-    run("ucx-check run --", &|_| false)
+    fails_without(cluster, fault, job);
+    let output = cluster.run(&wrapped(job));
+    cluster.settle();
+    assert_eq!(output.status, Some(0), "{output}");
+    output.text
 }
 
 #[test]
@@ -33,7 +39,9 @@ fn it_sees_what_a_script_exported() {
     let cluster = Plan::default().start();
     let job =
         "batch -N2 'export UCX_TLS=rc,sm,self; $MPIEXEC -n 4 -ppn 2 $RUN $MPICH; echo status $?'";
-    let text = with_and_without(&cluster, "bad-transport-selection", job);
+    fails_without(&cluster, "bad-transport-selection", job);
+    let text = cluster.run_refused(&wrapped(job)).text;
+    cluster.settle();
     assert!(
         (1..=2).contains(&text.matches("refused [bad-transport-selection]").count()),
         "{text}"
@@ -45,7 +53,8 @@ fn it_sees_what_a_script_exported() {
 fn its_refusal_ends_a_step_of_srun() {
     let cluster = Plan::default().start();
     cluster.setup("fill n2 /dev/shm");
-    let output = cluster.run("srun -N2 --ntasks-per-node=2 --mpi=pmi2 ucx-check run $MPICH");
+    let output =
+        cluster.run_refused("srun -N2 --ntasks-per-node=2 --mpi=pmi2 ucx-check run $MPICH");
     assert!(output.status.is_some_and(|status| status != 0));
     assert_eq!(
         output.text.matches("refused [shm-too-small]").count(),
