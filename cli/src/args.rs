@@ -7,8 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use ucx_check_core::{FaultId, Mode};
 
-const EXIT_STATUS: &str = "Exit status: 1 when there is a finding of severity error, 2 for wrong usage or unreadable \
-    input, else 0. `run` passes on its command's, and uses 78 for a refusal and 125 to 127 as env does.";
+const EXIT_STATUS: &str = "Exit status: 1 when there is a finding of severity error, 2 for wrong \
+    usage, unreadable input or unwritable output, else 0. `run` passes on its command's, and uses \
+    78 for a refusal and 125 to 127 as env does.";
 
 /// Finds, repairs and explains the faults that kill MPI jobs at launch.
 #[derive(Parser)]
@@ -29,8 +30,8 @@ pub enum Command {
     Node(Node),
     /// Repair what can be repaired, then execute a command in place
     ///
-    /// It needs no plugin and no root. Use it where hooks cannot see: inside a container, after a batch script has
-    /// exported its variables, or for the ranks of mpirun.
+    /// It needs no plugin and no root. Use it where hooks cannot see: inside a container, after a
+    /// batch script has exported its variables, or for the ranks of mpirun.
     Run(Run),
     /// Name the root cause of a failed job from its log, or sum up an audit period from slurmd's
     Explain(Explain),
@@ -124,7 +125,8 @@ pub struct Sweep {
     #[arg(short = 'w', long, value_name = "NODES")]
     pub nodelist: Option<String>,
     /// How long a node may take to answer
-    #[arg(long, value_name = "SECONDS", default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..=3600))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 8)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
     pub timeout: u64,
     #[command(flatten)]
     pub site: SiteOptions,

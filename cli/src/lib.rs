@@ -1,4 +1,5 @@
-//! The `ucx-check` command. This is a library only so that tests can reach its parsers; nothing in it is stable.
+//! The `ucx-check` command. This is a library only so that tests can reach its parsers; nothing in
+//! it is stable.
 #![doc(hidden)]
 #![allow(missing_docs)]
 
@@ -12,46 +13,65 @@ mod run;
 pub mod support;
 pub mod sweep;
 
+use std::fmt::Display;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use args::{Cli, Command};
-use support::{output, probe};
+use support::child::ChildError;
+use support::output::{self, TROUBLE};
+use support::probe;
 
-/// Why a command could not do its work, as a sentence for the user.
+/// Why a command that has no error type of its own could not do its work, as a sentence.
 pub type Failure = String;
 
-const WRONG_USAGE: u8 = 2;
+impl From<ChildError> for Failure {
+    fn from(error: ChildError) -> Self {
+        error.to_string()
+    }
+}
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let Cli { json, command } = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => {
-            let _ = error.print();
-            let in_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
-            let status = if in_run {
-                run::OWN_FAILURE
-            } else {
-                WRONG_USAGE
-            };
-            return ExitCode::from(if error.use_stderr() { status } else { 0 });
-        }
+        Err(answer) => return help_or_usage(&answer),
     };
-    let result = match cli.command {
-        Command::Node(options) => node::main(&options, cli.json),
-        Command::Run(options) => Ok(run::main(&options, cli.json)),
-        Command::Explain(options) => explain::main(&options, cli.json),
-        Command::Faults(options) => Ok(faults::main(options.id, cli.json)),
-        Command::Doctor(options) => doctor::main(&options, cli.json),
-        Command::Sweep(options) => sweep::main(&options, cli.json),
-        Command::Survey(options) => Ok(sweep::survey::main(&options)),
-        Command::Series { plugin } => doctor::print_series(&plugin),
-        Command::ProbeChild => Ok(probe::ucp::main()),
-        Command::Generate { directory } => manual::generate(&directory),
-    };
-    result.unwrap_or_else(|failure| {
-        output::complain(&failure);
-        ExitCode::from(WRONG_USAGE)
+    match command {
+        Command::Node(options) => conclude(node::main(&options, json)),
+        Command::Run(options) => run::main(&options, json),
+        Command::Explain(options) => conclude(explain::main(&options, json)),
+        Command::Faults(options) => faults::main(options.id, json),
+        Command::Doctor(options) => conclude(doctor::main(&options, json)),
+        Command::Sweep(options) => conclude(sweep::main(&options, json)),
+        Command::Survey(options) => conclude(sweep::survey::main(&options)),
+        Command::Series { plugin } => conclude(doctor::print_series(&plugin)),
+        Command::ProbeChild => probe::ucp::main(),
+        Command::Generate { directory } => conclude(manual::generate(&directory)),
+    }
+}
+
+/// A command's exit status. One that could not do its work says why.
+fn conclude(result: Result<ExitCode, impl Display>) -> ExitCode {
+    result.unwrap_or_else(|error| {
+        output::complain(&error);
+        ExitCode::from(TROUBLE)
     })
+}
+
+/// Prints clap's answer to a command line that runs nothing: help, the version or a complaint.
+fn help_or_usage(answer: &clap::Error) -> ExitCode {
+    if answer.use_stderr() {
+        let _ = answer.print();
+    } else {
+        match output::print(&answer.render().ansi().to_string()) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(error) => output::complain(&error),
+        }
+    }
+    // The low statuses of `run` are its command's.
+    if std::env::args_os().nth(1).is_some_and(|word| word == "run") {
+        return ExitCode::from(run::OWN_FAILURE);
+    }
+    ExitCode::from(TROUBLE)
 }

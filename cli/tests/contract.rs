@@ -2,8 +2,9 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
@@ -100,6 +101,58 @@ fn the_exit_statuses() {
         assert_eq!(output.status.code(), Some(status), "{line}");
         assert_eq!(output.stderr.is_empty(), status < 2, "{line}");
     }
+}
+
+/// Command lines that print something with no Slurm at hand.
+const PRINTING: [&str; 9] = [
+    "faults",
+    "faults --json",
+    "faults memlock-limit",
+    "explain /dev/null",
+    "node",
+    "doctor --config /dev/null",
+    "survey",
+    "--help",
+    "--version",
+];
+
+#[test]
+fn output_that_cannot_be_written_is_status_2() {
+    for line in PRINTING {
+        let full = File::create("/dev/full").unwrap();
+        let read_only = File::open("/dev/null").unwrap();
+        for sink in [full, read_only] {
+            let output = ucx_check(line.split(' ')).stdout(sink).output().unwrap();
+            let complaint = String::from_utf8(output.stderr).unwrap();
+            assert_eq!(output.status.code(), Some(2), "{line}");
+            assert!(complaint.contains("cannot write to standard"), "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_reader_that_has_gone_changes_nothing() {
+    for line in PRINTING {
+        let mut reader = Command::new("true").stdin(Stdio::piped()).spawn().unwrap();
+        let pipe = reader.stdin.take().unwrap();
+        reader.wait().unwrap();
+        let output = ucx_check(line.split(' ')).stdout(pipe).output().unwrap();
+        let usual = run(line);
+        assert_eq!(output.status, usual.status, "{line}");
+        assert_eq!(output.stderr, usual.stderr, "{line}");
+    }
+}
+
+#[test]
+fn starting_a_program_with_sigchld_ignored_is_no_crash() {
+    let output = Command::new("bash")
+        .args(["-c", "trap '' CHLD; exec $0 node --probe --json"])
+        .arg(env!("CARGO_BIN_EXE_ucx-check"))
+        .env("SLURM_CONF", "/no/such/slurm.conf")
+        .output()
+        .unwrap();
+    let answer: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(answer["probe"]["state"].is_string(), "{answer}");
 }
 
 #[test]

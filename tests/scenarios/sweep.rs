@@ -84,3 +84,12 @@ fn hostlists_mean_what_they_mean_to_slurm() {
         assert_eq!(again, names, "{list} as {}", fold(&names));
     }
 }
+
+#[test]
+fn a_token_in_the_environment_does_not_reach_srun() {
+    let cluster = Plan::default().start();
+    // The lab issues no tokens, so sinfo, which a real one would serve, is run without it.
+    cluster.setup("script sinfo 'exec env -u SLURM_JWT /usr/bin/sinfo \"$@\"'");
+    let output = cluster.run("PATH=$LAB/work:$PATH SLURM_JWT=a.b.c ucx-check sweep --timeout 60");
+    assert_has(&output.text, &["checked 2 of 2 nodes"]);
+}

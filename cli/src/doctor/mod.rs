@@ -97,15 +97,15 @@ fn ask_controller(conf: Option<&SlurmConf>) -> Result<SlurmConf, Failure> {
     scontrol
         .args(["show", "config"])
         .envs(conf.map(|conf| ("SLURM_CONF", &conf.path)));
-    child::output(&mut scontrol, Duration::from_secs(3))
-        .map(|listing| SlurmConf::from_listing(&listing))
+    let listing = child::output(&mut scontrol, Duration::from_secs(3))?;
+    Ok(SlurmConf::from_listing(&listing))
 }
 
 /// For the packages' version.
 pub fn print_series(plugin: &std::path::Path) -> Result<ExitCode, Failure> {
     let identity = plugin_file::identify(plugin)
         .ok_or_else(|| format!("{} is not a Slurm plugin", Place::end_of(plugin)))?;
-    output::print(&format!("{}\n", identity.series));
+    output::print(&format!("{}\n", identity.series)).map_err(|error| error.to_string())?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,18 +1,22 @@
-//! `ucx-check faults`.
+//! `ucx-check faults`: the catalogue as a table, or one fault's entry.
 
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use ucx_check_core::FaultId;
 
+use crate::support::fault_text::{how_checked, is_checked, wrap};
 use crate::support::output::{self, bold};
 
-pub const LOG_ONLY: &str = "Not checked before a launch; `ucx-check explain` finds it in a log.";
+const WIDTH: usize = 80;
 
 pub fn main(id: Option<FaultId>, json: bool) -> ExitCode {
-    let faults = id.as_ref().map_or(FaultId::ALL, std::slice::from_ref);
-    let catalogue = json!({"faults": faults.iter().copied().map(as_json).collect::<Vec<_>>()});
-    output::finish(json, &[], catalogue, || id.map_or_else(table, entry))
+    let (faults, text) = match id {
+        Some(fault) => (vec![fault], entry(fault)),
+        None => (FaultId::ALL.to_vec(), table()),
+    };
+    let entries: Vec<Value> = faults.into_iter().map(as_json).collect();
+    output::finish(json, &[], json!({"faults": entries}), || text)
 }
 
 fn as_json(fault: FaultId) -> Value {
@@ -29,19 +33,12 @@ fn as_json(fault: FaultId) -> Value {
 }
 
 fn table() -> String {
-    let row = |fault: &FaultId| {
-        let when = if fault.manual().check.is_some() {
-            "launch"
-        } else {
-            "log"
-        };
-        format!("{fault:<26}{when:<8}{}\n", fault.manual().title)
-    };
-    let head = bold(&format!("{:<26}{:<8}FAULT", "ID", "FOUND"));
-    format!(
-        "{head}\n{}",
-        FaultId::ALL.iter().map(row).collect::<String>()
-    )
+    let mut table = bold(&format!("{:<26}{:<8}FAULT", "ID", "FOUND")) + "\n";
+    for &fault in FaultId::ALL {
+        let when = if is_checked(fault) { "launch" } else { "log" };
+        table += &format!("{fault:<26}{when:<8}{}\n", fault.manual().title);
+    }
+    table
 }
 
 fn entry(fault: FaultId) -> String {
@@ -50,21 +47,10 @@ fn entry(fault: FaultId) -> String {
         "{}: {}\n\n{}\n\n{}\n\n  you:     {}\n  admin:   {}\n  confirm: {}\n",
         bold(fault.as_str()),
         manual.title,
-        wrap(manual.cause, 80),
-        wrap(manual.check.unwrap_or(LOG_ONLY), 80),
+        wrap(manual.cause, WIDTH),
+        wrap(how_checked(fault), WIDTH),
         manual.user,
         manual.admin,
         manual.confirm,
     )
-}
-
-pub fn wrap(text: &str, width: usize) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut() {
-            Some(line) if line.len() + 1 + word.len() <= width => *line = format!("{line} {word}"),
-            _ => lines.push(word.into()),
-        }
-    }
-    lines.join("\n")
 }

@@ -2,6 +2,7 @@
 
 pub mod child;
 pub mod config;
+pub mod fault_text;
 pub mod logs;
 pub mod output;
 pub mod probe;

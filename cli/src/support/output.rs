@@ -1,13 +1,25 @@
 //! What the command prints: text, JSON, progress, and the exit status that goes with them.
 
-use std::io::Write;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use anstream::AutoStream;
+use anstyle::Style;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use ucx_check_core::{Action, Finding, Scope, Severity};
+
+/// The exit status for wrong usage, unreadable input and unwritable output.
+pub const TROUBLE: u8 = 2;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to standard output: {0}")]
+pub struct WriteError(#[from] io::Error);
 
 /// A finding as JSON has it. Fields are only ever added.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,33 +104,48 @@ pub fn document(items: &[Item], more: Value) -> String {
 
 /// Prints the result in the form asked for, and gives its exit status.
 pub fn finish(json: bool, items: &[Item], more: Value, text: impl FnOnce() -> String) -> ExitCode {
-    print(&if json { document(items, more) } else { text() });
-    ExitCode::from(u8::from(items.iter().any(Item::is_error)))
+    let answer = if json { document(items, more) } else { text() };
+    if let Err(error) = print(&answer) {
+        complain(&error);
+        return ExitCode::from(TROUBLE);
+    }
+    if items.iter().any(Item::is_error) {
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }
 
-/// To standard output, without its colours unless that is a terminal. A reader that has gone away is no error.
-pub fn print(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
+/// To standard output, without its colours unless that is a terminal. A reader that has gone away
+/// is no error.
+pub fn print(text: &str) -> Result<(), WriteError> {
+    // `io::Stdout` would hide the error of a descriptor that is not open for writing.
+    let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    match AutoStream::auto(stdout).write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }
 
-pub fn complain(message: &str) {
-    let _ = std::io::stderr().write_all(format!("ucx-check: {message}\n").as_bytes());
+pub fn complain(message: &(impl Display + ?Sized)) {
+    // One write, so that the lines of several ranks do not mix.
+    let _ = io::stderr().write_all(format!("ucx-check: {message}\n").as_bytes());
 }
 
 pub fn bold(text: &str) -> String {
-    format!("\x1b[1m{text}\x1b[0m")
+    let style = Style::new().bold();
+    format!("{style}{text}{style:#}")
 }
 
 /// A bar on standard error, if that is a terminal. It clears itself when dropped.
 pub fn progress(length: Option<u64>, template: &str) -> ProgressBar {
     let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
-    bar.set_style(
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
-    );
+    if let Ok(style) = ProgressStyle::with_template(template) {
+        bar.set_style(style);
+    }
     if !bar.is_hidden() {
         // The first frame is drawn here, since the ticking thread may be late.
         bar.tick();
         bar.enable_steady_tick(Duration::from_millis(200));
     }
-    bar.with_finish(indicatif::ProgressFinish::AndClear)
+    bar.with_finish(ProgressFinish::AndClear)
 }

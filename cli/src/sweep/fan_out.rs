@@ -1,150 +1,169 @@
-//! Running the survey on nodes, through srun.
+//! Running the survey on many nodes at once, and getting one result for each whatever happens.
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 use std::time::Duration;
 
-use ucx_check_core::FaultId;
-use ucx_check_core::internal::{FaultSet, SKIP_VARIABLE, fold};
+use indicatif::ProgressBar;
 
+use super::choice::Idle;
+use super::srun::{self, ABSENT, Batch, Delivery};
 use super::survey::{MARK, Survey};
 use crate::args;
-use crate::support::child;
+use crate::support::child::{self, ChildError, Finished};
+use crate::support::output;
 
-/// Runs this program by its own path. Where a node lacks that, it says so.
-const BY_PATH: &str = r#"[ -x "$0" ] && exec "$0" "$@"; echo "ucx-check-absent $SLURMD_NODENAME""#;
-/// Takes this program from standard input, and leaves nothing behind.
-const BY_COPY: &str =
-    r#"f=$(mktemp) || exit; trap 'rm -f "$f"' EXIT; cat >"$f" && chmod +x "$f" && "$f" "$@""#;
+/// Up to this many nodes, srun contacts each itself, so that a silent one hides no others.
+const BATCH: usize = 16;
+const MAX_BATCHES: usize = 128;
+const PARALLEL: usize = 16;
+const MAX_HALVINGS: u32 = 5;
 
-pub(super) fn unchecked(node: &str, why: &str) -> Survey {
-    Survey {
-        node: node.into(),
-        failure: Some(why.into()),
-        ..Survey::default()
-    }
-}
-
-/// One survey for each of `nodes`, whatever happens.
-pub(super) fn survey(options: &args::Sweep, partition: &str, nodes: &[String]) -> Vec<Survey> {
-    attempt(options, partition, nodes, false, 0)
-}
-
-fn attempt(
-    options: &args::Sweep,
-    partition: &str,
-    nodes: &[String],
-    copy: bool,
-    depth: u32,
-) -> Vec<Survey> {
-    let input = copy.then(|| File::open("/proc/self/exe").ok()).flatten();
-    let finished = match child::run(
-        &mut srun(options, partition, nodes, copy),
-        input,
-        Duration::from_secs(options.timeout),
-    ) {
-        Ok(finished) => finished,
-        Err(why) => return nodes.iter().map(|node| unchecked(node, &why)).collect(),
+pub fn survey_all(options: &args::Sweep, idle: &Idle) -> Vec<Survey> {
+    let total: usize = idle.values().map(Vec::len).sum();
+    let queue = Queue {
+        batches: batches(idle, BATCH.max(total.div_ceil(MAX_BATCHES))),
+        next: AtomicUsize::new(0),
+        bar: output::progress(Some(total as u64), "checking {wide_bar} {pos}/{len} nodes"),
     };
-    let mut answers: BTreeMap<&str, String> = BTreeMap::new();
-    for (node, piece) in finished
-        .stdout
-        .lines()
-        .filter_map(|line| line.strip_prefix(MARK)?.split_once(' '))
-    {
-        answers.entry(node).or_default().push_str(piece);
-    }
-    let (mut surveys, mut absent, mut missing) = (Vec::new(), Vec::new(), Vec::new());
-    for node in nodes {
-        match answers
-            .get(node.as_str())
-            .and_then(|answer| serde_json::from_str(answer).ok())
-        {
-            Some(survey) => surveys.push(Survey {
-                node: node.clone(),
-                ..survey
-            }),
-            None if finished
-                .stdout
-                .lines()
-                .any(|line| line.strip_prefix("ucx-check-absent ") == Some(node)) =>
-            {
-                absent.push(node.clone())
-            }
-            None => missing.push(node.clone()),
+    thread::scope(|scope| {
+        let mut workers = Vec::new();
+        for _ in 0..PARALLEL {
+            workers.push(scope.spawn(|| queue.work(options)));
+        }
+        let mut surveys = Vec::new();
+        for worker in workers {
+            surveys.extend(worker.join().unwrap_or_default());
+        }
+        surveys
+    })
+}
+
+fn batches(idle: &Idle, size: usize) -> Vec<Batch<'_>> {
+    let mut batches = Vec::new();
+    for (partition, nodes) in idle {
+        for nodes in nodes.chunks(size) {
+            batches.push(Batch {
+                partition,
+                nodes,
+                delivery: Delivery::ByPath,
+            });
         }
     }
-    if !absent.is_empty() {
-        surveys.extend(attempt(options, partition, &absent, true, depth));
+    batches
+}
+
+/// The batches, which several threads take in turn.
+struct Queue<'a> {
+    batches: Vec<Batch<'a>>,
+    next: AtomicUsize,
+    bar: ProgressBar,
+}
+
+impl Queue<'_> {
+    fn work(&self, options: &args::Sweep) -> Vec<Survey> {
+        let mut surveys = Vec::new();
+        while let Some(&batch) = self.batches.get(self.next.fetch_add(1, Ordering::Relaxed)) {
+            surveys.extend(survey_batch(options, batch, 0));
+            self.bar.inc(batch.nodes.len() as u64);
+        }
+        surveys
     }
-    // One node that has just been taken, or that srun cannot address, stops the launch on all. Halving finds it.
-    if finished.status.is_some() && missing.len() == nodes.len() && nodes.len() > 1 && depth < 5 {
-        let halves = nodes.chunks(nodes.len().div_ceil(2));
-        return halves
-            .flat_map(|half| attempt(options, partition, half, copy, depth + 1))
-            .collect();
-    }
-    let why = if finished.status.is_some() {
-        finished.complaint()
-    } else {
-        format!("silent for {} s", options.timeout)
+}
+
+fn survey_batch(options: &args::Sweep, batch: Batch, halvings: u32) -> Vec<Survey> {
+    let finished = match launch(options, batch) {
+        Ok(finished) => finished,
+        Err(error) => return all_unchecked(batch.nodes, &error.to_string()),
     };
-    surveys.extend(missing.iter().map(|node| unchecked(node, &why)));
+    let Answers {
+        mut surveys,
+        absent,
+        missing,
+    } = Answers::read(&finished.stdout, batch.nodes);
+    if !absent.is_empty() {
+        let by_copy = Batch {
+            nodes: &absent,
+            delivery: Delivery::ByCopy,
+            ..batch
+        };
+        surveys.extend(survey_batch(options, by_copy, halvings));
+    }
+    if finished.status.is_none() {
+        let why = format!("silent for {} s", options.timeout);
+        surveys.extend(all_unchecked(&missing, &why));
+        return surveys;
+    }
+
+    // One node that has just been taken, or that srun cannot address, stops the launch on all.
+    // Halving finds it.
+    let none_answered = missing.len() == batch.nodes.len();
+    if none_answered && missing.len() > 1 && halvings < MAX_HALVINGS {
+        for nodes in missing.chunks(missing.len().div_ceil(2)) {
+            surveys.extend(survey_batch(
+                options,
+                Batch { nodes, ..batch },
+                halvings + 1,
+            ));
+        }
+    } else {
+        surveys.extend(all_unchecked(&missing, &finished.complaint()));
+    }
     surveys
 }
 
-fn srun(options: &args::Sweep, partition: &str, nodes: &[String], copy: bool) -> Command {
-    let mut srun = Command::new("srun");
-    // Inside a job, these would make it a step of that job.
-    let keeps = |name: &str| {
-        name.starts_with("SLURM_CONF")
-            || matches!(
-                name,
-                "SLURM_ACCOUNT" | "SLURM_QOS" | "SLURM_RESERVATION" | "SLURM_JWT"
-            )
+fn launch(options: &args::Sweep, batch: Batch) -> Result<Finished, ChildError> {
+    let input = match batch.delivery {
+        Delivery::ByPath => None,
+        Delivery::ByCopy => File::open("/proc/self/exe").ok(),
     };
-    for (name, _) in std::env::vars_os().filter(|(name, _)| {
-        name.to_str()
-            .is_some_and(|name| name.starts_with("SLURM_") && !keeps(name))
-    }) {
-        srun.env_remove(name);
-    }
-    // The plugin must not refuse the survey for the very faults that it is sent to find.
-    let helpful = [FaultId::MemlockLimit, FaultId::SlurmNodeAddress];
-    let skipped: FaultSet = FaultId::ALL
+    let limit = Duration::from_secs(options.timeout);
+    child::run(&mut srun::command(batch, &options.site), input, limit)
+}
+
+fn all_unchecked(nodes: &[String], why: &str) -> Vec<Survey> {
+    nodes
         .iter()
-        .copied()
-        .filter(|fault| !helpful.contains(fault))
-        .collect();
-    srun.env(SKIP_VARIABLE, skipped.to_string());
-    srun.args([
-        "--immediate=2",
-        "--time=2",
-        "--job-name=ucx-check-sweep",
-        "--mpi=none",
-        "--chdir=/",
-        "--ntasks-per-node=1",
-    ]);
-    srun.args([
-        "--kill-on-bad-exit=0",
-        "--wait=0",
-        &format!("--partition={partition}"),
-        &format!("--nodelist={}", fold(nodes)),
-    ]);
-    srun.arg(format!("--nodes={}", nodes.len())).args([
-        "/bin/sh",
-        "-c",
-        if copy { BY_COPY } else { BY_PATH },
-    ]);
-    srun.arg(std::env::current_exe().unwrap_or_default())
-        .arg("survey");
-    srun.args(
-        options
-            .site
-            .arguments
-            .iter()
-            .map(|argument| format!("--site={argument}")),
-    );
-    srun
+        .map(|node| Survey::unchecked(node, why))
+        .collect()
+}
+
+/// What the nodes of a batch said.
+#[derive(Default)]
+struct Answers {
+    surveys: Vec<Survey>,
+    /// Nodes that lack this program.
+    absent: Vec<String>,
+    /// Nodes that said nothing, or not all.
+    missing: Vec<String>,
+}
+
+impl Answers {
+    fn read(stdout: &str, nodes: &[String]) -> Self {
+        let mut texts: BTreeMap<&str, String> = BTreeMap::new();
+        let mut absent = Vec::new();
+        for line in stdout.lines() {
+            let labelled = line.strip_prefix(MARK);
+            if let Some((node, piece)) = labelled.and_then(|rest| rest.split_once(' ')) {
+                texts.entry(node).or_default().push_str(piece);
+            } else if let Some(node) = line.strip_prefix(ABSENT) {
+                absent.push(node);
+            }
+        }
+
+        let mut answers = Self::default();
+        for node in nodes.iter().cloned() {
+            let text = texts.remove(node.as_str()).unwrap_or_default();
+            if let Ok(survey) = serde_json::from_str(&text) {
+                answers.surveys.push(Survey { node, ..survey });
+            } else if absent.contains(&node.as_str()) {
+                answers.absent.push(node);
+            } else {
+                answers.missing.push(node);
+            }
+        }
+        answers
+    }
 }
