@@ -2,7 +2,6 @@
 
 mod boundary;
 mod client;
-mod launcher;
 mod options;
 #[allow(unsafe_code)]
 mod slurm;
@@ -77,7 +76,7 @@ fn start(spank: &Spank<'_>, context: Context) -> bool {
     }
     let (site, errors) = Site::parse(spank.site_arguments());
     for error in errors {
-        log::error!("{error} (ignored)");
+        log::error!("{error} (ignored; the mode is {})", site.mode);
     }
     match context {
         Context::Slurmd => log::info!(

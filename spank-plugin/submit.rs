@@ -1,88 +1,93 @@
 //! sbatch and salloc.
 
-use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::{Environment, Handoff, Origin, Site, examine_submission};
-use ucx_check_core::{Mode, Policy, Repair, Verdict};
+use ucx_check_core::internal::client::{Handoff, Submission};
+use ucx_check_core::internal::{Choice, Environment, Origin, Outcome, Site, Target};
+use ucx_check_core::{Mode, Policy, Repair};
 
-use crate::client;
-use crate::options::SKIP_HINT;
-use crate::slurm::process::{set_variable, uid};
+use crate::client::{self, Client};
+use crate::slurm::{self, helper, process};
 
-/// The variables as they were, if `init` dropped any.
-static BEFORE: OnceBox<(Environment, Vec<Repair>)> = OnceBox::new();
-static REPORTED: AtomicBool = AtomicBool::new(false);
-
-fn examine(site: &Site, environment: &Environment, policy: Policy) -> Option<Verdict> {
-    let environment = environment.clone();
-    let verdict = client::look(site, move |host| {
-        examine_submission(host, &environment, &policy)
-    });
-    verdict
-        .inspect_err(|why| log::warn!("the submission is not checked: {why}"))
-        .ok()
+/// The client as it was started, and what `init` has dropped from its variables.
+struct Start {
+    submission: Submission,
+    dropped: Vec<Repair>,
 }
 
-/// Inherited variables have to go before the client sets its own of the same names. The mode is not known until
-/// then, since it may be in an `#SBATCH` line; so they go now, and come back if the mode turns out not to repair.
+static START: OnceBox<Start> = OnceBox::new();
+static REPORTED: AtomicBool = AtomicBool::new(false);
+
+/// Inherited variables have to go before the client sets its own of the same names. The mode is not
+/// known until then, since it may be in an `#SBATCH` line; so they go now, and come back if the mode
+/// turns out not to repair.
 pub fn init(site: &Site) {
-    let environment = Environment::current();
-    client::init(
-        site,
-        &std::env::args_os().collect::<Vec<OsString>>(),
-        &environment,
-    );
-    client::apply(&Handoff::default().write());
-    if !environment.has("SLURM_JOB_ID") {
-        return;
-    }
-    let Some(verdict) = examine(site, &environment, Policy::new(Mode::Fix)) else {
-        return;
+    let submission = Submission {
+        environment: Environment::current(),
+        series: slurm::SERIES,
     };
-    if BEFORE
-        .set(Box::new((environment, verdict.repairs().to_vec())))
-        .is_ok()
-    {
-        verdict.repairs().iter().for_each(client::apply);
-    }
+    client::init(site, &submission.environment);
+    Client.apply(&[Handoff::default().write()]);
+    let choice = Choice {
+        mode: Some(Mode::Fix),
+        ..Choice::default()
+    };
+    let dropped = look(&submission, &Policy::resolve(site, choice)).repairs;
+    let start = START.get_or_init(|| {
+        Box::new(Start {
+            submission,
+            dropped,
+        })
+    });
+    Client.apply(&start.dropped);
 }
 
 pub fn init_post_opt(site: &Site) {
     let policy = client::settle(site);
+    let Some(start) = START.get() else { return };
     // A heterogeneous job comes here once for each component.
-    let Some((before, dropped)) = BEFORE.get().filter(|_| !REPORTED.swap(true, Relaxed)) else {
+    if REPORTED.swap(true, Relaxed) {
         return;
-    };
-    let verdict = examine(site, before, policy);
-    for repair in dropped.iter().filter(|repair| {
-        verdict
-            .as_ref()
-            .is_none_or(|v| !v.repairs().contains(repair))
-    }) {
-        let Repair::UnsetVariable { name } = repair else {
-            continue;
-        };
-        if let (Some(value), None) = (before.get(name), std::env::var_os(name)) {
-            set_variable(name, value);
+    }
+    if !policy.is_silent() {
+        Client.apply(&[start.submission.note_own(&start.dropped)]);
+    }
+    let outcome = look(&start.submission, &policy);
+    for repair in &start.dropped {
+        if !outcome.repairs.contains(repair) {
+            restore(repair, &start.submission.environment);
         }
     }
-    if let Some(verdict) = verdict {
-        client::apply(
-            &Handoff {
-                repaired: verdict.repaired(),
-                ..Handoff::default()
-            }
-            .write(),
-        );
-        client::report(&verdict.outcome(
-            &Origin {
-                uid: uid(),
-                ..Origin::default()
-            },
-            true,
-            SKIP_HINT,
-        ));
+    let handoff = Handoff {
+        repaired: outcome.repaired,
+        ..Handoff::default()
+    };
+    Client.apply(&[handoff.write()]);
+    let origin = Origin {
+        job: None,
+        step: None,
+        uid: process::uid(),
+        mode: policy.mode().as_str(),
+    };
+    client::report(&outcome, &origin);
+}
+
+fn look(submission: &Submission, policy: &Policy) -> Outcome {
+    submission
+        .look(policy, helper::detach)
+        .unwrap_or_else(|why| {
+            log::warn!("the submission is not checked: {why}");
+            Outcome::default()
+        })
+}
+
+/// Puts a dropped variable back, unless the client has set its own since.
+fn restore(dropped: &Repair, before: &Environment) {
+    let Repair::UnsetVariable { name } = dropped else {
+        return;
+    };
+    if let (Some(value), None) = (before.get(name), std::env::var_os(name)) {
+        process::set_variable(name, value);
     }
 }

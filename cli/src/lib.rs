@@ -39,7 +39,9 @@ pub fn main() -> ExitCode {
     };
     match command {
         Command::Node(options) => conclude(node::main(&options, json)),
-        Command::Run(options) => run::main(&options, json),
+        Command::Run(options) => {
+            run::look::serve_if_copy(&options).unwrap_or_else(|| run::main(&options, json))
+        }
         Command::Explain(options) => conclude(explain::main(&options, json)),
         Command::Faults(options) => faults::main(options.id, json),
         Command::Doctor(options) => conclude(doctor::main(&options, json)),

@@ -18,55 +18,40 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod deadline;
-mod evidence;
 mod faults;
-mod grammar;
 mod host;
-mod inject;
-mod launch;
-mod marks;
+mod launchers;
 mod model;
-mod outcome;
 mod policy;
-mod report;
-mod site;
-mod verdict;
+#[cfg(test)]
+mod properties;
+mod session;
+mod stacks;
+mod step;
+mod workload;
 
-pub use host::{Host, Limit, Resource};
-pub use launch::Launch;
+pub use host::Host;
 pub use model::fault::{FaultId, UnknownFault};
 pub use model::finding::{Action, Finding, Remedy, Scope, Severity};
 pub use model::repair::Repair;
+pub use model::resource::{Limit, Resource};
 pub use policy::{Mode, Policy, UnknownMode};
-pub use verdict::{Verdict, examine};
+pub use session::{Verdict, examine};
+pub use workload::Launch;
 
 /// What this project's plugin and command share beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::deadline::within;
-    pub use crate::evidence::launcher::{Launcher, mpiexec_port};
     pub use crate::faults::catalogue;
-    pub use crate::faults::slurm_node_address::check::{
-        AddressBook, Entry, Families, Layout, StepFacts,
-    };
-    pub use crate::grammar::exercise::parse_variables;
-    pub use crate::grammar::srun::SrunLine;
-    pub use crate::host::{Adapter, Interface, LinkLayer, Port, file_offset};
-    pub use crate::inject::trip;
-    pub use crate::launch::{Role, Shape};
-    pub use crate::marks::{Handoff, REPAIRED, undo};
+    pub use crate::faults::slurm_node_address::book as addresses;
+    pub use crate::host::file_offset;
+    pub use crate::launchers::{Launcher, Rank, hydra};
     pub use crate::model::environment::Environment;
     pub use crate::model::fault_set::FaultSet;
-    pub use crate::model::hostlist::{Hostlist, HostlistError, fold};
-    pub use crate::model::signature::{self, Strength};
-    pub use crate::model::text::{count, escape, parse_size, quote, size};
-    pub use crate::outcome::{Outcome, Record};
-    pub use crate::policy::{Choice, MODE_VARIABLE, SKIP_VARIABLE};
-    pub use crate::report::{Origin, lines, log_line};
-    pub use crate::site::{Memlock, Site, SiteError};
-    pub use crate::verdict::client::{
-        Mismatch, SrunConfig, examine_addresses, examine_pmi, examine_submission, find_pmi_mismatch,
-    };
-    pub use crate::verdict::{REFUSED, examine_limits, examine_node};
+    pub use crate::model::notice::Notice;
+    pub use crate::model::{cure, hostlist, role, text};
+    pub use crate::policy::{Choice, Site, SiteError};
+    pub use crate::session::{Asker, GaveUp, REFUSED, Session, Target, client, trip, within};
+    pub use crate::stacks::exercise::parse_variables;
+    pub use crate::step::{NodeFacts, Odd, Origin, Outcome, Place, Step};
 }

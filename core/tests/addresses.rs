@@ -3,9 +3,8 @@
 
 use std::cell::Cell;
 
-use ucx_check_core::internal::{
-    AddressBook, Entry, Families, Layout, StepFacts, examine_addresses,
-};
+use ucx_check_core::internal::addresses::{AddressBook, Entry, Families, Layout, StepFacts};
+use ucx_check_core::internal::client::examine_addresses;
 use ucx_check_core::{Host, Mode, Policy};
 
 /// Every node is at 10.0.0.1, except the `bad` ones.

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::Command;
 
-use ucx_check_core::internal::{Choice, Origin, Site};
+use ucx_check_core::internal::{Choice, Session, Site};
 use ucx_check_core::{Host, Launch, Limit, Policy, Resource, examine};
 
 struct Node {
@@ -94,14 +94,8 @@ impl Node {
             &Site::parse(site.split(' ').chain(["skip=shm-too-small"])).0,
             Choice::default(),
         );
-        let verdict = examine(
-            &host,
-            &launch.with_ranks(4, 4 * local_ranks, local_ranks),
-            &policy,
-        );
-        verdict
-            .outcome(&Origin::default(), true, "--ucx-check-skip=")
-            .told
+        let session = Session::new(launch.with_ranks(4, 4 * local_ranks, local_ranks), policy);
+        session.look_at(&host).text_for(0, "--ucx-check-skip=")
     }
 }
 
@@ -193,32 +187,6 @@ fn a_port_with_no_subnet_manager() {
             .told("", 1)
             .contains("n1 has mlx5_0:1 (INIT), eth0")
     );
-}
-
-#[test]
-fn a_healthy_glance_reads_no_port_and_no_program() {
-    let node = Node::new(UCX).adapter("mlx5_0", "mlx5_core", "InfiniBand", &[ACTIVE], 0o666);
-    let wants_more = |variables: &[(&str, &str)]| {
-        let host = Host::rooted(node.root.path())
-            .with_limit(Resource::Memlock, Limit::new(65536, u64::MAX))
-            .glancing();
-        let launch = Launch::of(
-            ucx_check_core::internal::Role::Step,
-            vec!["/app".into()],
-            Default::default(),
-            ucx_check_core::internal::Shape::SINGLE,
-        );
-        examine(
-            &host,
-            &launch
-                .with_variables(variables.iter().copied())
-                .with_ranks(2, 4, 2),
-            &Policy::new(ucx_check_core::Mode::Fix),
-        );
-        host.wanted_more()
-    };
-    assert!(!wants_more(&[]));
-    assert!(wants_more(&[("UCX_NET_DEVICES", "mlx5_0:1")]));
 }
 
 #[test]

@@ -85,10 +85,9 @@ impl Board {
 
     /// Makes a verdict binding. It fails if the others have gone on without one, and then so must the leader.
     pub fn prepare(&self, verdict: &[u8]) -> bool {
-        self.bytes
-            .iter()
-            .zip(verdict)
-            .for_each(|(slot, &byte)| slot.store(byte, Relaxed));
+        for (slot, &byte) in self.bytes.iter().zip(verdict) {
+            slot.store(byte, Relaxed);
+        }
         self.length.store(verdict.len(), Relaxed);
         let prepared = verdict.len() <= self.bytes.len() && self.advance(LOOKING, PREPARED);
         if !prepared {

@@ -1,16 +1,19 @@
-//! Requests to slurmctld. Slurm would retry a silent controller for a minute, so each has a time limit.
+//! Requests to slurmctld. Slurm would retry a silent controller for a minute, so each has a time
+//! limit.
 
 use std::ffi::CString;
 use std::time::Duration;
 
-use ucx_check_core::internal::within;
+use ucx_check_core::internal::{GaveUp, Place, within};
 
 use super::{helper, sys};
 
+/// For a message to pass through the controller, before mpirun ends the job.
+pub const RELAY: Duration = Duration::from_millis(400);
 const LIMIT: Duration = Duration::from_secs(1);
 const NOTIFY: &str = "pass on a message";
 
-fn log_failure(what: &str, done: Result<bool, String>) {
+fn log_failure(what: &str, done: Result<bool, GaveUp>) {
     match done {
         Ok(true) => {}
         Ok(false) => log::info!("the controller did not {what}"),
@@ -18,28 +21,23 @@ fn log_failure(what: &str, done: Result<bool, String>) {
     }
 }
 
-fn from_task(what: &str, call: impl FnOnce() -> bool) {
-    log_failure(
-        what,
-        helper::run(LIMIT, || call().then(|| vec![1])).map(|answer| !answer.is_empty()),
-    );
+fn from_task(what: &str, call: impl Fn() -> bool) {
+    let answer = helper::detach(LIMIT, &|| vec![u8::from(call())]);
+    log_failure(what, answer.map(|bytes| bytes == [1]));
 }
 
-/// SIGKILL, since Hydra's mpiexec hangs on SIGTERM.
-pub fn kill_step(job: u32, step: u32) {
-    // SAFETY: it takes only numbers. Slurm allows requests from `task_init`, and checks the user's right to them.
+/// With SIGKILL, since Hydra's mpiexec hangs on SIGTERM.
+pub fn end_step(place: &Place) {
+    let mut kill: unsafe extern "C" fn(u32, u32) -> i32 = sys::ucx_shim_kill_step;
+    // The controller would also kill the other components' steps of the same number.
+    if place.has_bystanders {
+        kill = sys::ucx_shim_kill_tasks;
+    }
+    // SAFETY: both take only numbers. Slurm allows requests from `task_init`, and checks the user's
+    // right to them.
     from_task(
         "end the step",
-        || unsafe { sys::ucx_shim_kill_step(job, step) } == 0,
-    );
-}
-
-/// For one component of a heterogeneous job. The controller would also kill the others' steps of the same number.
-pub fn kill_tasks(job: u32, step: u32) {
-    // SAFETY: as for `kill_step`.
-    from_task(
-        "end the step",
-        || unsafe { sys::ucx_shim_kill_tasks(job, step) } == 0,
+        || unsafe { kill(place.leader, place.step.id) } == 0,
     );
 }
 
@@ -56,7 +54,7 @@ pub fn notify_from_task(job: u32, message: &str) {
     from_task(NOTIFY, || notify(job, message));
 }
 
-/// The same from srun, which has threads and so must not fork.
+/// The same from srun, which has threads by now and so must not fork.
 pub fn notify_from_srun(job: u32, message: String) {
     log_failure(NOTIFY, within(LIMIT, move || notify(job, &message)));
 }

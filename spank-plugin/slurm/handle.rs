@@ -4,7 +4,7 @@ use std::ffi::{CString, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 
-use ucx_check_core::internal::Environment;
+use ucx_check_core::internal::{Environment, Step, Target};
 
 use super::{Context, abi, borrow, context, sys};
 use crate::options;
@@ -16,15 +16,6 @@ const SUCCESS: u32 = 0;
 pub struct Spank<'hook> {
     handle: sys::spank_t,
     arguments: &'hook [*mut c_char],
-}
-
-/// A step, as Slurm and not the job describes it. In a heterogeneous step, one component.
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    pub job: u32,
-    pub id: u32,
-    pub nodes: u32,
-    pub tasks: u32,
 }
 
 /// # Safety
@@ -46,10 +37,8 @@ impl Spank<'_> {
         arguments: *mut *mut c_char,
     ) -> Self {
         // SAFETY: the caller's promise.
-        Self {
-            handle,
-            arguments: unsafe { array(arguments, count) },
-        }
+        let arguments = unsafe { array(arguments, count) };
+        Self { handle, arguments }
     }
 
     /// The words after the plugin's path in plugstack.conf.
@@ -141,21 +130,6 @@ impl Spank<'_> {
         }
     }
 
-    /// Replaces a word of the command, in `task_init`. The array is the forked task's own, and goes to its exec.
-    pub fn set_argument(&self, index: usize, value: &str) -> bool {
-        let (first, count) = self.argv();
-        let fits = !first.is_null()
-            && index > 0
-            && usize::try_from(count).is_ok_and(|count| index < count);
-        let (true, Ok(word)) = (fits, CString::new(value)) else {
-            return false;
-        };
-        // SAFETY: the slot is inside the array. The string is never freed: the task execs or exits without
-        // releasing its arguments.
-        unsafe { first.add(index).write(word.into_raw()) };
-        true
-    }
-
     /// A copy of the job's variables on a node, and of this process's elsewhere.
     pub fn environment(&self) -> Environment {
         if context() != Context::Stepd {
@@ -171,8 +145,11 @@ impl Spank<'_> {
         let entries = (0..).map_while(|index| unsafe { borrow(*first.add(index)) });
         Environment::from_entries(entries.map(OsStr::as_bytes))
     }
+}
 
-    pub fn set_variable(&self, name: &str, value: &str) -> bool {
+/// A task in `task_init`.
+impl Target for &Spank<'_> {
+    fn set_variable(&mut self, name: &str, value: &str) -> bool {
         let (Ok(name), Ok(value)) = (CString::new(name), CString::new(value)) else {
             return false;
         };
@@ -180,9 +157,24 @@ impl Spank<'_> {
         unsafe { sys::spank_setenv(self.handle, name.as_ptr(), value.as_ptr(), 1) == SUCCESS }
     }
 
-    pub fn unset_variable(&self, name: &str) -> bool {
+    fn unset_variable(&mut self, name: &str) -> bool {
         // SAFETY: the handle is live, and the string outlives the call.
         CString::new(name)
             .is_ok_and(|name| unsafe { sys::spank_unsetenv(self.handle, name.as_ptr()) } == SUCCESS)
+    }
+
+    /// The array is the forked task's own, and goes to its exec.
+    fn set_argument(&mut self, index: usize, value: &str) -> bool {
+        let (first, count) = self.argv();
+        if first.is_null() || index == 0 || index >= usize::try_from(count).unwrap_or(0) {
+            return false;
+        }
+        let Ok(word) = CString::new(value) else {
+            return false;
+        };
+        // SAFETY: the slot is inside the array. The string is never freed: the task execs or exits
+        // without releasing its arguments.
+        unsafe { first.add(index).write(word.into_raw()) };
+        true
     }
 }

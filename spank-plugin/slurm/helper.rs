@@ -1,75 +1,108 @@
-//! Work in a child process, which can be given up on whatever it is stuck in.
+//! Work in a detached process, which can be given up on whatever it is stuck in.
+//!
+//! It is nobody's child, so no program finds one that it did not start. It has a session of its own
+//! and none of its starter's descriptors, so it holds up no step and no pipe. It kills itself when
+//! its time is over.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::AsFd;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{ForkResult, Pid, fork, pipe2};
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, alarm, fork, pipe2, setsid};
+use ucx_check_core::internal::GaveUp;
 
-/// Returns the bytes that `work` made, or fewer if it died. Only for a forked task, which has a single thread.
-/// `work` must not unwind.
-pub fn run(limit: Duration, work: impl FnOnce() -> Option<Vec<u8>>) -> Result<Vec<u8>, String> {
-    let (reader, writer) =
-        pipe2(OFlag::O_CLOEXEC).map_err(|error| format!("cannot make a pipe: {error}"))?;
-    // SAFETY: the task has one thread, so the child has no lock stranded that the task does not. One stranded by
-    // slurmstepd's fork can only make the child miss its time.
-    match unsafe { fork() }.map_err(|error| format!("cannot start a process: {error}"))? {
+use super::log;
+use crate::boundary::guard;
+
+/// Comes after the lines for the log, and before the answer.
+const ANSWER: u8 = 0;
+
+/// Returns the bytes that `work` made. Only for a process with a single thread: a forked task, or a
+/// client in its first hooks.
+pub fn detach(limit: Duration, work: &dyn Fn() -> Vec<u8>) -> Result<Vec<u8>, GaveUp> {
+    let end = Instant::now() + limit;
+    let (reader, writer) = pipe2(OFlag::O_CLOEXEC).map_err(no_process)?;
+    // SAFETY: with one thread, the child has no lock stranded that this process does not. One
+    // stranded by slurmstepd's fork, or by another plugin's thread, only makes it miss its time.
+    match unsafe { fork() }.map_err(no_process)? {
         ForkResult::Child => {
-            // If it is left behind, it must not keep the task's output open.
-            if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
-                let _ = (
-                    nix::unistd::dup2_stdin(&null),
-                    nix::unistd::dup2_stdout(&null),
-                    nix::unistd::dup2_stderr(&null),
-                );
+            // SAFETY: as above.
+            if matches!(unsafe { fork() }, Ok(ForkResult::Child)) {
+                guard("the look", || serve(writer.into(), limit, work));
             }
-            let _ = File::from(writer).write_all(&work().unwrap_or_default());
-            // SAFETY: `_exit` is always safe to call, and runs none of slurmstepd's exit handlers.
+            // SAFETY: `_exit` is always safe to call, and runs none of Slurm's exit handlers.
             unsafe { libc::_exit(0) }
         }
         ForkResult::Parent { child } => {
             drop(writer);
-            let bytes = read_until(File::from(reader), Instant::now() + limit);
-            reap(child, bytes.is_some());
-            bytes.ok_or_else(|| format!("the deadline of {} ms passed", limit.as_millis()))
+            let mut bytes = Vec::new();
+            let is_over = read_until(reader.into(), end, &mut bytes).is_some();
+            while waitpid(child, None) == Err(Errno::EINTR) {}
+            let mut parts = bytes.splitn(2, |&byte| byte == ANSWER);
+            log::replay(parts.next().unwrap_or_default());
+            if !is_over {
+                return Err(GaveUp::Deadline(limit));
+            }
+            parts.next().map(<[u8]>::to_vec).ok_or(GaveUp::Died)
         }
     }
 }
 
-fn read_until(mut pipe: File, end: Instant) -> Option<Vec<u8>> {
-    let (mut bytes, mut chunk) = (Vec::new(), [0; 4096]);
+fn no_process(error: Errno) -> GaveUp {
+    GaveUp::NoProcess(error.into())
+}
+
+fn serve(mut pipe: File, limit: Duration, work: &dyn Fn() -> Vec<u8>) -> io::Result<()> {
+    setsid()?;
+    die_after(limit)?;
+    let_go_of_all_but(pipe.as_raw_fd())?;
+    log::divert_to(pipe.as_raw_fd());
+    let answer = work();
+    pipe.write_all(&[&[ANSWER], answer.as_slice()].concat())
+}
+
+fn die_after(limit: Duration) -> nix::Result<()> {
+    // SAFETY: the default action runs no code of this process.
+    unsafe { signal(Signal::SIGALRM, SigHandler::SigDfl) }?;
+    SigSet::all().thread_unblock()?;
+    alarm::set(u32::try_from(limit.as_secs() + 1).unwrap_or(u32::MAX));
+    Ok(())
+}
+
+/// Points each descriptor at /dev/null. Were they closed, Slurm's code might write its log into
+/// whatever took their numbers.
+fn let_go_of_all_but(kept: RawFd) -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    let open: Vec<RawFd> = fs::read_dir("/proc/self/fd")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .collect();
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor != kept) {
+        // SAFETY: the number stays open, so whatever owns it still has a valid descriptor.
+        unsafe { libc::dup2(null.as_raw_fd(), descriptor) };
+    }
+    Ok(())
+}
+
+/// `None` if the pipe is still open at `end`.
+fn read_until(mut pipe: File, end: Instant, bytes: &mut Vec<u8>) -> Option<()> {
+    let mut chunk = [0; 4096];
     loop {
-        let left = PollTimeout::try_from(end.checked_duration_since(Instant::now())?)
-            .unwrap_or(PollTimeout::MAX);
+        let left = end.checked_duration_since(Instant::now())?;
+        let left = PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX);
         match poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], left) {
             Err(Errno::EINTR) => continue,
             Ok(0) | Err(_) => return None,
             Ok(_) => {}
         }
         match pipe.read(&mut chunk).ok()? {
-            0 => return Some(bytes),
+            0 => return Some(()),
             length => bytes.extend(chunk.get(..length)?),
         }
-    }
-}
-
-/// The program must not find a child that it did not start.
-fn reap(child: Pid, finished: bool) {
-    if finished {
-        while waitpid(child, None) == Err(Errno::EINTR) {}
-        return;
-    }
-    let _ = kill(child, Signal::SIGKILL);
-    for _ in 0..20 {
-        if waitpid(child, Some(WaitPidFlag::WNOHANG)) != Ok(WaitStatus::StillAlive) {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(5));
     }
 }

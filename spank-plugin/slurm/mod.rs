@@ -20,17 +20,16 @@ mod sys {
     include!(concat!(env!("OUT_DIR"), "/slurm.rs"));
 }
 
-use std::ffi::{CStr, OsStr, OsString, c_char};
+use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
-use ucx_check_core::internal::Families;
+use ucx_check_core::internal::addresses::Families;
+use ucx_check_core::internal::client::SrunConfig;
 
-pub use handle::{Spank, Step};
+pub use handle::Spank;
 
 /// The series that the plugin is built for, such as `22.05`.
 pub const SERIES: &str = env!("SLURM_SERIES");
-pub const BATCH_STEP: u32 = 0xffff_fffb;
-pub const INTERACTIVE_STEP: u32 = 0xffff_fffa;
 
 /// The kind of process that has loaded the plugin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +57,7 @@ pub fn context() -> Context {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub cluster_name: String,
-    pub mpi_default: Option<String>,
-    pub plugin_dir: OsString,
+    pub mpi: SrunConfig,
     pub task_prolog: bool,
     pub tree_width: u16,
     pub routed: bool,
@@ -73,6 +71,7 @@ pub fn config() -> Config {
         mpi_default: null,
         plugin_dir: null,
         task_prolog: null,
+        has_cli_filter: false,
         tree_width: 0,
         routed: false,
         ipv4: true,
@@ -90,8 +89,11 @@ pub fn config() -> Config {
     .map(|text| unsafe { borrow(text) });
     Config {
         cluster_name: cluster.unwrap_or_default().to_string_lossy().into_owned(),
-        mpi_default: mpi.map(|name| name.to_string_lossy().into_owned()),
-        plugin_dir: plugins.unwrap_or_default().to_owned(),
+        mpi: SrunConfig {
+            mpi_default: mpi.map(|name| name.to_string_lossy().into_owned()),
+            plugin_dir: plugins.unwrap_or_default().to_owned(),
+            has_cli_filter: raw.has_cli_filter,
+        },
         task_prolog: prolog.is_some_and(|path| !path.is_empty()),
         tree_width: raw.tree_width,
         routed: raw.routed,
@@ -106,6 +108,11 @@ pub fn config() -> Config {
 /// # Safety
 /// `text` is null, or a C string that stays unchanged for `'a`.
 unsafe fn borrow<'a>(text: *const c_char) -> Option<&'a OsStr> {
+    if text.is_null() {
+        return None;
+    }
     // SAFETY: the caller's promise.
-    (!text.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()))
+    Some(OsStr::from_bytes(
+        unsafe { CStr::from_ptr(text) }.to_bytes(),
+    ))
 }

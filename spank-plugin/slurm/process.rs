@@ -4,7 +4,7 @@ use std::ffi::{OsStr, c_int, c_void};
 use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::os::fd::FromRawFd;
+use std::os::fd::{FromRawFd, RawFd};
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::REFUSED;
@@ -20,11 +20,17 @@ pub fn uid() -> u32 {
     unsafe { libc::getuid() }
 }
 
-/// Writes to the user's standard error in one piece, and without std's lock, which a fork could have stranded.
+/// Writes to the user's standard error.
 pub fn tell(text: &str) {
-    // SAFETY: descriptor 2 is only borrowed: it is never closed, and if it is not open the write fails.
-    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
-    let _ = stderr.write_all(text.as_bytes());
+    write_to(libc::STDERR_FILENO, text);
+}
+
+/// In one piece, and without std's lock, which a fork could have stranded.
+pub(super) fn write_to(descriptor: RawFd, text: &str) {
+    // SAFETY: the descriptor is only borrowed: it is never closed, and if it is not open the write
+    // fails.
+    let mut file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+    let _ = file.write_all(text.as_bytes());
 }
 
 /// proctrack/linuxproc spares whatever is called slurmstepd, as a task is until its exec. Under another name, a task

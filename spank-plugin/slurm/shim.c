@@ -36,6 +36,7 @@ bool ucx_shim_read_config(struct ucx_shim_config *config)
     config->mpi_default = conf->mpi_default;
     config->plugin_dir = conf->plugindir;
     config->task_prolog = conf->task_prolog;
+    config->has_cli_filter = conf->cli_filter_plugins && *conf->cli_filter_plugins;
     config->tree_width = conf->tree_width;
 #if SINCE(23, 11)
     config->routed = conf->topology_param && strcasestr(conf->topology_param, "Route");
@@ -96,11 +97,8 @@ enum ucx_shim_entry ucx_shim_table_entry(const char *node, ucx_shim_sink sink, v
     PRIVATE(char *, slurm_conf_get_hostname, const char *);
     PRIVATE(char *, slurm_conf_get_nodename, const char *);
     PRIVATE(int, slurm_conf_get_addr, const char *, struct sockaddr_storage *, uint16_t);
-#if SINCE(22, 5)
-    PRIVATE(char *, slurm_conf_get_nodeaddr, const char *);
-#else
+    /* From 22.05.3 it takes only the first argument. One build serves a series, and a spare one is harmless. */
     PRIVATE(char *, slurm_conf_get_nodeaddr, const char *, const char *);
-#endif
     enum ucx_shim_entry entry = UCX_SHIM_TRUSTED;
     struct sockaddr_storage ready = {0};
     char *host, *owner, *text = NULL;
@@ -122,11 +120,7 @@ enum ucx_shim_entry ucx_shim_table_entry(const char *node, ucx_shim_sink sink, v
     /* The text is found by host name. Where nodes share one it may be another node's, and proves nothing. */
     owner = slurm_conf_get_nodename(host);
     if (owner && !strcmp(owner, node)) {
-#if SINCE(22, 5)
-        text = slurm_conf_get_nodeaddr(host);
-#else
         text = slurm_conf_get_nodeaddr(host, node);
-#endif
         if (text) {
             sink(context, text);
             entry = UCX_SHIM_TEXT;

@@ -11,7 +11,7 @@ void ucx_shim_log(enum ucx_shim_level level, const char *text);
 struct ucx_shim_config {
     const char *cluster_name, *mpi_default, *plugin_dir, *task_prolog;
     uint16_t tree_width;
-    bool routed, ipv4, ipv6;
+    bool has_cli_filter, routed, ipv4, ipv6;
 };
 bool ucx_shim_read_config(struct ucx_shim_config *config);
 

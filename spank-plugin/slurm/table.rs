@@ -5,7 +5,8 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr::null_mut;
 use std::time::Instant;
 
-use ucx_check_core::internal::{AddressBook, Entry, Hostlist, Layout, quote};
+use ucx_check_core::internal::addresses::{AddressBook, Entry, Layout};
+use ucx_check_core::internal::hostlist::Hostlist;
 
 use super::{borrow, sys};
 
@@ -42,20 +43,25 @@ impl Table {
         Instant::now() < self.expiry
     }
 
-    pub fn set_address(node: &str, address: &str) {
-        let set = |(node, address): (CString, CString)| {
-            // SAFETY: both strings outlive the call; Slurm copies them and writes to neither.
-            unsafe {
-                sys::ucx_shim_set_address(node.as_ptr().cast_mut(), address.as_ptr().cast_mut())
-            }
+    /// Says whether it could.
+    pub fn set_address(node: &str, address: &str) -> bool {
+        let (Ok(node), Ok(address)) = (CString::new(node), CString::new(address)) else {
+            return false;
         };
-        if !CString::new(node)
-            .ok()
-            .zip(CString::new(address).ok())
-            .is_some_and(set)
-        {
-            log::warn!("cannot give srun an address for {}", quote(node));
+        // SAFETY: both strings outlive the call; Slurm copies them and writes to neither.
+        unsafe { sys::ucx_shim_set_address(node.as_ptr().cast_mut(), address.as_ptr().cast_mut()) }
+    }
+
+    /// Each node's name and then its NodeAddr: of one node, or of all.
+    fn load(&self, node: Option<CString>) -> Vec<String> {
+        if !self.is_open() {
+            return vec![];
         }
+        let name = node
+            .as_ref()
+            .map_or(null_mut(), |node| node.as_ptr().cast_mut());
+        // SAFETY: the name is null or outlives the call, and the sink and its context are `gather`'s.
+        gather(|sink, context| unsafe { sys::ucx_shim_node_addresses(name, sink, context) }).1
     }
 }
 
@@ -78,7 +84,9 @@ impl AddressBook for Table {
     }
 
     fn layout(&self) -> Option<Layout> {
-        self.is_open().then_some(())?;
+        if !self.is_open() {
+            return None;
+        }
         // SAFETY: the sink and its context are `gather`'s.
         let ((), strings) = gather(|sink, context| unsafe {
             sys::ucx_shim_step_layout(self.job, self.step, sink, context)
@@ -100,22 +108,12 @@ impl AddressBook for Table {
     }
 
     fn node_addresses(&self, nodes: &[&str]) -> Vec<Option<String>> {
-        let load = |node: Option<CString>| {
-            if !self.is_open() {
-                return vec![];
-            }
-            let name = node
-                .as_ref()
-                .map_or(null_mut(), |node| node.as_ptr().cast_mut());
-            // SAFETY: the name is null or outlives the call, and the sink and its context are `gather`'s.
-            gather(|sink, context| unsafe { sys::ucx_shim_node_addresses(name, sink, context) }).1
-        };
         let strings: Vec<String> = match nodes.len() {
             ..=SINGLE_REQUESTS => nodes
                 .iter()
-                .flat_map(|&node| load(CString::new(node).ok()))
+                .flat_map(|&node| self.load(CString::new(node).ok()))
                 .collect(),
-            _ => load(None),
+            _ => self.load(None),
         };
         let pairs = strings
             .chunks_exact(2)

@@ -1,23 +1,19 @@
 //! slurmstepd, and the tasks that it forks.
 //!
-//! Root reads the site's arguments and the job's choice of mode, maps a page, and calls `setrlimit`. Everything
-//! else happens in `task_init`, as the user.
+//! Root reads the site's arguments and the job's choice of mode, maps a page, and calls `setrlimit`.
+//! Everything else happens in `task_init`, as the user.
 
-mod look;
-mod refuse;
+mod speak;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::{
-    Choice, Environment, Handoff, Origin, Outcome, Role, Shape, Site, examine_limits, undo,
-};
-use ucx_check_core::{FaultId, Host, Launch, Mode, Policy, Repair, Resource};
+use ucx_check_core::internal::{Choice, Origin, Outcome, Place, Session, Site, Step, Target};
+use ucx_check_core::{FaultId, Launch, Mode, Policy, Resource};
 
-use crate::options::{self, SKIP_HINT};
+use crate::options;
 use crate::slurm::board::{Board, Turn};
-use crate::slurm::log::record;
-use crate::slurm::{self, Spank, Step, process};
+use crate::slurm::{self, Spank, helper, process};
 
 /// What the tasks inherit from slurmstepd.
 struct Shared {
@@ -27,25 +23,37 @@ struct Shared {
     site_prolog: bool,
 }
 
+/// One task of a step, on its node.
+struct Task {
+    session: Session,
+    origin: Origin,
+    place: Place,
+}
+
 static SHARED: OnceBox<Shared> = OnceBox::new();
 /// These two are set after the fork, so each task has its own.
 static RAISED: AtomicBool = AtomicBool::new(false);
 static DONE: AtomicBool = AtomicBool::new(false);
 
 pub fn init_post_opt(spank: &Spank<'_>, site: &Site) {
-    SHARED.get_or_init(|| {
-        let (defaults, complaints) = Choice::from_variables(&spank.environment());
-        complaints
-            .iter()
-            .for_each(|complaint| log::info!("{complaint}"));
-        let policy = Policy::resolve(site, options::given().over(defaults));
-        let shares = policy.mode() != Mode::Off && spank.local_tasks() > 1;
-        Box::new(Shared {
-            policy,
-            board: shares.then(Board::new).flatten(),
-            site_prolog: slurm::config().task_prolog,
-        })
-    });
+    SHARED.get_or_init(|| Box::new(share(spank, site)));
+}
+
+fn share(spank: &Spank<'_>, site: &Site) -> Shared {
+    let (defaults, complaints) = Choice::from_variables(&spank.environment());
+    for complaint in complaints {
+        log::info!("{complaint}");
+    }
+    let policy = Policy::resolve(site, options::given().over(defaults));
+    let mut board = None;
+    if policy.mode() != Mode::Off && spank.local_tasks() > 1 {
+        board = Board::new();
+    }
+    Shared {
+        policy,
+        board,
+        site_prolog: slurm::config().task_prolog,
+    }
 }
 
 pub fn task_init_privileged() {
@@ -53,157 +61,98 @@ pub fn task_init_privileged() {
         return;
     };
     match Resource::Memlock.raise_hard_limit(limit) {
-        Ok(raised) => drop(RAISED.fetch_or(raised, Relaxed)),
+        Ok(true) => RAISED.store(true, Relaxed),
+        Ok(false) => {}
         Err(error) => log::debug!("cannot raise the hard limit on locked memory: {error}"),
     }
 }
 
-/// One task of a step, on its node.
-struct Task<'a> {
-    launch: Launch,
-    policy: &'a Policy,
-    origin: Origin,
-    place: refuse::Place,
-}
-
-impl Task<'_> {
-    fn outcome(&self, verdict: &ucx_check_core::Verdict) -> Outcome {
-        verdict.outcome(&self.origin, self.place.index == 0, SKIP_HINT)
-    }
-}
-
-pub fn task_init(spank: &Spank<'_>, site: &Site) {
-    let (Some(shared), Some(step), false) = (SHARED.get(), spank.step(), DONE.swap(true, Relaxed))
-    else {
+pub fn task_init(mut spank: &Spank<'_>, site: &Site) {
+    let (Some(shared), Some(step)) = (SHARED.get(), spank.step()) else {
         return;
     };
-    let mut environment = spank.environment();
-    let mut handoff = Handoff::read(&environment);
-    undo(&mut environment)
-        .iter()
-        .for_each(|change| apply(spank, change));
-    if shared.policy.mode() == Mode::Off {
+    if DONE.swap(true, Relaxed) {
         return;
     }
-    process::become_killable();
-    handoff.prolog |= shared.site_prolog;
-    if RAISED.load(Relaxed) {
-        handoff.repaired.insert(FaultId::MemlockLimit);
+    let task = describe(spank, step, shared);
+    let mut outcome = None;
+    if shared.policy.mode() != Mode::Off {
+        process::become_killable();
+        outcome = lead_or_follow(&task, site, shared.board);
     }
-    let task = describe(spank, step, environment, handoff, &shared.policy);
-
-    let outcome = match shared
-        .board
-        .map_or(Turn::Look, |board| board.take_turn(site.deadline))
-    {
-        Turn::Look => lead(&task, site, shared.board),
-        Turn::Follow(bytes) => Outcome::decode(&bytes),
-        Turn::GaveUp => {
-            log::warn!(
-                "{} the task that was looking gave no verdict in time; the job runs",
-                task.origin
-            );
-            None
-        }
-        Turn::Abandoned => None,
-    };
-    // Without a verdict the limit is still put right: that needs no look.
-    let outcome = outcome.unwrap_or_else(|| {
-        task.outcome(&examine_limits(&Host::local(), &task.launch, task.policy))
-    });
-    if outcome.refusal.is_some() {
+    let outcome = outcome.unwrap_or_else(|| task.session.without_a_look());
+    if outcome.refusal().is_some() {
         process::exit_refused();
     }
-    outcome
-        .repairs
-        .iter()
-        .for_each(|repair| apply(spank, repair));
+    spank.apply(&outcome.repairs);
 }
 
-/// Looks for the whole node, reports, and tells the other tasks. It does not return from a refusal.
-fn lead(task: &Task<'_>, site: &Site, board: Option<&Board>) -> Option<Outcome> {
-    let looked = look::look(task, site.deadline);
-    let Ok(outcome) = looked.inspect_err(|why| {
-        log::warn!(
-            "{} the node is not checked: {why}; the job runs",
-            task.origin
-        )
-    }) else {
-        board.inspect(|board| board.abandon());
-        return None;
-    };
-    let for_others = Outcome {
-        told: String::new(),
-        records: vec![],
-        ..outcome.clone()
-    }
-    .encode();
-    if board.is_some_and(|board| !board.prepare(&for_others)) {
-        return None;
-    }
-    outcome.records.iter().for_each(record);
-    // The others wait until it is said: their exit could end the step first.
-    let release = || board.into_iter().for_each(Board::release);
-    match outcome.refusal {
-        Some(scope) => refuse::refuse(&task.place, scope, &outcome.told, release),
-        None => {
-            task.place.warn(&outcome);
-            release();
-        }
-    }
-    Some(outcome)
-}
-
-fn describe<'a>(
-    spank: &Spank<'_>,
-    step: Step,
-    environment: Environment,
-    handoff: Handoff,
-    policy: &'a Policy,
-) -> Task<'a> {
-    let (role, name) = match step.id {
-        slurm::BATCH_STEP => (Role::Batch, "batch".into()),
-        slurm::INTERACTIVE_STEP => (Role::Batch, "interactive".into()),
-        id => (Role::Step, id.to_string()),
-    };
-    let command = spank.command();
-    let place = refuse::Place::of(step, role, &command, &environment);
-    let tasks = if place.spans_components {
-        environment.parse("SLURM_NTASKS")
-    } else {
-        None
-    };
-    let shape = Shape {
-        nodes: place.nodes,
-        ranks: tasks.unwrap_or(step.tasks),
-        local_ranks: spank.local_tasks(),
-    };
+fn describe(spank: &Spank<'_>, step: Step, shared: &Shared) -> Task {
+    let (command, environment) = (spank.command(), spank.environment());
+    let place = Place::of(step, spank.local_tasks(), &command, &environment);
     let node = environment.text("SLURMD_NODENAME").map(String::from);
-    let launch = Launch::of(role, command, environment, shape).with_handoff(handoff);
+    let mut launch = Launch::of(step.role(), command, environment, place.shape);
+    if let Some(node) = node {
+        launch = launch.with_node_name(node);
+    }
+    let mut session = Session::new(launch, shared.policy.clone());
+    if shared.site_prolog {
+        session.note_task_prolog();
+    }
+    if RAISED.load(Relaxed) {
+        session.note_repaired(FaultId::MemlockLimit);
+    }
+    let origin = Origin {
+        job: Some(step.job),
+        step: Some(step.name()),
+        uid: process::uid(),
+        mode: shared.policy.mode().as_str(),
+    };
     Task {
-        launch: node.into_iter().fold(launch, Launch::with_node_name),
-        policy,
-        origin: Origin {
-            job: Some(step.job),
-            step: Some(name),
-            uid: process::uid(),
-        },
+        session,
+        origin,
         place,
     }
 }
 
-fn apply(spank: &Spank<'_>, repair: &Repair) {
-    let done = match repair {
-        Repair::SetVariable { name, value } => spank.set_variable(name, value),
-        Repair::UnsetVariable { name } => spank.unset_variable(name),
-        Repair::SetSoftLimit { resource, value } => resource.set_soft_limit(*value).is_ok(),
-        Repair::SetArgument { index, value } => spank.set_argument(*index, value),
-        _ => false,
-    };
-    if !done {
-        log::warn!(
-            "could not make this repair: {}",
-            ucx_check_core::internal::quote(format!("{repair:?}"))
-        );
+/// The node's one outcome, from this task's look or a sibling's.
+fn lead_or_follow(task: &Task, site: &Site, board: Option<&Board>) -> Option<Outcome> {
+    match board.map_or(Turn::Look, |board| board.take_turn(site.deadline)) {
+        Turn::Look => lead(task, board),
+        Turn::Follow(bytes) => Outcome::decode(&bytes),
+        Turn::GaveUp => {
+            let origin = &task.origin;
+            log::warn!("{origin} the task that was looking gave no verdict in time; the job runs");
+            None
+        }
+        Turn::Abandoned => None,
     }
+}
+
+/// Looks for the whole node, reports, and tells the other tasks. It does not return from a refusal.
+fn lead(task: &Task, board: Option<&Board>) -> Option<Outcome> {
+    let outcome = match task.session.look(helper::detach) {
+        Ok(outcome) => outcome,
+        Err(why) => {
+            log::warn!(
+                "{} the node is not checked: {why}; the job runs",
+                task.origin
+            );
+            board?.abandon();
+            return None;
+        }
+    };
+    if board.is_some_and(|board| !board.prepare(&outcome.encode())) {
+        return None;
+    }
+    outcome.log(&task.origin);
+    // The others wait until it is said: their exit could end the step first.
+    if let Some(finding) = outcome.refusal() {
+        speak::refuse(&task.place, finding.scope, &outcome, board);
+    }
+    speak::warn(&task.place, &outcome);
+    if let Some(board) = board {
+        board.release();
+    }
+    Some(outcome)
 }

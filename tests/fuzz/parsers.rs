@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use ucx_check::support::config::plugstack::Stack;
 use ucx_check::support::config::slurm_conf::SlurmConf;
-use ucx_check_core::internal::{Hostlist, Site, SrunLine, fold, parse_variables};
+use ucx_check_core::internal::client::SrunLine;
+use ucx_check_core::internal::hostlist::{Hostlist, fold};
+use ucx_check_core::internal::{Site, parse_variables};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_PARSER").unwrap());
 static FILE: LazyLock<PathBuf> =

@@ -1,7 +1,7 @@
 //! `ucx-check sweep`, and the hostlists that it prints.
 
 use lab::{Plan, assert_has, assert_lacks};
-use ucx_check_core::internal::{Hostlist, fold};
+use ucx_check_core::internal::hostlist::{Hostlist, fold};
 
 #[test]
 fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {

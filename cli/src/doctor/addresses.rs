@@ -4,7 +4,9 @@ use std::net::ToSocketAddrs;
 use std::time::Duration;
 
 use ucx_check_core::FaultId;
-use ucx_check_core::internal::{Hostlist, quote, within};
+use ucx_check_core::internal::hostlist::Hostlist;
+use ucx_check_core::internal::text::quote;
+use ucx_check_core::internal::within;
 
 use super::plugin_file::{Installation, Series};
 use super::{Advice, Cure, ask_controller};

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use ucx_check_core::internal::{Site, quote};
+use ucx_check_core::internal::Site;
+use ucx_check_core::internal::text::quote;
 
 use super::plugin_file::{Installation, identify, usual_places};
 use super::{Advice, Cure};

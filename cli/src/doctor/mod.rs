@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use serde_json::json;
-use ucx_check_core::internal::escape;
+use ucx_check_core::internal::text::escape;
 use ucx_check_core::{Scope, Severity};
 
 use crate::support::child;

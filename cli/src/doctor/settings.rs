@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ucx_check_core::internal::size;
+use ucx_check_core::internal::text::size;
 use ucx_check_core::{FaultId, Host};
 
 use super::plugin_file::Installation;
@@ -97,7 +97,7 @@ fn slurmd_limit(conf: &SlurmConf) -> Option<Advice> {
         .parse()
         .ok()?;
     // The kernel's default of 8 MiB harms nothing where there is no RDMA.
-    let enough = if host.adapters().is_some_and(|adapters| adapters.is_empty()) {
+    let enough = if host.lacks_adapters() {
         8 << 20
     } else {
         u64::MAX

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use ucx_check_core::internal::quote;
+use ucx_check_core::internal::text::quote;
 
 use crate::Failure;
 use crate::support::child;

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use indicatif::ProgressBar;
-use ucx_check_core::internal::{Strength, escape};
+use ucx_check_core::internal::catalogue::Strength;
+use ucx_check_core::internal::text::escape;
 
 use crate::support::logs::diagnosis::diagnose;
 use crate::support::logs::source::Stream;

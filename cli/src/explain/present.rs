@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value, json};
-use ucx_check_core::internal::{Hostlist, Strength, count, escape, fold};
+use ucx_check_core::internal::catalogue::Strength;
+use ucx_check_core::internal::hostlist::{Hostlist, fold};
+use ucx_check_core::internal::text::{count, escape};
 use ucx_check_core::{FaultId, Severity};
 
 use crate::support::logs::diagnosis::{Diagnosis, Suspect};

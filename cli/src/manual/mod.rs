@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
-use ucx_check_core::internal::quote;
+use ucx_check_core::internal::text::quote;
 
 use crate::args::Cli;
 

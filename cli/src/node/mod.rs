@@ -2,45 +2,69 @@
 
 mod prometheus;
 
-use crate::support::this_node::{look, name};
 use std::process::ExitCode;
 
+use nix::unistd::geteuid;
 use serde_json::json;
-use ucx_check_core::Severity;
-use ucx_check_core::internal::lines;
+use ucx_check_core::internal::{Asker, Choice, Environment, Outcome, Site};
+use ucx_check_core::{Finding, Mode, Policy};
 
 use crate::support::output::{self, Item};
-use crate::support::{config, probe};
+use crate::support::probe::{self, Probed};
+use crate::support::{config, this_node};
 use crate::{Failure, args};
 
 pub fn main(options: &args::Node, json: bool) -> Result<ExitCode, Failure> {
     let site = config::site(&options.site.arguments)?;
-    // A look that does not finish is no fault of the node: as a Prolog, any other status would drain it.
-    let looked = look(&site, !nix::unistd::geteuid().is_root());
-    let complete = looked
-        .as_ref()
-        .inspect_err(|why| output::complain(&format!("{}: not checked: {why}", name())))
-        .is_ok();
-    let mut findings = looked.unwrap_or_default();
-    let probed = options.probe.then(probe::run).transpose()?;
-    findings.extend(probed.as_ref().and_then(probe::Probed::finding));
-    findings.sort_by_key(|finding| finding.severity != Severity::Error);
+    let name = this_node::name();
+    let asker = if geteuid().is_root() {
+        Asker::Root
+    } else {
+        Asker::User
+    };
+    let looked = asker.look(name.clone(), &site);
+    let complete = looked.is_ok();
+    // A look that does not finish is no fault of the node: as a Prolog, any other status would
+    // drain it.
+    let mut outcome = looked.unwrap_or_else(|why| {
+        output::complain(&format!("{name}: not checked: {why}"));
+        Outcome::default()
+    });
+    let mut probed = None;
+    if options.probe {
+        probed = Some(probe::run()?);
+    }
+    if let Some(finding) = probed.as_ref().and_then(|probed| judge(probed, &site)) {
+        outcome.add_finding(finding);
+    }
+    let findings: Vec<Finding> = outcome.findings().cloned().collect();
     if let Some(file) = &options.prometheus {
         prometheus::write(file, &findings, complete)?;
     }
 
     let items: Vec<Item> = findings.iter().map(Item::from).collect();
-    let more = json!({"complete": complete, "probe": probed.as_ref().map(probe::Probed::as_json)});
+    let more = json!({"complete": complete, "probe": probed.as_ref().map(Probed::as_json)});
     Ok(output::finish(json, &items, more, || {
-        let mut text: String = findings.iter().map(|finding| lines(finding, "")).collect();
-        text.extend(
-            probed
-                .and_then(|probed| probed.summary())
-                .map(|summary| format!("ucx-check: {}: {summary}\n", name())),
-        );
-        if findings.is_empty() && complete {
-            text += &format!("ucx-check: {}: no fault found\n", name());
-        }
-        text
+        text(&name, &findings, probed.as_ref(), complete)
     }))
+}
+
+fn judge(probed: &Probed, site: &Site) -> Option<Finding> {
+    let mut choice = Choice::from_variables(&Environment::current()).0;
+    choice.mode = Some(Mode::Warn);
+    Policy::resolve(site, choice).judge_probe(probed.finding()?)
+}
+
+fn text(name: &str, findings: &[Finding], probed: Option<&Probed>, complete: bool) -> String {
+    let mut text = String::new();
+    for finding in findings {
+        text += &finding.lines(finding.severity.as_str());
+    }
+    if let Some(summary) = probed.and_then(Probed::summary) {
+        text += &format!("ucx-check: {name}: {summary}\n");
+    }
+    if findings.is_empty() && complete {
+        text += &format!("ucx-check: {name}: no fault found\n");
+    }
+    text
 }

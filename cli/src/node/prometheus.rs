@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use ucx_check_core::internal::quote;
+use ucx_check_core::internal::text::quote;
 use ucx_check_core::{FaultId, Finding, Severity};
 
 use crate::Failure;

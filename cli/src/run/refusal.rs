@@ -1,67 +1,143 @@
-//! Ending the other ranks when `run` refuses. Those on healthy nodes would wait in `MPI_Init` for good.
+//! What follows when `run` refuses. Any rank may be refused, alone or with all the others. On each
+//! node one of them says why, and ends the rest, which would wait in `MPI_Init` for good.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind, Read};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::Command;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use nix::sys::socket::{MsgFlags, send};
-use ucx_check_core::internal::{Environment, REFUSED};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::unistd::getuid;
+use ucx_check_core::Finding;
+use ucx_check_core::internal::{Environment, Launcher, REFUSED, Rank, hydra};
 
-use crate::run::ranks::{Rank, Starter};
 use crate::support::child;
 
-/// Called once the reason is printed.
-pub fn end_the_others(rank: Rank, environment: &Environment) {
-    let end = match rank.starter {
-        // The first exit makes mpirun kill the rest, so the rank that speaks has to be that one.
-        _ if rank.local > 0 => return sleep(Duration::from_secs(1)),
-        _ if rank.shape.nodes == 1 => return,
-        Starter::Nobody | Starter::Mpirun => return,
-        Starter::Srun => kill_step,
-        Starter::Mpiexec => abort_through_pmi,
-    };
-    // For the reason to reach the job's output. The first rank goes first, so that a fault of the job costs one kill.
-    sleep(Duration::from_millis(if rank.global == 0 {
-        200
-    } else {
-        600
-    }));
-    end(environment);
+/// For the reason to reach the job's output.
+const FLUSH: Duration = Duration::from_millis(200);
+/// For the other ranks of a node to be refused too, or for the first node to end the step.
+const GRACE: Duration = Duration::from_millis(600);
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+
+/// The rank that speaks for its node. It holds a socket named for the step and the fault, which the
+/// others then find taken.
+pub struct Speaker {
+    listener: Option<UnixListener>,
+}
+
+impl Speaker {
+    /// `None` once another rank has spoken.
+    pub fn elect(finding: &Finding, rank: &Rank, environment: &Environment) -> Option<Self> {
+        let alone = Self { listener: None };
+        let (Ok(address), true) = (address(finding, environment), rank.shape.local_ranks > 1)
+        else {
+            return Some(alone);
+        };
+        if let Ok(listener) = UnixListener::bind_addr(&address) {
+            return Some(Self {
+                listener: Some(listener),
+            });
+        }
+        match wait_for_speaker(&address) {
+            Ok(()) => None,
+            Err(_) => Some(alone),
+        }
+    }
+
+    /// Called once the reason is printed.
+    pub fn end_the_others(self, rank: &Rank, environment: &Environment) {
+        // mpirun ends the rest at the first exit, which is this rank's.
+        if matches!(rank.launcher, None | Some(Launcher::Mpirun)) {
+            return;
+        }
+        let started = Instant::now();
+        let siblings = self.gather(rank.shape.local_ranks.saturating_sub(1));
+        if rank.shape.ranks as usize == siblings.len() + 1 {
+            return;
+        }
+        // The first node goes first, so that a fault of the job costs one kill.
+        let wait = if rank.node_index(environment) == 0 {
+            FLUSH
+        } else {
+            GRACE + FLUSH
+        };
+        sleep(wait.saturating_sub(started.elapsed()));
+        if rank.launcher == Some(Launcher::Srun) {
+            return kill_step(environment);
+        }
+        if hydra::end_from_rank(environment, REFUSED) {
+            // A proxy whose ranks have all gone reads nothing more from them.
+            sleep(Duration::from_secs(1));
+        }
+    }
+
+    /// The ranks of this node that are refused for the same fault. They exit when these are dropped.
+    fn gather(&self, expected: u32) -> Vec<UnixStream> {
+        let mut siblings = Vec::new();
+        let Some(listener) = self
+            .listener
+            .as_ref()
+            .filter(|one| one.set_nonblocking(true).is_ok())
+        else {
+            return siblings;
+        };
+        let mut end = Instant::now() + GRACE;
+        while siblings.len() < expected as usize && Instant::now() < end {
+            match listener.accept() {
+                Ok((sibling, _)) => {
+                    siblings.push(sibling);
+                    end = Instant::now() + GRACE;
+                }
+                Err(_) => sleep(Duration::from_millis(5)),
+            }
+        }
+        siblings
+    }
+}
+
+/// An abstract address, which leaves no file behind.
+fn address(finding: &Finding, environment: &Environment) -> io::Result<SocketAddr> {
+    let mut hasher = DefaultHasher::new();
+    for name in ["SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE"] {
+        environment.get(name).hash(&mut hasher);
+    }
+    finding.node.hash(&mut hasher);
+    let name = format!(
+        "ucx-check/{}/{}/{:x}",
+        getuid(),
+        finding.id,
+        hasher.finish()
+    );
+    SocketAddr::from_abstract_name(name)
+}
+
+/// Anyone can take an abstract address, so the speaker has to be this same user.
+fn wait_for_speaker(address: &SocketAddr) -> io::Result<()> {
+    let mut speaker = UnixStream::connect_addr(address)?;
+    if getsockopt(&speaker, PeerCredentials)?.uid() != getuid().as_raw() {
+        return Err(ErrorKind::PermissionDenied.into());
+    }
+    speaker.set_read_timeout(Some(LONGEST_WAIT))?;
+    // It sends nothing, and this ends when it exits.
+    let _ = speaker.read(&mut [0]);
+    Ok(())
 }
 
 /// Inside a container there may be no scancel.
 fn kill_step(environment: &Environment) {
-    let step = environment
-        .parse::<u32>("SLURM_JOB_ID")
-        .zip(environment.parse::<u32>("SLURM_STEP_ID"));
-    let Some((job, step)) = step else { return };
-    // In a heterogeneous job, KILL would also end the other components' steps of the same number.
-    let signal = if environment.has("SLURM_HET_SIZE") {
-        "--signal=TERM"
-    } else {
-        "--signal=KILL"
-    };
-    let _ = child::run(
-        Command::new("scancel").args([signal, &format!("{job}.{step}")]),
-        None,
-        Duration::from_secs(1),
-    );
-}
-
-/// What `MPI_Abort` would send. mpiexec then ends every rank, and exits with our status.
-fn abort_through_pmi(environment: &Environment) {
-    let Some(socket) = environment.parse("PMI_FD") else {
+    let job = environment.parse::<u32>("SLURM_JOB_ID");
+    let Some((job, step)) = job.zip(environment.parse::<u32>("SLURM_STEP_ID")) else {
         return;
     };
-    let abort = format!("cmd=abort exitcode={REFUSED}\n");
-    if send(
-        socket,
-        abort.as_bytes(),
-        MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT,
-    )
-    .is_ok()
-    {
-        // A proxy whose ranks have all gone reads nothing more from them.
-        sleep(Duration::from_secs(1));
+    let mut signal = "--signal=KILL";
+    // In a heterogeneous job, KILL would also end the other components' steps of the same number.
+    if environment.has("SLURM_HET_SIZE") {
+        signal = "--signal=TERM";
     }
+    let mut scancel = Command::new("scancel");
+    scancel.args([signal, &format!("{job}.{step}")]);
+    let _ = child::run(&mut scancel, None, Duration::from_secs(1));
 }

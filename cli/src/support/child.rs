@@ -11,7 +11,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
-use ucx_check_core::internal::{escape, quote};
+use ucx_check_core::internal::text::{escape, quote};
 
 /// The most that is kept of each stream; a sick UCX can log without end.
 const MAX_OUTPUT: usize = 16 << 20;

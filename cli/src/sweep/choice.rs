@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Duration;
 
-use ucx_check_core::internal::{Hostlist, quote};
+use ucx_check_core::internal::hostlist::Hostlist;
+use ucx_check_core::internal::text::quote;
 
 use super::SweepError;
 use super::survey::Survey;

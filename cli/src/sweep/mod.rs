@@ -8,7 +8,7 @@ pub mod survey;
 
 use std::process::ExitCode;
 
-use ucx_check_core::internal::quote;
+use ucx_check_core::internal::text::quote;
 
 use crate::args;
 use crate::support::child::ChildError;

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use ucx_check_core::FaultId;
-use ucx_check_core::internal::{FaultSet, SKIP_VARIABLE, fold};
+use ucx_check_core::internal::hostlist::fold;
+use ucx_check_core::internal::{Choice, FaultSet};
 
 use crate::args;
 
@@ -49,7 +50,7 @@ pub fn command(batch: Batch, site: &args::SiteOptions) -> Command {
             srun.env_remove(name);
         }
     }
-    srun.env(SKIP_VARIABLE, skipped_faults().to_string());
+    srun.env(Choice::SKIP_VARIABLE, skipped_faults().to_string());
     srun.args([
         "--immediate=2",
         "--time=2",

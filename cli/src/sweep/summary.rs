@@ -3,19 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use ucx_check_core::internal::{count, escape, fold, quote};
+use ucx_check_core::internal::hostlist::fold;
+use ucx_check_core::internal::text::{count, escape, quote};
 
-use super::survey::Survey;
+use ucx_check_core::internal::{NodeFacts, Odd};
+
+use super::survey::{Found, Survey};
 use crate::support::output::{Item, bold};
-
-/// Nodes whose value of one trait is not that of most.
-struct Odd {
-    name: String,
-    value: String,
-    usual: String,
-    nodes: String,
-    peers: usize,
-}
 
 /// Nodes that were not checked, for one reason.
 struct Unchecked {
@@ -39,7 +33,7 @@ impl Summary {
         let checked = surveys.iter().filter(|survey| survey.failure.is_none());
         Self {
             findings: fold_findings(surveys),
-            odd: compare_traits(surveys),
+            odd: NodeFacts::compare(surveys.iter().map(|one| (one.node.as_str(), &one.traits))),
             unchecked: fold_failures(surveys),
             checked: checked.map(|survey| survey.node.clone()).collect(),
             total: surveys.len(),
@@ -79,16 +73,14 @@ impl Summary {
         }
         json!({
             "checked": checked,
-            "odd": Value::from_iter(self.odd.iter().map(Odd::as_json)),
+            "odd": Value::from_iter(self.odd.iter().map(odd_as_json)),
             "not_checked": Value::from_iter(self.unchecked.iter().map(Unchecked::as_json)),
         })
     }
 }
 
-impl Odd {
-    fn as_json(&self) -> Value {
-        json!({"node": self.nodes, "what": self.name, "value": self.value, "usual": self.usual})
-    }
+fn odd_as_json(odd: &Odd) -> Value {
+    json!({"node": odd.nodes, "what": odd.name, "value": odd.value, "usual": odd.usual})
 }
 
 impl Unchecked {
@@ -106,20 +98,21 @@ struct Kind<'a> {
 
 /// The nodes that have one kind of finding, and the finding of the first.
 struct Affected<'a> {
-    example: &'a Item,
+    example: &'a Found,
     nodes: Vec<&'a str>,
 }
 
 fn fold_findings(surveys: &[Survey]) -> Vec<Item> {
     let mut kinds = BTreeMap::new();
     for survey in surveys {
-        for item in &survey.findings {
+        for found in &survey.findings {
+            let item = &found.item;
             let kind = Kind {
                 is_warning: !item.is_error(),
                 id: &item.id,
             };
             let affected = kinds.entry(kind).or_insert(Affected {
-                example: item,
+                example: found,
                 nodes: Vec::new(),
             });
             affected.nodes.push(&survey.node);
@@ -147,60 +140,17 @@ fn fold_failures(surveys: &[Survey]) -> Vec<Unchecked> {
         .collect()
 }
 
-fn compare_traits(surveys: &[Survey]) -> Vec<Odd> {
-    let mut traits: BTreeMap<&str, NodesBy> = BTreeMap::new();
-    for survey in surveys {
-        for (name, value) in &survey.traits {
-            let by_value = traits.entry(name).or_default();
-            by_value.entry(value).or_default().push(&survey.node);
-        }
-    }
-    traits
-        .iter()
-        .flat_map(|(name, by_value)| odd_ones(name, by_value))
-        .collect()
-}
-
 /// One node's finding, standing for all that have that fault.
-fn for_all(example: &Item, nodes: &[&str]) -> Item {
-    let (all, own) = (fold(nodes), example.node.as_deref().unwrap_or_default());
-    let mut item = Item {
-        id: quote(&example.id),
-        severity: quote(&example.severity),
-        ..example.clone()
-    };
-    item.message = escape(example.message.as_bytes(), 400);
-    item.remedy.user = item
-        .remedy
-        .user
-        .replace(&format!("--exclude={own}"), &format!("--exclude={all}"));
-    item.remedy.admin = item
-        .remedy
-        .admin
-        .replace(&format!(" on {own}"), &format!(" on {all}"));
-    Item {
-        node: Some(all),
-        ..item
+fn for_all(example: &Found, nodes: &[&str]) -> Item {
+    let nodes = fold(nodes);
+    let mut item = example.item.clone();
+    item.id = quote(&item.id);
+    item.severity = quote(&item.severity);
+    item.message = escape(item.message.as_bytes(), 400);
+    if let Some(cures) = example.cures() {
+        let remedy = cures.for_nodes(&nodes);
+        (item.remedy.user, item.remedy.admin) = (remedy.user, remedy.admin);
     }
-}
-
-/// There are odd ones only where more than half agree.
-fn odd_ones(name: &str, by_value: &NodesBy) -> Vec<Odd> {
-    let total: usize = by_value.values().map(Vec::len).sum();
-    let Some((usual, peers)) = by_value.iter().find(|(_, nodes)| 2 * nodes.len() > total) else {
-        return Vec::new();
-    };
-    let mut odd = Vec::new();
-    for (value, nodes) in by_value {
-        if value != usual {
-            odd.push(Odd {
-                name: quote(name),
-                value: quote(value),
-                usual: quote(usual),
-                nodes: fold(nodes),
-                peers: peers.len(),
-            });
-        }
-    }
-    odd
+    item.node = Some(nodes);
+    item
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use serde::{Deserialize, Serialize};
-use ucx_check_core::internal::{quote, size, within};
-use ucx_check_core::{Host, Resource};
+use ucx_check_core::Host;
+use ucx_check_core::internal::cure::{Cure, Cures};
+use ucx_check_core::internal::{Asker, NodeFacts, Notice, within};
 
 use crate::args;
 use crate::support::output::{self, Item, WriteError};
@@ -24,9 +25,39 @@ pub struct Survey {
     #[serde(default)]
     pub failure: Option<String>,
     #[serde(default)]
-    pub findings: Vec<Item>,
+    pub findings: Vec<Found>,
     #[serde(default)]
     pub traits: BTreeMap<String, String>,
+}
+
+/// A finding, with cures that can be put for many nodes at once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Found {
+    /// The user's and the administrator's. A node with an older command sends none.
+    #[serde(default)]
+    pub cures: Option<[[String; 3]; 2]>,
+    #[serde(flatten)]
+    pub item: Item,
+}
+
+impl From<&Notice> for Found {
+    fn from(notice: &Notice) -> Self {
+        let cures = [&notice.cures.user, &notice.cures.admin];
+        Self {
+            cures: Some(cures.map(|cure| cure.to_words().map(String::from))),
+            item: Item::from(&notice.finding),
+        }
+    }
+}
+
+impl Found {
+    pub fn cures(&self) -> Option<Cures> {
+        let [user, admin] = self.cures.as_ref()?;
+        Some(Cures {
+            user: Cure::from_words(user.each_ref().map(String::as_str)),
+            admin: Cure::from_words(admin.each_ref().map(String::as_str)),
+        })
+    }
 }
 
 impl Survey {
@@ -55,74 +86,17 @@ fn survey(node: &str, options: &args::SiteOptions) -> Survey {
         Ok(site) => site,
         Err(why) => return Survey::unchecked(node, &why),
     };
-    let findings = match this_node::look(&site, false) {
-        Ok(findings) => findings,
-        Err(why) => return Survey::unchecked(node, &why),
+    let outcome = match Asker::Task.look(node.into(), &site) {
+        Ok(outcome) => outcome,
+        Err(why) => return Survey::unchecked(node, &why.to_string()),
     };
-    match within(site.deadline, Traits::of_this_node) {
-        Ok(traits) => Survey {
+    match within(site.deadline, || NodeFacts::of(&Host::local())) {
+        Ok(facts) => Survey {
             node: node.into(),
             failure: None,
-            findings: findings.iter().map(Item::from).collect(),
-            traits: traits.values,
+            findings: outcome.notices.iter().map(Found::from).collect(),
+            traits: facts.values,
         },
-        Err(why) => Survey::unchecked(node, &why),
-    }
-}
-
-/// What should be the same on all nodes of a kind, by name.
-#[derive(Default)]
-struct Traits {
-    values: BTreeMap<String, String>,
-}
-
-impl Traits {
-    fn of_this_node() -> Self {
-        let host = Host::local();
-        let mut traits = Self::default();
-        traits.note_limits(&host);
-        traits.note_interfaces(&host);
-        traits.note_adapters(&host);
-        traits
-    }
-
-    fn note(&mut self, name: &str, value: &str) {
-        self.values.insert(quote(name), quote(value));
-    }
-
-    fn note_limits(&mut self, host: &Host) {
-        if let Some(limit) = host.limit(Resource::Memlock) {
-            self.note("hard memlock limit", &size(limit.hard));
-        }
-        if let Some(limit) = host.limit(Resource::OpenFiles) {
-            self.note("hard open-file limit", &limit.hard.to_string());
-        }
-    }
-
-    fn note_interfaces(&mut self, host: &Host) {
-        for interface in host.interfaces().unwrap_or_default() {
-            if interface.is_loopback() {
-                continue;
-            }
-            if let Some(mtu) = host.mtu(&interface.name) {
-                self.note(&format!("MTU of {}", interface.name), &mtu);
-            }
-        }
-    }
-
-    fn note_adapters(&mut self, host: &Host) {
-        let mut active = 0;
-        for adapter in host.adapters().unwrap_or_default() {
-            if let Some(firmware) = host.adapter_attribute(&adapter, "fw_ver") {
-                self.note(&format!("firmware of {}", adapter.name), &firmware);
-            }
-            for port in host.ports(&adapter).iter().filter(|port| port.is_active()) {
-                active += 1;
-                if let Some(rate) = host.port_attribute(port, "rate") {
-                    self.note(&format!("link rate of {}", port.name()), &rate);
-                }
-            }
-        }
-        self.note("number of active RDMA ports", &active.to_string());
+        Err(why) => Survey::unchecked(node, &why.to_string()),
     }
 }

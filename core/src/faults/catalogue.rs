@@ -2,7 +2,7 @@
 
 use crate::model::fault::FaultId;
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+pub use crate::model::signature::{Signature, Strength};
 
 /// A fault's entry in the manual.
 #[derive(Clone, Copy, Debug)]

@@ -1,32 +1,47 @@
-//! The checks that run on a node.
+//! The checks that run on a node, and what they may ask.
 
-use crate::FaultId;
-use crate::evidence::Context;
-use crate::model::finding::Observation;
+use crate::host::Node;
+use crate::model::fault::FaultId;
+use crate::model::observation::{Maturity, Observation};
+use crate::model::site_facts::SiteFacts;
+use crate::stacks::Scene;
+use crate::workload::Workload;
 
-/// A check on a node. The faults that srun and sbatch check have entry points of their own.
-pub(crate) type Check = fn(&Context<'_>) -> Vec<Observation>;
+/// One launch on one node.
+pub(crate) struct Context<'a> {
+    pub node: &'a Node<'a>,
+    pub workload: &'a Workload<'a>,
+    pub scene: &'a Scene<'a>,
+    pub site: SiteFacts<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Check {
+    pub maturity: Maturity,
+    pub run: fn(&Context<'_>) -> Vec<Observation>,
+}
 
 impl FaultId {
+    /// The faults that srun and sbatch check have entry points of their own.
     pub(crate) fn check(self) -> Option<Check> {
-        match self {
-            Self::MemlockLimit => Some(super::memlock_limit::check::check),
-            Self::ShmUnusable => Some(super::shm_unusable::check::check),
-            Self::ShmTooSmall => Some(super::shm_too_small::check::check),
-            Self::RdmaCmMissing => Some(super::rdma_cm_missing::check::check),
-            Self::NicContextsExhausted => Some(super::nic_contexts_exhausted::check::check),
-            Self::RdmaDeviceInaccessible => Some(super::rdma_device_inaccessible::check::check),
-            Self::FabricPortDown => Some(super::fabric_port_down::check::check),
-            Self::RoceGidIndex => Some(super::roce_gid_index::check::check),
-            Self::PmiMismatch => Some(super::pmi_mismatch::check::check),
-            Self::UnroutableInterface => Some(super::unroutable_interface::check::check),
-            Self::BadDeviceSelection => Some(super::bad_device_selection::check::check),
-            Self::BadTransportSelection => Some(super::bad_transport_selection::check::check),
-            Self::TmpdirUnusable => Some(super::tmpdir_unusable::check::check),
-            Self::OtherRlimit => Some(super::other_rlimit::check::check),
-            Self::HostnameResolution => Some(super::hostname_resolution::check::check),
-            Self::PeerMemoryDenied => Some(super::peer_memory_denied::check::check),
-            _ => None,
-        }
+        Some(match self {
+            Self::MemlockLimit => super::memlock_limit::check::CHECK,
+            Self::ShmUnusable => super::shm_unusable::check::CHECK,
+            Self::ShmTooSmall => super::shm_too_small::check::CHECK,
+            Self::RdmaCmMissing => super::rdma_cm_missing::check::CHECK,
+            Self::NicContextsExhausted => super::nic_contexts_exhausted::check::CHECK,
+            Self::RdmaDeviceInaccessible => super::rdma_device_inaccessible::check::CHECK,
+            Self::FabricPortDown => super::fabric_port_down::check::CHECK,
+            Self::RoceGidIndex => super::roce_gid_index::check::CHECK,
+            Self::PmiMismatch => super::pmi_mismatch::check::CHECK,
+            Self::UnroutableInterface => super::unroutable_interface::check::CHECK,
+            Self::BadDeviceSelection => super::bad_device_selection::check::CHECK,
+            Self::BadTransportSelection => super::bad_transport_selection::check::CHECK,
+            Self::TmpdirUnusable => super::tmpdir_unusable::check::CHECK,
+            Self::OtherRlimit => super::other_rlimit::check::CHECK,
+            Self::HostnameResolution => super::hostname_resolution::check::CHECK,
+            Self::PeerMemoryDenied => super::peer_memory_denied::check::CHECK,
+            _ => return None,
+        })
     }
 }

@@ -1,10 +1,13 @@
 //! What can go wrong at a launch. Each fault has a module, with its manual entry and the messages
-//! by which it shows in a log. One that can be seen before a launch has a `check` below it.
+//! by which it shows in a log.
+//!
+//! One that can be seen before a launch has a `check` below it. There `gather` asks the node and the
+//! stacks, its cheap questions first, and `judge` is a pure function of the facts that it returns.
 
 pub mod catalogue;
 pub(crate) mod checks;
 mod segments;
-mod ucx_routes;
+mod selection;
 
 mod bad_device_selection;
 mod bad_transport_selection;

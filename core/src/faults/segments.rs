@@ -1,68 +1,119 @@
-//! What the two faults of /dev/shm share: how much the libraries keep there, and how to move it.
+//! What the two faults of /dev/shm share: where the stacks' segments are, and how to move them.
 
 use std::path::Path;
 
-use crate::Repair;
-use crate::evidence::{Context, Family};
-use crate::model::finding::Usage;
+use super::checks::Context;
+use crate::host::{Directory, SHM};
+use crate::launchers::is_named_as_hydra;
+use crate::model::observation::{FixKind, Usage};
+use crate::model::repair::Repair;
+use crate::model::role::Role;
 use crate::model::text::quote;
+use crate::stacks::Segments;
 
-pub(super) const SHM: &str = "/dev/shm";
-pub(super) const UCX_DIRECTORY: &str = "UCX_POSIX_DIR";
-/// UCX's receive buffers and FIFO, which it writes in full at start.
-pub(super) const UCX_PER_RANK: u64 = 4_292_720 + 36_864;
+impl Segments {
+    /// The directory that the user has chosen, unless that is /dev/shm.
+    pub(super) fn elsewhere(&self) -> Option<&str> {
+        self.chosen_directory.as_deref().filter(|path| *path != SHM)
+    }
 
-/// The directory in which UCX will make its segments, or `None` if it will make none.
-pub(super) fn ucx_directory(cx: &Context<'_>) -> Option<String> {
-    let posix = cx.ucx_usage() != Usage::Unused && cx.ucx_transports().allow("posix");
-    posix.then(|| cx.ucx_setting(UCX_DIRECTORY).unwrap_or_else(|| SHM.into()))
+    pub(super) fn bytes_for(&self, ranks: u32) -> u64 {
+        self.bytes_per_rank * u64::from(ranks)
+    }
+
+    /// `NAME=directory`, for segments that are elsewhere.
+    pub(super) fn setting(&self) -> String {
+        let directory = quote(self.elsewhere().unwrap_or(SHM));
+        format!("{}={directory}", self.variable.unwrap_or_default())
+    }
+
+    /// The kind of repair that moving them is.
+    pub(super) fn kind_of_move(&self) -> FixKind {
+        match self.chosen_directory {
+            Some(_) => FixKind::Overriding,
+            None => FixKind::Complete,
+        }
+    }
 }
 
-/// Whether the directory that UCX uses has to be looked at, beyond /dev/shm.
-pub(super) fn ucx_may_be_elsewhere(cx: &Context<'_>) -> bool {
-    cx.env().has(UCX_DIRECTORY) || cx.is_thorough()
+/// Each stack's segments. It opens the program.
+pub(super) fn all(context: &Context<'_>) -> Vec<Segments> {
+    let scene = context.scene;
+    let all = scene.stacks().filter_map(|stack| stack.segments(scene));
+    all.filter(|segments| segments.usage != Usage::Unused)
+        .collect()
 }
 
-/// Whether MPICH will make its own segments, whose place no setting moves.
-pub(super) fn mpich_shares_memory(cx: &Context<'_>) -> bool {
-    let off = |name| {
-        cx.env()
-            .text(name)
-            .is_some_and(|on| ["1", "yes", "true", "on"].contains(&&*on.to_lowercase()))
+/// Whether directories other than /dev/shm have to be looked at.
+pub(super) fn may_be_elsewhere(context: &Context<'_>) -> bool {
+    let scene = context.scene;
+    scene
+        .stacks()
+        .any(|stack| stack.may_have_moved_segments(scene))
+}
+
+/// The state of the user's own directory, which is tried only if the task is certain to use it.
+pub(super) fn own_directory(context: &Context<'_>, segments: &Segments) -> Option<Directory> {
+    let path = segments.elsewhere()?;
+    if segments.usage != Usage::Seen && context.workload.role() != Role::Node {
+        return None;
+    }
+    Some(context.node.host.directory(Path::new(path)))
+}
+
+/// A directory with room for `bytes`. One that the ranks of a launcher get has to be one that every
+/// node has.
+pub(super) fn spare_directory(context: &Context<'_>, bytes: u64) -> Option<String> {
+    let mut candidates = vec![SHM, "/tmp", "/var/tmp"];
+    if !context.workload.may_launch() {
+        for variable in ["XDG_RUNTIME_DIR", "TMPDIR"] {
+            let path = context
+                .workload
+                .env()
+                .get(variable)
+                .and_then(|path| path.to_str());
+            candidates.extend(path.filter(|path| quote(path) == *path && !path.contains(' ')));
+        }
+    }
+    context.node.host.spare_directory(&candidates, bytes)
+}
+
+/// Whether the job will see to the directory by itself, as far as can be told.
+pub(super) fn are_left_to_the_job(context: &Context<'_>, segments: &Segments) -> bool {
+    let workload = context.workload;
+    let Some(variable) = segments.variable else {
+        return false;
     };
-    cx.program().family() == Some(Family::Mpich)
-        && cx.shape().local_ranks > 1
-        && !cx.runs_as_worlds_of_one()
-        && ![
-            "MPIR_CVAR_NOLOCAL",
-            "MPIR_CVAR_NO_LOCAL",
-            "MPICH_NO_LOCAL",
-            "MPICH_NOLOCAL",
-        ]
-        .into_iter()
-        .any(off)
+    if !context.scene.may_set_defaults() && workload.mentions(variable) {
+        return true;
+    }
+    // Hydra would carry our value to every node, and has a step on each in which to decide.
+    let launchers = workload.launchers();
+    workload.travels() && !launchers.is_empty() && launchers.into_iter().all(is_named_as_hydra)
 }
 
-/// A directory with room for `bytes`. One that travels to other nodes has to be one that they all have.
-pub(super) fn spare_directory(cx: &Context<'_>, bytes: u64) -> Option<String> {
-    let own = ["XDG_RUNTIME_DIR", "TMPDIR"]
-        .into_iter()
-        .filter_map(|name| cx.env().get(name)?.to_str());
-    let own = own.filter(|path| {
-        !cx.travels() && path.starts_with('/') && quote(path) == *path && !path.contains(' ')
-    });
-    let mut candidates = [SHM, "/tmp", "/var/tmp"].into_iter().chain(own);
-    candidates
-        .find(|path| cx.host.directory(Path::new(path)).holds(bytes))
-        .map(String::from)
+/// The repair that moves them, unless that would change a choice of the user's for a program that
+/// is not seen.
+pub(super) fn move_to(segments: &Segments, directory: &str) -> Option<Repair> {
+    if segments.chosen_directory.is_some() && segments.usage != Usage::Seen {
+        return None;
+    }
+    Some(Repair::set(segments.variable?, directory))
 }
 
-/// Points UCX at `directory`, unless that would change a choice of the user's for a program that is not seen.
-pub(super) fn move_ucx(cx: &Context<'_>, directory: &str) -> Option<Repair> {
-    (!user_chose_directory(cx) || cx.ucx_usage() == Usage::Seen)
-        .then(|| Repair::set(UCX_DIRECTORY, directory))
-}
-
-pub(super) fn user_chose_directory(cx: &Context<'_>) -> bool {
-    cx.ucx_setting(UCX_DIRECTORY).is_some()
+#[cfg(test)]
+impl Segments {
+    /// Movable ones of 4 MiB a rank, without which their seen owner dies.
+    pub(super) fn example() -> Self {
+        use crate::stacks::{WhenShort, WhenUnusable};
+        Self {
+            owner: "a stack",
+            usage: Usage::Seen,
+            chosen_directory: None,
+            variable: Some("DIRECTORY"),
+            bytes_per_rank: 4 << 20,
+            when_short: WhenShort::DiesBelow(4 << 20),
+            when_unusable: WhenUnusable::DiesUnlessMissing,
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! `slingshot-vni-missing`, which only a log shows.
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {

@@ -11,6 +11,9 @@ use nix::unistd::{AccessFlags, access};
 
 use super::Host;
 
+/// Where shared memory lives.
+pub(crate) const SHM: &str = "/dev/shm";
+
 /// Whether files can be made in a directory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Directory {
@@ -31,6 +34,35 @@ pub(crate) struct Space {
 }
 
 impl Directory {
+    pub fn is_missing(&self) -> bool {
+        matches!(
+            self,
+            Self::Unusable {
+                errno: Errno::ENOENT,
+                ..
+            }
+        )
+    }
+
+    /// Whether it is out of inodes or over a quota, which any job can bring about.
+    pub fn is_out_of_files(&self) -> bool {
+        matches!(
+            self,
+            Self::Unusable {
+                errno: Errno::ENOSPC | Errno::EDQUOT,
+                ..
+            }
+        )
+    }
+
+    /// Why it is unusable.
+    pub fn flaw(&self) -> Option<&str> {
+        match self {
+            Self::Unusable { why, .. } => Some(why),
+            _ => None,
+        }
+    }
+
     pub fn holds(&self, bytes: u64) -> bool {
         matches!(self, Self::Usable(space) if space.is_none_or(|space| space.free >= bytes))
     }
@@ -39,33 +71,49 @@ impl Directory {
 impl Host {
     pub(crate) fn directory(&self, path: &Path) -> Directory {
         // Slurm itself cannot launch with these two stuck.
-        if !matches!(path.to_str(), Some("/dev/shm" | "/tmp")) && !self.may_block() {
+        if !matches!(path.to_str(), Some(SHM | "/tmp")) && !self.may_block() {
             return Directory::Unknown;
         }
         let path = self.locate(path);
-        let errno = match (if self.for_anyone {
+        let writable = if self.for_anyone {
             by_mode(&path)
         } else {
             by_trial(&path)
-        })
-        .and_then(|()| space(&path))
-        {
-            Ok(space) => return Directory::Usable(space),
-            Err(errno) => errno,
         };
-        let why = match errno {
-            Errno::ENOENT => "does not exist".into(),
-            Errno::ENOTDIR | Errno::ELOOP | Errno::ENAMETOOLONG => "is not a directory".into(),
-            Errno::EROFS => "is mounted read-only".into(),
-            Errno::ENOSPC | Errno::EDQUOT => "has no room for another file".into(),
-            Errno::EACCES | Errno::EPERM => match fs::metadata(&path) {
-                Ok(about) => format!("is not writable (mode {:o})", about.mode() & 0o7777),
-                Err(_) => "cannot be reached".into(),
-            },
-            _ => return Directory::Unknown,
-        };
-        Directory::Unusable { errno, why }
+        match writable.and_then(|()| space(&path)) {
+            Ok(space) => Directory::Usable(space),
+            Err(errno) => unusable(&path, errno),
+        }
     }
+
+    /// The first of `candidates` that has room for `bytes`. The task would not have touched it, so
+    /// only one on a local file system is tried.
+    pub(crate) fn spare_directory(&self, candidates: &[&str], bytes: u64) -> Option<String> {
+        let spare = candidates.iter().find(|candidate| {
+            let path = Path::new(candidate);
+            self.is_local(path) && self.directory(path).holds(bytes)
+        });
+        spare.map(ToString::to_string)
+    }
+}
+
+fn unusable(path: &Path, errno: Errno) -> Directory {
+    let why = match errno {
+        Errno::ENOENT => "does not exist".into(),
+        Errno::ENOTDIR | Errno::ELOOP | Errno::ENAMETOOLONG => "is not a directory".into(),
+        Errno::EROFS => "is mounted read-only".into(),
+        Errno::ENOSPC | Errno::EDQUOT => "has no room for another file".into(),
+        Errno::EACCES | Errno::EPERM => match fs::metadata(path) {
+            Ok(about) => format!("is not writable (mode {:o})", about.mode() & 0o7777),
+            Err(_) => "cannot be reached".into(),
+        },
+        _ => return Directory::Unknown,
+    };
+    Directory::Unusable { errno, why }
+}
+
+fn errno_of(error: std::io::Error) -> Errno {
+    Errno::from_raw(error.raw_os_error().unwrap_or_default())
 }
 
 /// Makes a file that has no name, so that nothing is left behind whatever happens next.
@@ -75,7 +123,7 @@ fn by_trial(path: &Path) -> Result<(), Errno> {
         .mode(0o600)
         .custom_flags(OFlag::O_TMPFILE.bits())
         .open(path);
-    match trial.map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default())) {
+    match trial.map_err(errno_of) {
         Err(Errno::EOPNOTSUPP | Errno::EISDIR | Errno::EINVAL) => {
             access(path, AccessFlags::W_OK | AccessFlags::X_OK)
         }
@@ -84,15 +132,17 @@ fn by_trial(path: &Path) -> Result<(), Errno> {
 }
 
 fn by_mode(path: &Path) -> Result<(), Errno> {
-    let about = fs::metadata(path)
-        .map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or_default()))?;
-    // A group other than root's may be the one that all users are in.
-    let open = about.mode() & 0o003 == 0o003 || (about.gid() != 0 && about.mode() & 0o030 == 0o030);
-    match (about.is_dir(), open) {
-        (false, _) => Err(Errno::ENOTDIR),
-        (_, false) => Err(Errno::EACCES),
-        _ => Ok(()),
+    let about = fs::metadata(path).map_err(errno_of)?;
+    if !about.is_dir() {
+        return Err(Errno::ENOTDIR);
     }
+    let open_to_all = about.mode() & 0o003 == 0o003;
+    // A group other than root's may be the one that all users are in.
+    let open_to_a_group = about.gid() != 0 && about.mode() & 0o030 == 0o030;
+    if !open_to_all && !open_to_a_group {
+        return Err(Errno::EACCES);
+    }
+    Ok(())
 }
 
 fn space(path: &Path) -> Result<Option<Space>, Errno> {
@@ -103,9 +153,13 @@ fn space(path: &Path) -> Result<Option<Space>, Errno> {
     if about.files() > 0 && about.files_available() == 0 {
         return Err(Errno::ENOSPC);
     }
-    let bytes = |blocks: u64| blocks.saturating_mul(about.fragment_size());
-    Ok((about.blocks() > 0).then(|| Space {
-        free: bytes(about.blocks_available()),
-        total: bytes(about.blocks()),
+    if about.blocks() == 0 {
+        return Ok(None);
+    }
+    Ok(Some(Space {
+        free: about
+            .blocks_available()
+            .saturating_mul(about.fragment_size()),
+        total: about.blocks().saturating_mul(about.fragment_size()),
     }))
 }

@@ -1,20 +1,11 @@
-//! Resource limits.
+//! This process's resource limits.
 
 use std::io;
 
 use nix::sys::resource::{self, getrlimit, setrlimit};
 
 use super::Host;
-
-/// A limit that can stop a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Resource {
-    /// Locked memory, in bytes.
-    Memlock,
-    /// Open files.
-    OpenFiles,
-}
+use crate::model::resource::{Limit, Resource};
 
 impl Resource {
     /// Sets this process's soft limit, or as much of it as the hard limit allows.
@@ -30,18 +21,11 @@ impl Resource {
     #[doc(hidden)]
     pub fn raise_hard_limit(self, value: u64) -> io::Result<bool> {
         let (soft, hard) = getrlimit(self.system())?;
-        if hard < value {
-            setrlimit(self.system(), soft, value)?;
+        if hard >= value {
+            return Ok(false);
         }
-        Ok(hard < value)
-    }
-
-    /// The variable from which Slurm sets a task's soft limit, after every hook.
-    pub(crate) fn variable(self) -> &'static str {
-        match self {
-            Self::Memlock => "SLURM_RLIMIT_MEMLOCK",
-            Self::OpenFiles => "SLURM_RLIMIT_NOFILE",
-        }
+        setrlimit(self.system(), soft, value)?;
+        Ok(true)
     }
 
     fn system(self) -> resource::Resource {
@@ -52,35 +36,14 @@ impl Resource {
     }
 }
 
-/// A soft and a hard limit; `u64::MAX` is unlimited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Limit {
-    /// What the process may use.
-    pub soft: u64,
-    /// How far the process may raise that.
-    pub hard: u64,
-}
-
-impl Limit {
-    /// A limit with these values.
-    pub fn new(soft: u64, hard: u64) -> Self {
-        Self { soft, hard }
-    }
-}
-
 impl Host {
-    #[doc(hidden)]
-    pub fn limit(&self, resource: Resource) -> Option<Limit> {
-        let given = self
-            .limits
-            .iter()
-            .find(|(known, _)| *known == resource)
-            .map(|&(_, limit)| limit);
-        given.or_else(|| {
-            getrlimit(resource.system())
-                .ok()
-                .map(|(soft, hard)| Limit { soft, hard })
-        })
+    pub(crate) fn limit(&self, resource: Resource) -> Option<Limit> {
+        for (given, limit) in &self.limits {
+            if *given == resource {
+                return Some(*limit);
+            }
+        }
+        let (soft, hard) = getrlimit(resource.system()).ok()?;
+        Some(Limit::new(soft, hard))
     }
 }

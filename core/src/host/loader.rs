@@ -2,69 +2,114 @@
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
+use std::env::consts::ARCH;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::Host;
 use super::elf::{self, Dynamic};
+use super::{Host, ld_cache};
 use crate::model::environment::Environment;
 
 /// The most libraries that are opened for one program.
 const MAX_LIBRARIES: usize = 200;
 const MAX_DIRECTORIES: usize = 256;
-const DEFAULT_DIRECTORIES: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
-/// Libraries that are known to lead to no MPI, and so are not opened.
-const RUNTIME: &str = "libc libm libdl librt libpthread libutil libstdc++ libgcc_s libgomp libgfortran libquadmath libz \
-    libselinux libtinfo libacl libhwloc libudev libnuma libmunge libevent_core-2.1 libevent_pthreads-2.1 libucs libucm \
-    libnl-3 libnl-route-3";
+const MAX_PRELOADS: usize = 16;
+/// The system's own libraries, which lead to nothing that matters here, and so are not opened.
+const RUNTIME: &str = "libc libm libdl librt libpthread libutil libstdc++ libgcc_s libgomp \
+    libgfortran libquadmath libz libselinux libtinfo libacl libhwloc libudev libnuma libmunge \
+    libevent_core-2.1 libevent_pthreads-2.1 libnl-3 libnl-route-3";
+
+#[derive(Clone, Debug)]
+struct Library {
+    name: String,
+    /// `None` if it was not found.
+    path: Option<PathBuf>,
+}
 
 /// A program's libraries, direct and indirect.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Linkage {
-    /// Each name, and where it was found.
-    libraries: Vec<(String, Option<PathBuf>)>,
+    libraries: Vec<Library>,
     /// Some library was not found or not opened, so more may lie behind it.
     pub incomplete: bool,
 }
 
 impl Linkage {
-    /// The full name of the library called `stem`, such as `libmpi.so.40` for `libmpi`.
-    pub fn name(&self, wanted: &str) -> Option<&str> {
-        self.names().find(|name| stem(name) == wanted)
+    /// Libraries that are known by name alone.
+    pub fn of_names(names: &[String]) -> Self {
+        let libraries = names.iter().map(|name| Library {
+            name: name.clone(),
+            path: None,
+        });
+        Self {
+            libraries: libraries.collect(),
+            incomplete: false,
+        }
     }
 
-    pub fn needs(&self, wanted: &str) -> bool {
-        self.name(wanted).is_some()
+    fn find(&self, wanted: &str) -> Option<&Library> {
+        self.libraries
+            .iter()
+            .find(|library| stem(&library.name) == wanted)
+    }
+
+    /// The full name of the library with this stem, such as `libz.so.1` for `libz`.
+    pub fn name(&self, wanted: &str) -> Option<&str> {
+        Some(&self.find(wanted)?.name)
     }
 
     pub fn path(&self, wanted: &str) -> Option<&Path> {
-        self.libraries
-            .iter()
-            .find(|(name, _)| stem(name) == wanted)?
-            .1
-            .as_deref()
+        self.find(wanted)?.path.as_deref()
+    }
+
+    pub fn needs(&self, wanted: &str) -> bool {
+        self.find(wanted).is_some()
+    }
+
+    pub fn needs_any(&self, stems: &[&str]) -> bool {
+        stems.iter().any(|wanted| self.needs(wanted))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.libraries.iter().map(|(name, _)| name.as_str())
+        self.libraries.iter().map(|library| library.name.as_str())
     }
 }
 
-fn stem(name: &str) -> &str {
+/// A library's name without its directory, `.so` and version.
+pub(crate) fn stem(name: &str) -> &str {
     let file = name.rsplit('/').next().unwrap_or(name);
     file.split_once(".so").map_or(file, |(stem, _)| stem)
 }
 
+fn is_runtime(name: &str) -> bool {
+    name.starts_with("ld") || RUNTIME.split(' ').any(|known| known == stem(name))
+}
+
+/// An ELF file that the loader would map.
+struct Object {
+    path: PathBuf,
+    dynamic: Dynamic,
+}
+
+/// The directories that an object names for its own needs.
+#[derive(Default)]
+struct OwnDirectories {
+    /// RPATH, its own and that of the objects that led to it. It comes before LD_LIBRARY_PATH.
+    rpath: Vec<PathBuf>,
+    /// RUNPATH, which comes after LD_LIBRARY_PATH, switches RPATH off and is not handed down.
+    runpath: Option<Vec<PathBuf>>,
+}
+
 impl Host {
-    /// The file that `word` starts, found as a shell would find it.
+    /// The file that `word` starts: the first on the path that has an execute bit.
     pub(crate) fn find_program(&self, word: &OsStr, environment: &Environment) -> Option<PathBuf> {
         if word.as_encoded_bytes().contains(&b'/') {
-            return Some(PathBuf::from(word)).filter(|path| self.is_file(path));
+            return Some(PathBuf::from(word)).filter(|path| self.is_executable(path));
         }
-        let directories = std::env::split_paths(environment.get("PATH")?).take(MAX_DIRECTORIES);
-        directories
+        std::env::split_paths(environment.get("PATH")?)
+            .take(MAX_DIRECTORIES)
             .map(|directory| directory.join(word))
-            .find(|path| self.is_file(path))
+            .find(|path| self.is_executable(path))
     }
 
     /// `None` for a script, a static program, or a file that cannot be read.
@@ -74,86 +119,83 @@ impl Host {
         preloaded: &str,
         environment: &Environment,
     ) -> Option<Linkage> {
-        let mut main =
-            elf::read(&self.open_foreign(program)?).filter(|main| !main.needed.is_empty())?;
-        main.needed.extend(
-            preloaded
-                .split([':', ' '])
-                .filter(|name| !name.is_empty())
-                .take(16)
-                .map(String::from),
-        );
-        let search = Search::new(self, environment, Some(main.machine));
-        let mut linkage = Linkage::default();
-        let mut queue = VecDeque::from([(program.to_owned(), main, Vec::new())]);
-        while let Some((path, object, inherited)) = queue.pop_front() {
-            let expand =
-                |list: &Option<String>| list.as_deref().map(|list| self.directories(list, &path));
-            // RPATH is handed down to a library's own needs; RUNPATH is not, and switches RPATH off.
-            let runpath = expand(&object.runpath);
-            let rpath = [
-                expand(&object.rpath)
-                    .filter(|_| runpath.is_none())
-                    .unwrap_or_default(),
-                inherited,
-            ]
-            .concat();
-            for name in object.needed {
-                if RUNTIME.split(' ').any(|known| known == stem(&name))
-                    || name.starts_with("ld")
-                    || linkage.names().any(|seen| seen == name)
-                {
-                    continue;
-                }
-                if linkage.libraries.len() == MAX_LIBRARIES {
-                    linkage.incomplete = true;
-                    return Some(linkage);
-                }
-                let first = if runpath.is_some() {
-                    &[]
-                } else {
-                    rpath.as_slice()
-                };
-                let found = search.find(&name, first, runpath.as_deref().unwrap_or_default());
-                linkage.incomplete |= found.is_none();
-                linkage
-                    .libraries
-                    .push((name, found.as_ref().map(|(path, _)| path.clone())));
-                queue.extend(found.map(|(path, object)| (path, object, rpath.clone())));
-            }
+        let mut main = self.object(program.to_owned())?;
+        if main.dynamic.needed.is_empty() {
+            return None;
         }
-        Some(linkage)
+        let preloads = preloaded.split([':', ' ']).filter(|name| !name.is_empty());
+        let preloads = preloads.take(MAX_PRELOADS).map(String::from);
+        main.dynamic.needed.extend(preloads);
+        Some(Search::new(self, environment, Some(main.dynamic.machine)).everything_for(main))
     }
 
-    /// Where `dlopen(name)` would find a library, trying `first` before the usual places.
+    /// Where `dlopen(name)` would find a library, when called from `caller` or from the program.
     pub(crate) fn find_library(
         &self,
         name: &str,
-        first: &[PathBuf],
+        caller: Option<&Path>,
         environment: &Environment,
     ) -> Option<PathBuf> {
-        Search::new(self, environment, None)
-            .find(name, first, &[])
-            .map(|(path, _)| path)
+        let own = match caller {
+            Some(path) => self.own_directories(&self.object(path.to_owned())?, Vec::new()),
+            None => OwnDirectories::default(),
+        };
+        Some(Search::new(self, environment, None).find(name, &own)?.path)
     }
 
-    fn directories(&self, list: &str, object: &Path) -> Vec<PathBuf> {
-        let origin = OnceCell::new();
-        let expand = |directory: &str| match directory
-            .strip_prefix("$ORIGIN")
-            .or(directory.strip_prefix("${ORIGIN}"))
-        {
-            Some(rest) => origin
-                .get_or_init(|| self.real_path(object))
-                .with_file_name(rest.trim_start_matches('/')),
-            None => directory.into(),
-        };
-        list.split(':').take(MAX_DIRECTORIES).map(expand).collect()
+    /// Whether an ELF file has an RPATH or a RUNPATH.
+    pub(crate) fn has_search_path(&self, path: &Path) -> bool {
+        self.object(path.to_owned()).is_some_and(|object| {
+            object.dynamic.rpath.is_some() || object.dynamic.runpath.is_some()
+        })
+    }
+
+    fn object(&self, path: PathBuf) -> Option<Object> {
+        let dynamic = elf::read(&self.open_foreign(&path)?)?;
+        Some(Object { path, dynamic })
+    }
+
+    fn own_directories(&self, object: &Object, inherited: Vec<PathBuf>) -> OwnDirectories {
+        if let Some(list) = &object.dynamic.runpath {
+            return OwnDirectories {
+                rpath: inherited,
+                runpath: Some(self.expand(list, &object.path)),
+            };
+        }
+        let mut rpath = Vec::new();
+        if let Some(list) = &object.dynamic.rpath {
+            rpath = self.expand(list, &object.path);
+        }
+        rpath.extend(inherited);
+        OwnDirectories {
+            rpath,
+            runpath: None,
+        }
+    }
+
+    /// A colon-separated list of directories, with `$ORIGIN` filled in.
+    fn expand(&self, list: &str, object: &Path) -> Vec<PathBuf> {
+        let real = OnceCell::new();
+        let mut directories = Vec::new();
+        for directory in list.split(':').take(MAX_DIRECTORIES) {
+            let relative = directory
+                .strip_prefix("$ORIGIN")
+                .or(directory.strip_prefix("${ORIGIN}"));
+            directories.push(match relative {
+                Some(rest) => real
+                    .get_or_init(|| self.real_path(object))
+                    .with_file_name(rest.trim_start_matches('/')),
+                None => directory.into(),
+            });
+        }
+        directories
     }
 }
 
+/// The loader's search, for one program.
 struct Search<'a> {
     host: &'a Host,
+    /// The program's processor, since the loader passes over libraries for another.
     machine: Option<u16>,
     library_path: Vec<PathBuf>,
     cache: OnceCell<Vec<u8>>,
@@ -161,60 +203,142 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(host: &'a Host, environment: &Environment, machine: Option<u16>) -> Self {
-        let library_path = environment
+        let mut library_path = Vec::new();
+        if let Some(list) = environment
             .get("LD_LIBRARY_PATH")
-            .into_iter()
-            .flat_map(std::env::split_paths);
+            .filter(|list| !list.is_empty())
+        {
+            library_path.extend(std::env::split_paths(list).take(MAX_DIRECTORIES));
+        }
         Self {
             host,
             machine,
-            library_path: library_path.take(MAX_DIRECTORIES).collect(),
+            library_path,
             cache: OnceCell::new(),
         }
     }
 
-    fn find(
-        &self,
-        name: &str,
-        rpath: &[PathBuf],
-        runpath: &[PathBuf],
-    ) -> Option<(PathBuf, Dynamic)> {
-        let load = |path: PathBuf| {
-            let object = elf::read(&self.host.open_foreign(&path)?)?;
-            self.machine
-                .is_none_or(|machine| machine == object.machine)
-                .then_some((path, object))
-        };
-        if name.contains('/') {
-            return load(name.into());
+    fn everything_for(&self, main: Object) -> Linkage {
+        let mut linkage = Linkage::default();
+        let mut queue = VecDeque::from([(main, Vec::new())]);
+        while let Some((object, inherited)) = queue.pop_front() {
+            let own = self.host.own_directories(&object, inherited);
+            for name in object.dynamic.needed {
+                if is_runtime(&name) || linkage.names().any(|seen| seen == name) {
+                    continue;
+                }
+                if linkage.libraries.len() == MAX_LIBRARIES {
+                    linkage.incomplete = true;
+                    return linkage;
+                }
+                let found = self.find(&name, &own);
+                let path = found.as_ref().map(|found| found.path.clone());
+                linkage.libraries.push(Library { name, path });
+                match found {
+                    Some(found) => queue.push_back((found, own.rpath.clone())),
+                    None => linkage.incomplete = true,
+                }
+            }
         }
-        let given = rpath.iter().chain(&self.library_path).chain(runpath);
-        given
-            .map(|directory| directory.join(name))
-            .find_map(load)
-            .or_else(|| self.cached(name).into_iter().find_map(load))
-            .or_else(|| {
-                DEFAULT_DIRECTORIES
-                    .iter()
-                    .map(|directory| Path::new(directory).join(name))
-                    .find_map(load)
-            })
+        linkage
     }
 
-    /// Every format of ld.so.cache holds full paths as C strings, which is all that is needed of it.
-    fn cached(&self, name: &str) -> Vec<PathBuf> {
-        let read = || {
+    fn find(&self, name: &str, own: &OwnDirectories) -> Option<Object> {
+        if name.contains('/') {
+            return self.load(name.into());
+        }
+        let named = match &own.runpath {
+            Some(runpath) => self.library_path.iter().chain(runpath),
+            None => own.rpath.iter().chain(&self.library_path),
+        };
+        self.first_of(named.map(|directory| directory.join(name)))
+            .or_else(|| self.first_of(ld_cache::paths(self.cache(), name)))
+            .or_else(|| self.first_of(in_default_directories(name)))
+    }
+
+    fn first_of(&self, paths: impl IntoIterator<Item = PathBuf>) -> Option<Object> {
+        paths.into_iter().find_map(|path| self.load(path))
+    }
+
+    fn load(&self, path: PathBuf) -> Option<Object> {
+        let object = self.host.object(path)?;
+        if self
+            .machine
+            .is_some_and(|own| own != object.dynamic.machine)
+        {
+            return None;
+        }
+        Some(object)
+    }
+
+    fn cache(&self) -> &[u8] {
+        self.cache.get_or_init(|| {
             self.host
                 .read_foreign(Path::new("/etc/ld.so.cache"), 16 << 20)
                 .unwrap_or_default()
-        };
-        let (cache, ending) = (self.cache.get_or_init(read), format!("/{name}\0"));
-        let path = |at: usize| {
-            let directory = cache.get(..at)?.rsplit(|&byte| byte == 0).next()?;
-            Some(Path::new(std::str::from_utf8(directory).ok()?).join(name))
-        };
-        memchr::memmem::find_iter(cache, &ending)
-            .filter_map(path)
-            .collect()
+        })
+    }
+}
+
+/// Where a loader looks last: Debian's, and then the others'. A container may have no cache.
+fn in_default_directories(name: &str) -> [PathBuf; 6] {
+    let debian = format!("lib/{ARCH}-linux-gnu");
+    let directories = [
+        format!("/{debian}"),
+        format!("/usr/{debian}"),
+        "/lib64".into(),
+        "/usr/lib64".into(),
+        "/lib".into(),
+        "/usr/lib".into(),
+    ];
+    directories.map(|directory| Path::new(&directory).join(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::tree::Tree;
+
+    #[test]
+    fn with_no_cache_debians_own_directory_is_searched() {
+        let tree = Tree::new();
+        let [outer, inner] =
+            ["outer", "inner"].map(|name| format!("/usr/lib/{ARCH}-linux-gnu/lib{name}.so.1"));
+        tree.elf(&inner, &[], "");
+        tree.elf(&outer, &[&inner], "");
+        tree.elf("/app", &[&outer], "");
+        let linkage = tree
+            .host()
+            .linkage("/app".as_ref(), "", &Environment::default())
+            .unwrap();
+        assert_eq!(linkage.path("libinner"), Some(inner.as_ref()));
+        assert!(!linkage.incomplete);
+    }
+
+    #[test]
+    fn a_library_that_is_not_found_leaves_the_linkage_incomplete() {
+        let tree = Tree::new();
+        tree.elf("/opt/libown.so", &[], "");
+        tree.elf("/app", &["/opt/libown.so"], "");
+        for (variables, incomplete) in [("A=", true), ("LD_LIBRARY_PATH=/x:/opt", false)] {
+            let environment = Environment::from_words(variables);
+            let linkage = tree
+                .host()
+                .linkage("/app".as_ref(), "", &environment)
+                .unwrap();
+            assert!(linkage.needs("libown"));
+            assert_eq!(linkage.incomplete, incomplete);
+        }
+    }
+
+    #[test]
+    fn the_path_search_passes_over_a_file_that_cannot_be_executed() {
+        let tree = Tree::new();
+        tree.write("/a/app", "");
+        tree.script("/b/app", "");
+        let found = tree
+            .host()
+            .find_program("app".as_ref(), &Environment::from_words("PATH=/a:/b"));
+        assert_eq!(found, Some("/b/app".into()));
     }
 }

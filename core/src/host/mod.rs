@@ -1,34 +1,37 @@
-//! The only reader of the machine. Whatever cannot be read is unknown, and an unknown raises no alarm.
+//! What the machine has: sysfs, /proc, files, the loader and the resolver. Whatever cannot be read
+//! is unknown, and an unknown raises no alarm. Nothing here knows an MPI or a launcher.
 
 mod dirs;
 mod elf;
+mod files;
+mod ld_cache;
 mod limits;
 mod loader;
+mod mounts;
 mod net;
+mod node;
 mod process;
 mod rdma;
+#[cfg(test)]
+pub(crate) mod tree;
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use nix::fcntl::OFlag;
+use crate::model::resource::{Limit, Resource};
+use crate::model::text::quote;
 
-pub(crate) use dirs::{Directory, Space};
+pub(crate) use dirs::{Directory, SHM, Space};
 pub use elf::file_offset;
-pub use limits::{Limit, Resource};
-pub(crate) use loader::Linkage;
-pub use net::Interface;
-pub(crate) use net::{Resolution, Subnet};
+pub(crate) use loader::{Linkage, stem};
+pub(crate) use net::{Interface, Resolution};
+pub(crate) use node::Node;
 pub(crate) use process::Apart;
-pub use rdma::{Adapter, LinkLayer, Port};
-
-/// The most that is read of a kernel attribute or a parameter file.
-const SMALL_FILE: u64 = 256 << 10;
+pub(crate) use rdma::{Adapter, Gid, LinkLayer, Port};
 
 /// A machine, read lazily.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +40,10 @@ pub struct Host {
     limits: Vec<(Resource, Limit)>,
     for_anyone: bool,
     no_devices: bool,
+    /// The process that is looked for, by its name in /proc, where that is not this one.
+    process: Option<String>,
+    /// The table of mounts, where it has FUSE ones and those are avoided.
+    mounts_with_fuse: Option<Arc<[mounts::Mount]>>,
     /// Present when nothing that can block may be read; set when something like that was wanted.
     held_back: Option<Arc<AtomicBool>>,
     expiry: Option<Instant>,
@@ -48,11 +55,13 @@ impl Host {
         Self::default()
     }
 
-    /// The machine described by a directory that stands for `/`, with its own `sys`, `dev`, `proc` and `etc`.
+    /// The machine described by a directory that stands for `/`, with its own `sys`, `dev`, `proc`
+    /// and `etc`.
     ///
-    /// Access is judged by mode bits, for an ordinary user. Since sysfs shows no addresses, an interface takes its
-    /// from a file `sys/class/net/NAME/addresses` with lines such as `10.0.0.1/24`. Names resolve through
-    /// `etc/hosts` alone. Limits are this process's unless [`Host::with_limit`] gives others.
+    /// Access is judged by mode bits, for an ordinary user. Since sysfs shows no addresses, an
+    /// interface takes its from a file `sys/class/net/NAME/addresses` with lines such as
+    /// `10.0.0.1/24`. Names resolve through `etc/hosts` alone. Limits are this process's unless
+    /// [`Host::with_limit`] gives others.
     pub fn rooted(directory: impl Into<PathBuf>) -> Self {
         Self {
             root: Some(directory.into()),
@@ -76,11 +85,11 @@ impl Host {
         self
     }
 
-    /// Reads only what cannot block: no path that a job named, no port attribute, no name service.
+    /// Looks on behalf of another process, which has this name in /proc.
     #[doc(hidden)]
     #[must_use]
-    pub fn glancing(mut self) -> Self {
-        self.held_back = Some(Arc::default());
+    pub fn for_process(mut self, name: String) -> Self {
+        self.process = Some(name);
         self
     }
 
@@ -92,9 +101,15 @@ impl Host {
         self
     }
 
+    /// Reads only what cannot block: no path that a job named, no port attribute, no name service.
+    #[must_use]
+    pub(crate) fn glancing(mut self) -> Self {
+        self.held_back = Some(Arc::default());
+        self
+    }
+
     /// Whether a glance wanted more than it was allowed, which makes its verdict worthless.
-    #[doc(hidden)]
-    pub fn wanted_more(&self) -> bool {
+    pub(crate) fn wanted_more(&self) -> bool {
         self.held_back
             .as_ref()
             .is_some_and(|flag| flag.load(Ordering::Relaxed))
@@ -108,38 +123,44 @@ impl Host {
     /// The host name, up to its first dot.
     #[doc(hidden)]
     pub fn short_name(&self) -> String {
-        let name = match self.root {
-            Some(_) => self.attribute("/proc/sys/kernel/hostname"),
-            None => nix::unistd::gethostname()
-                .ok()
-                .map(|name| name.to_string_lossy().into_owned()),
+        let Some(mut name) = self.host_name() else {
+            return "localhost".into();
         };
-        name.as_deref()
-            .and_then(|name| name.split('.').next())
-            .unwrap_or("localhost")
-            .to_owned()
+        if let Some(dot) = name.find('.') {
+            name.truncate(dot);
+        }
+        name
+    }
+
+    fn host_name(&self) -> Option<String> {
+        if self.root.is_some() {
+            return self.attribute("/proc/sys/kernel/hostname");
+        }
+        let name = nix::unistd::gethostname().ok()?;
+        Some(name.to_string_lossy().into_owned())
     }
 
     /// To be asked before anything that can block.
     pub(crate) fn may_block(&self) -> bool {
-        self.held_back
-            .as_ref()
-            .inspect(|flag| flag.store(true, Ordering::Relaxed))
-            .is_none()
-            && self.expiry.is_none_or(|expiry| Instant::now() < expiry)
+        if let Some(flag) = &self.held_back {
+            flag.store(true, Ordering::Relaxed);
+            return false;
+        }
+        self.expiry.is_none_or(|expiry| Instant::now() < expiry)
     }
 
     fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
-        self.root.as_ref().map_or_else(
-            || path.to_owned(),
-            |root| root.join(path.strip_prefix("/").unwrap_or(path)),
-        )
+        match &self.root {
+            Some(root) => root.join(path.strip_prefix("/").unwrap_or(path)),
+            None => path.to_owned(),
+        }
     }
 
-    /// A file of /sys or /proc, trimmed.
+    /// A file of /sys, /proc or /etc, trimmed.
     fn attribute(&self, path: impl AsRef<Path>) -> Option<String> {
-        let bytes = read_bounded(open_regular(&self.locate(path))?, SMALL_FILE)?;
+        let file = files::open_regular(&self.locate(path))?;
+        let bytes = files::read_bounded(file, files::SMALL_FILE)?;
         Some(String::from_utf8_lossy(&bytes).trim().to_owned())
     }
 
@@ -158,7 +179,7 @@ impl Host {
                 return Some(vec![]);
             }
             Err(error) => {
-                log::info!("cannot read {}: {error}", crate::model::text::quote(path));
+                log::info!("cannot read {}: {error}", quote(path));
                 return None;
             }
         };
@@ -169,63 +190,4 @@ impl Host {
         names.sort();
         Some(names)
     }
-
-    /// Opens a file that the job or its software named.
-    fn open_foreign(&self, path: &Path) -> Option<File> {
-        self.may_block().then(|| open_regular(&self.locate(path)))?
-    }
-
-    /// At most `limit` bytes of a file that the job or its software named.
-    pub(crate) fn read_foreign(&self, path: &Path, limit: u64) -> Option<Vec<u8>> {
-        read_bounded(self.open_foreign(path)?, limit)
-    }
-
-    /// A parameter file or a script, as text.
-    pub(crate) fn read_text(&self, path: &Path) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.read_foreign(path, SMALL_FILE)?).into_owned())
-    }
-
-    /// Whether a path that the job or its software named is a regular file.
-    pub(crate) fn is_file(&self, path: &Path) -> bool {
-        self.may_block() && self.locate(path).is_file()
-    }
-
-    /// A path with its symbolic links followed.
-    pub(crate) fn real_path(&self, path: &Path) -> PathBuf {
-        let real = self
-            .may_block()
-            .then(|| fs::canonicalize(self.locate(path)).ok())
-            .flatten();
-        let inside = |real: PathBuf| match &self.root {
-            Some(root) => {
-                Some(Path::new("/").join(real.strip_prefix(fs::canonicalize(root).ok()?).ok()?))
-            }
-            None => Some(real),
-        };
-        real.and_then(inside).unwrap_or_else(|| path.to_owned())
-    }
-}
-
-/// Opening a FIFO can block, or wake its writer, and opening a device can do anything; so look first.
-fn open_regular(path: &Path) -> Option<File> {
-    let flags = OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
-    let opened = path.is_file().then(|| {
-        File::options()
-            .read(true)
-            .custom_flags(flags.bits())
-            .open(path)
-    })?;
-    opened
-        .inspect_err(|error| {
-            log::debug!("cannot read {}: {error}", crate::model::text::quote(path))
-        })
-        .ok()
-}
-
-fn read_bounded(file: File, limit: u64) -> Option<Vec<u8>> {
-    // Files of /proc have no size.
-    let size = file.metadata().map_or(0, |about| about.len().min(limit));
-    let mut bytes = Vec::with_capacity(usize::try_from(size).ok()?.max(2048) + 1);
-    file.take(limit).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
 }

@@ -1,79 +1,86 @@
 //! Network interfaces and name resolution.
 
 use std::net::IpAddr;
-use std::str::FromStr;
 
 use dns_lookup::{AddrFamily, AddrInfoHints, LookupErrorKind, SockType, getaddrinfo};
+use ipnet::IpNet;
+use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
 use super::Host;
-use crate::faults::slurm_node_address::check::Families;
+use crate::model::families::Families;
 
 const NET: &str = "/sys/class/net";
 
-/// An address and the length of its network's prefix.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Subnet {
-    pub address: IpAddr,
-    pub prefix: u32,
-}
-
-impl Subnet {
-    pub fn contains(&self, other: IpAddr) -> bool {
-        match (self.address, other) {
-            (IpAddr::V4(a), IpAddr::V4(b)) => {
-                (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.prefix.min(32)
-            }
-            (IpAddr::V6(a), IpAddr::V6(b)) => {
-                (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.prefix.min(128)
-            }
-            _ => false,
-        }
-    }
-}
-
-impl FromStr for Subnet {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let (address, prefix) = text.split_once('/').ok_or(())?;
-        Ok(Self {
-            address: address.parse().map_err(drop)?,
-            prefix: prefix.parse().map_err(drop)?,
-        })
-    }
-}
-
-/// An interface that is up and has an address other than a link-local IPv6 one.
+/// An interface that is up and has an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Interface {
-    /// Its name.
+pub(crate) struct Interface {
     pub name: String,
     /// It has a carrier.
-    pub(crate) running: bool,
-    pub(crate) subnets: Vec<Subnet>,
+    pub running: bool,
+    /// Its addresses, less the link-local IPv6 ones, which some libraries take and others do not.
+    pub subnets: Vec<IpNet>,
 }
 
 impl Interface {
-    /// Whether it is `lo`.
     pub fn is_loopback(&self) -> bool {
         self.name == "lo"
     }
 
-    pub(crate) fn has_ipv4(&self) -> bool {
-        self.subnets.iter().any(|subnet| subnet.address.is_ipv4())
+    pub fn is_link_local_only(&self) -> bool {
+        self.subnets.is_empty()
     }
 
-    pub(crate) fn reaches(&self, address: IpAddr) -> bool {
-        self.subnets.iter().any(|subnet| subnet.contains(address))
+    pub fn has_ipv4(&self) -> bool {
+        self.subnets.iter().any(|subnet| subnet.addr().is_ipv4())
+    }
+
+    pub fn has_address(&self, address: IpAddr) -> bool {
+        self.subnets.iter().any(|subnet| subnet.addr() == address)
+    }
+
+    pub fn reaches(&self, address: IpAddr) -> bool {
+        self.subnets.iter().any(|subnet| subnet.contains(&address))
     }
 }
 
+/// One address of an interface.
+struct Address {
+    interface: String,
+    running: bool,
+    subnet: IpNet,
+}
+
+impl Address {
+    /// `None` for an interface that is down, and for what is no IP address.
+    fn of(entry: InterfaceAddress) -> Option<Self> {
+        if !entry.flags.contains(InterfaceFlags::IFF_UP) {
+            return None;
+        }
+        Some(Self {
+            subnet: IpNet::with_netmask(ip_of(entry.address?)?, ip_of(entry.netmask?)?).ok()?,
+            running: entry.flags.contains(InterfaceFlags::IFF_RUNNING),
+            interface: entry.interface_name,
+        })
+    }
+
+    fn is_link_local(&self) -> bool {
+        matches!(self.subnet.addr(), IpAddr::V6(address) if address.is_unicast_link_local())
+    }
+}
+
+fn ip_of(address: SockaddrStorage) -> Option<IpAddr> {
+    if let Some(v4) = address.as_sockaddr_in() {
+        return Some(v4.ip().into());
+    }
+    Some(address.as_sockaddr_in6()?.ip().into())
+}
+
 /// What became of a look-up.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Resolution {
-    /// The first address, which is the one that Slurm and Hydra use.
+    /// The first address, which is the one that a simple client uses.
     Found(IpAddr),
     NoSuchName,
     /// The name service gave no answer; it may next time.
@@ -82,79 +89,78 @@ pub(crate) enum Resolution {
 
 impl Host {
     /// `None` when they cannot be read.
-    #[doc(hidden)]
-    pub fn interfaces(&self) -> Option<Vec<Interface>> {
-        let all = if self.root.is_some() {
-            self.described_addresses()?
-        } else {
-            live_addresses()?
+    pub(crate) fn interfaces(&self) -> Option<Vec<Interface>> {
+        let addresses = match self.root {
+            Some(_) => self.described_addresses()?,
+            None => getifaddrs().ok()?.filter_map(Address::of).collect(),
         };
         let mut interfaces: Vec<Interface> = Vec::new();
-        for (name, running, subnet) in all {
-            match interfaces
-                .iter_mut()
-                .find(|interface| interface.name == name)
+        for address in addresses {
+            if interfaces
+                .iter()
+                .all(|known| known.name != address.interface)
             {
-                _ if matches!(subnet.address, IpAddr::V6(address) if address.is_unicast_link_local()) =>
-                    {}
-                Some(interface) => interface.subnets.push(subnet),
-                None => interfaces.push(Interface {
-                    name,
-                    running,
-                    subnets: vec![subnet],
-                }),
+                interfaces.push(Interface {
+                    name: address.interface.clone(),
+                    running: address.running,
+                    subnets: Vec::new(),
+                });
+            }
+            for interface in &mut interfaces {
+                if interface.name == address.interface && !address.is_link_local() {
+                    interface.subnets.push(address.subnet);
+                }
             }
         }
         Some(interfaces)
     }
 
-    fn described_addresses(&self) -> Option<Vec<(String, bool, Subnet)>> {
-        let mut all = Vec::new();
+    fn described_addresses(&self) -> Option<Vec<Address>> {
+        let mut addresses = Vec::new();
         for name in self.entries(NET)? {
-            let running = self
-                .attribute(format!("{NET}/{name}/carrier"))
-                .is_none_or(|carrier| carrier != "0");
-            let addresses = self
-                .attribute(format!("{NET}/{name}/addresses"))
-                .unwrap_or_default();
-            all.extend(
-                addresses
-                    .lines()
-                    .filter_map(|line| Some((name.clone(), running, line.parse().ok()?))),
-            );
+            let carrier = self.attribute(format!("{NET}/{name}/carrier"));
+            let listing = self.attribute(format!("{NET}/{name}/addresses"));
+            for subnet in listing.unwrap_or_default().lines().flat_map(str::parse) {
+                addresses.push(Address {
+                    interface: name.clone(),
+                    running: carrier.as_deref() != Some("0"),
+                    subnet,
+                });
+            }
         }
-        Some(all)
+        Some(addresses)
     }
 
-    /// An interface's MTU.
-    #[doc(hidden)]
-    pub fn mtu(&self, interface: &str) -> Option<String> {
+    pub(crate) fn mtu(&self, interface: &str) -> Option<String> {
         self.attribute(format!("{NET}/{interface}/mtu"))
     }
 
-    /// The bridges none of whose ports is a network card, or a bond, VLAN or tunnel that leads to one.
+    /// The bridges none of whose ports leads out of the node.
     pub(crate) fn closed_bridges(&self) -> Vec<String> {
-        let leads_out = |port: &String| {
-            let about = self.entries(format!("{NET}/{port}")).unwrap_or_default();
-            about
-                .iter()
-                .any(|entry| entry == "device" || entry.starts_with("lower_"))
-                || self
-                    .attribute(format!("{NET}/{port}/uevent"))
-                    .is_some_and(|uevent| uevent.contains("DEVTYPE="))
-        };
-        let closed = |name: &String| {
-            name != "lo"
-                && self.has(format!("{NET}/{name}/bridge"))
-                && self
-                    .entries(format!("{NET}/{name}/brif"))
-                    .is_some_and(|ports| !ports.iter().any(leads_out))
-        };
-        self.entries(NET)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(closed)
-            .collect()
+        let mut names = self.entries(NET).unwrap_or_default();
+        names.retain(|name| self.is_closed_bridge(name));
+        names
+    }
+
+    fn is_closed_bridge(&self, name: &str) -> bool {
+        if name == "lo" || !self.has(format!("{NET}/{name}/bridge")) {
+            return false;
+        }
+        self.entries(format!("{NET}/{name}/brif"))
+            .is_some_and(|ports| !ports.iter().any(|port| self.leads_out(port)))
+    }
+
+    /// Whether an interface is a network card, or a bond, VLAN or tunnel that leads to one.
+    fn leads_out(&self, name: &str) -> bool {
+        let about = self.entries(format!("{NET}/{name}")).unwrap_or_default();
+        if about
+            .iter()
+            .any(|entry| entry == "device" || entry.starts_with("lower_"))
+        {
+            return true;
+        }
+        self.attribute(format!("{NET}/{name}/uevent"))
+            .is_some_and(|uevent| uevent.contains("DEVTYPE="))
     }
 
     /// Whether the default route leaves through this interface.
@@ -167,74 +173,73 @@ impl Host {
 
     pub(crate) fn resolve(&self, name: &str, families: Families) -> Resolution {
         if let Ok(address) = name.parse() {
-            return if families.allow(address) {
-                Resolution::Found(address)
-            } else {
-                Resolution::NoSuchName
-            };
+            if families.allow(address) {
+                return Resolution::Found(address);
+            }
+            return Resolution::NoSuchName;
         }
         if !self.may_block() {
             return Resolution::Unknown;
         }
-        if self.root.is_some() {
-            let hosts = self.attribute("/etc/hosts").unwrap_or_default();
-            let naming = hosts
-                .lines()
-                .filter(|line| line.split_whitespace().skip(1).any(|word| word == name));
-            let mut addresses =
-                naming.filter_map(|line| line.split_whitespace().next()?.parse().ok());
-            return addresses
-                .find(|&address| families.allow(address))
-                .map_or(Resolution::NoSuchName, Resolution::Found);
+        match self.root {
+            Some(_) => self.resolve_in_hosts(name, families),
+            None => ask_the_resolver(name, families),
         }
-        let address = match families {
-            Families::V4 => AddrFamily::Inet.into(),
-            Families::V6 => AddrFamily::Inet6.into(),
-            Families::Both => 0,
-        };
-        let hints = AddrInfoHints {
-            address,
-            socktype: SockType::Stream.into(),
-            ..AddrInfoHints::default()
-        };
-        match getaddrinfo(Some(name), None, Some(hints)).map(|found| found.flatten().next()) {
-            Ok(Some(first)) => Resolution::Found(first.sockaddr.ip()),
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    LookupErrorKind::NoName | LookupErrorKind::NoData
-                ) =>
-            {
-                Resolution::NoSuchName
+    }
+
+    fn resolve_in_hosts(&self, name: &str, families: Families) -> Resolution {
+        for line in self.attribute("/etc/hosts").unwrap_or_default().lines() {
+            let mut words = line.split_whitespace();
+            let Some(Ok(address)) = words.next().map(str::parse) else {
+                continue;
+            };
+            if families.allow(address) && words.any(|word| word == name) {
+                return Resolution::Found(address);
             }
-            _ => Resolution::Unknown,
         }
+        Resolution::NoSuchName
     }
 }
 
-fn live_addresses() -> Option<Vec<(String, bool, Subnet)>> {
-    let ip = |address: SockaddrStorage| match (address.as_sockaddr_in(), address.as_sockaddr_in6())
-    {
-        (Some(v4), _) => Some(IpAddr::V4(v4.ip())),
-        (_, v6) => Some(IpAddr::V6(v6?.ip())),
+fn ask_the_resolver(name: &str, families: Families) -> Resolution {
+    let hints = AddrInfoHints {
+        address: match families {
+            Families::V4 => AddrFamily::Inet.into(),
+            Families::V6 => AddrFamily::Inet6.into(),
+            Families::Both => 0,
+        },
+        socktype: SockType::Stream.into(),
+        ..AddrInfoHints::default()
     };
-    let up = nix::ifaddrs::getifaddrs()
-        .ok()?
-        .filter(|entry| entry.flags.contains(InterfaceFlags::IFF_UP));
-    let described = up.filter_map(|entry| {
-        let prefix = match ip(entry.netmask?)? {
-            IpAddr::V4(mask) => mask.to_bits().leading_ones(),
-            IpAddr::V6(mask) => mask.to_bits().leading_ones(),
-        };
-        let subnet = Subnet {
-            address: ip(entry.address?)?,
-            prefix,
-        };
-        Some((
-            entry.interface_name,
-            entry.flags.contains(InterfaceFlags::IFF_RUNNING),
-            subnet,
-        ))
-    });
-    Some(described.collect())
+    match getaddrinfo(Some(name), None, Some(hints)) {
+        Ok(found) => match found.flatten().next() {
+            Some(first) => Resolution::Found(first.sockaddr.ip()),
+            None => Resolution::Unknown,
+        },
+        Err(error) => match error.kind() {
+            LookupErrorKind::NoName | LookupErrorKind::NoData => Resolution::NoSuchName,
+            _ => Resolution::Unknown,
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::host::tree::Tree;
+
+    #[test]
+    fn an_interface_with_only_a_link_local_address_is_kept_and_marked() {
+        let tree = Tree::new();
+        tree.write("/sys/class/net/eth0/addresses", "fe80::1/64\n10.0.0.1/24");
+        tree.write("/sys/class/net/ib0/addresses", "fe80::2/64");
+        tree.write("/sys/class/net/unused/addresses", "");
+        let interfaces = tree.host().interfaces().unwrap();
+        let found: Vec<_> = interfaces
+            .iter()
+            .map(|one| (one.name.as_str(), one.is_link_local_only()))
+            .collect();
+        assert_eq!(found, [("eth0", false), ("ib0", true)]);
+        assert!(interfaces[0].reaches("10.0.0.9".parse().unwrap()));
+        assert!(!interfaces[0].reaches("10.0.1.1".parse().unwrap()));
+    }
 }

@@ -6,8 +6,6 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::str::FromStr;
 
-use crate::Repair;
-
 /// `NAME=value` entries. Of two with one name the first counts, as for `getenv`.
 ///
 /// They share one buffer: in a forked task, each small allocation would copy another page of slurmstepd's heap.
@@ -25,15 +23,20 @@ impl Environment {
 
     /// From `NAME=value` entries.
     pub fn from_entries<'a>(entries: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
-        let (count, length) = entries.clone().fold((0, 0), |(count, length), entry| {
-            (count + 1, length + entry.len())
-        });
         let mut environment = Self {
-            bytes: Vec::with_capacity(length),
-            entries: Vec::with_capacity(count),
+            bytes: Vec::with_capacity(entries.clone().map(<[u8]>::len).sum()),
+            entries: Vec::with_capacity(entries.clone().count()),
         };
-        entries.for_each(|entry| environment.push(&[entry]));
+        for entry in entries {
+            environment.push(&[entry]);
+        }
         environment
+    }
+
+    /// From blank-separated `NAME=value` words.
+    #[cfg(test)]
+    pub(crate) fn from_words(words: &str) -> Self {
+        Self::from_entries(words.split_whitespace().map(str::as_bytes))
     }
 
     /// From names and values.
@@ -49,9 +52,9 @@ impl Environment {
 
     fn push(&mut self, parts: &[&[u8]]) {
         let start = self.bytes.len();
-        parts
-            .iter()
-            .for_each(|part| self.bytes.extend_from_slice(part));
+        for part in parts {
+            self.bytes.extend_from_slice(part);
+        }
         self.entries.push(start..self.bytes.len());
     }
 
@@ -101,20 +104,24 @@ impl Environment {
         });
     }
 
-    /// Carries out a repair, if it is one of a variable.
-    pub fn apply(&mut self, repair: &Repair) {
-        match repair {
-            Repair::SetVariable { name, value } => {
-                self.unset(name);
-                self.push(&[name.as_bytes(), b"=", value.as_bytes()]);
-            }
-            Repair::UnsetVariable { name } => self.unset(name),
-            _ => {}
-        }
+    /// Sets a variable.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.unset(name);
+        self.push(&[name.as_bytes(), b"=", value.as_bytes()]);
+    }
+
+    /// Whether a variable is set to one of the usual words for yes.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.text(name).is_some_and(|value| {
+            ["1", "y", "yes", "true", "on"].contains(&value.to_ascii_lowercase().as_str())
+        })
     }
 }
 
 fn value_of<'a>(entry: &'a [u8], name: &str) -> Option<&'a [u8]> {
     // One byte rules out nearly every entry.
-    (entry.get(name.len()) == Some(&b'=')).then(|| entry.strip_prefix(name.as_bytes())?.get(1..))?
+    if entry.get(name.len()) != Some(&b'=') {
+        return None;
+    }
+    entry.strip_prefix(name.as_bytes())?.get(1..)
 }

@@ -1,10 +1,18 @@
 //! Plain data, which every other folder speaks in. Nothing here reads the machine.
 
+pub mod cure;
 pub mod environment;
+pub mod families;
 pub mod fault;
 pub mod fault_set;
 pub mod finding;
 pub mod hostlist;
+pub mod notice;
+pub mod observation;
 pub mod repair;
+pub mod resource;
+pub mod role;
 pub mod signature;
+pub mod site_facts;
 pub mod text;
+pub(crate) mod words;

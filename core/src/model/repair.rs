@@ -1,6 +1,6 @@
 //! Repairs, as data.
 
-use crate::Resource;
+use super::resource::Resource;
 
 /// One change to make before the program's exec.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use ucx_check_core::internal::{Site, quote};
+use ucx_check_core::internal::Site;
+use ucx_check_core::internal::text::quote;
+
+use ucx_check_core::Host;
 
 use crate::Failure;
 use slurm_conf::SlurmConf;
@@ -47,7 +50,8 @@ impl Place {
 
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let file = ucx_check_core::internal::escape(self.file.as_os_str().as_encoded_bytes(), 400);
+        let file =
+            ucx_check_core::internal::text::escape(self.file.as_os_str().as_encoded_bytes(), 400);
         if self.line == 0 {
             f.write_str(&file)
         } else {
@@ -60,13 +64,15 @@ impl std::fmt::Display for Place {
 struct Budget {
     bytes: u64,
     files: usize,
+    host: Host,
 }
 
 impl Budget {
-    fn new() -> Self {
+    fn new(host: &Host) -> Self {
         Self {
             bytes: MAX_BYTES,
             files: MAX_FILES,
+            host: host.clone(),
         }
     }
 
@@ -82,6 +88,9 @@ impl Budget {
             .files
             .checked_sub(1)
             .ok_or_else(|| fail(&format!("more than {MAX_FILES} files are included")))?;
+        if self.host.avoids(path) {
+            return Err(fail(&"it is on a FUSE mount"));
+        }
         let about = std::fs::metadata(path).map_err(|error| fail(&error))?;
         if !about.is_file() && path != Path::new("/dev/null") {
             return Err(fail(&"it is not a regular file"));
@@ -107,6 +116,10 @@ impl Budget {
 
 /// Where slurm.conf is on this host.
 pub fn locate() -> Option<PathBuf> {
+    locate_on(&Host::local())
+}
+
+fn locate_on(host: &Host) -> Option<PathBuf> {
     let named = std::env::var_os("SLURM_CONF")
         .filter(|path| !path.is_empty())
         .map(PathBuf::from);
@@ -114,25 +127,38 @@ pub fn locate() -> Option<PathBuf> {
         USUAL_PLACES
             .into_iter()
             .map(PathBuf::from)
-            .find(|path| path.is_file())
+            .find(|path| !host.avoids(path) && path.is_file())
     })
 }
 
-/// The site's policy as the plugin would have it, with `more` on top. Without a plugstack.conf there are only those.
-pub fn site(more: &[String]) -> Result<Site, Failure> {
-    if let Some(error) = Site::parse(more).1.first() {
-        return Err(format!("--site: {error}"));
+/// Refuses a `--site` option that the plugin would not take.
+pub fn check_site_options(options: &[String]) -> Result<(), Failure> {
+    match Site::parse(options).1.first() {
+        Some(error) => Err(format!("--site: {error}")),
+        None => Ok(()),
     }
-    let installed = || {
-        let stack =
-            plugstack::Stack::read(&SlurmConf::read(&locate()?).ok()?.plugstack_path()).ok()?;
-        stack
-            .plugins
-            .into_iter()
-            .find(plugstack::Plugin::has_our_name)
-            .map(|plugin| plugin.arguments)
-    };
-    Ok(Site::parse(installed().unwrap_or_default().iter().chain(more)).0)
+}
+
+/// The site's policy as the plugin would have it, with `options` on top.
+pub fn site(options: &[String]) -> Result<Site, Failure> {
+    check_site_options(options)?;
+    Ok(Site::parse(installed_arguments(&Host::local()).iter().chain(options)).0)
+}
+
+/// The plugin's arguments in plugstack.conf; none where that cannot be read, or `host` avoids it.
+pub fn installed_arguments(host: &Host) -> Vec<String> {
+    installed_plugin(host)
+        .map(|plugin| plugin.arguments)
+        .unwrap_or_default()
+}
+
+fn installed_plugin(host: &Host) -> Option<plugstack::Plugin> {
+    let conf = SlurmConf::read_on(host, &locate_on(host)?).ok()?;
+    let stack = plugstack::Stack::read_on(host, &conf.plugstack_path()).ok()?;
+    stack
+        .plugins
+        .into_iter()
+        .find(plugstack::Plugin::has_our_name)
 }
 
 /// A relative path in a file is relative to that file.

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ucx_check_core::Host;
+
 use super::{Budget, Place, beside, included_from};
 use crate::Failure;
 
@@ -50,9 +52,14 @@ pub struct Stack {
 impl Stack {
     /// A missing file is an empty stack, as it is for Slurm.
     pub fn read(path: &Path) -> Result<Self, Failure> {
+        Self::read_on(&Host::local(), path)
+    }
+
+    /// The same, less any file that `host` avoids.
+    pub fn read_on(host: &Host, path: &Path) -> Result<Self, Failure> {
         let mut stack = Self::default();
-        if path.try_exists().unwrap_or(true) {
-            stack.include(path, &mut Budget::new(), 0)?;
+        if host.avoids(path) || path.try_exists().unwrap_or(true) {
+            stack.include(path, &mut Budget::new(host), 0)?;
         }
         Ok(stack)
     }
@@ -75,6 +82,9 @@ impl Stack {
                 continue;
             };
             if keyword == "include" && !commented {
+                if budget.host.avoids(&beside(path, &target)) {
+                    continue;
+                }
                 let found = glob::glob_with(
                     &beside(path, &target).to_string_lossy(),
                     glob::MatchOptions {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ucx_check_core::Host;
+
 use super::{Budget, Place, beside, included_from};
 use crate::Failure;
 
@@ -34,11 +36,16 @@ pub struct SlurmConf {
 
 impl SlurmConf {
     pub fn read(path: &Path) -> Result<Self, Failure> {
+        Self::read_on(&Host::local(), path)
+    }
+
+    /// The same, less any file that `host` avoids.
+    pub fn read_on(host: &Host, path: &Path) -> Result<Self, Failure> {
         let mut conf = Self {
             path: path.into(),
             lines: vec![],
         };
-        conf.include(path, &mut Budget::new(), 0)?;
+        conf.include(path, &mut Budget::new(host), 0)?;
         Ok(conf)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ucx_check_core::FaultId;
-use ucx_check_core::internal::Strength;
+use ucx_check_core::internal::catalogue::Strength;
 
 use super::endings::Ending;
 use super::index::Index;

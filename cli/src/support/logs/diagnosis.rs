@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use ucx_check_core::FaultId;
-use ucx_check_core::internal::Strength;
+use ucx_check_core::internal::catalogue::Strength;
 
 use super::catalogue::{Catalogue, Rule};
 use super::endings::Ending;

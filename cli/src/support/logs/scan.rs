@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use ucx_check_core::internal::escape;
+use ucx_check_core::internal::text::escape;
 
 use super::catalogue::Catalogue;
 use super::clean::Flow;

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use ucx_check_core::internal::{escape, quote};
+use ucx_check_core::internal::text::{escape, quote};
 use ucx_check_core::{FaultId, Finding, Remedy, Severity};
 
 use crate::Failure;

@@ -3,7 +3,7 @@
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {

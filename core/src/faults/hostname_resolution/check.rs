@@ -2,89 +2,131 @@
 
 use std::net::IpAddr;
 
-use crate::evidence::launcher::Callback;
-use crate::evidence::{Context, Program};
-use crate::faults::slurm_node_address::check::Families;
+use crate::faults::checks::{Check, Context};
 use crate::host::Resolution;
-use crate::model::finding::{FixKind, Observation, Outlook, Usage};
+use crate::launchers::hydra::Callback;
+use crate::model::families::Families;
+use crate::model::finding::Scope;
+use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
+use crate::model::repair::Repair;
 use crate::model::text::quote;
-use crate::{Repair, Scope};
 
-pub(super) const DESCRIPTION: &str = "On each node of an mpiexec (Hydra) launch, resolves the name that the proxy is told to call. If that \
-    fails, or gives this node for another host, the proxy gets the address that srun's own traffic came from.";
+pub(super) const DESCRIPTION: &str = "On each node of an mpiexec (Hydra) launch, resolves the \
+    name that the proxy is told to call. If that fails, or gives this node for another host, the \
+    proxy gets the address that srun's own traffic came from.";
 const USER_CURE: &str =
-    "give the launcher an interface: HYDRA_IFACE=eth0, or GLOO_SOCKET_IFNAME=eth0";
+    "give mpiexec an interface: HYDRA_IFACE=NAME; `ip -br addr` lists the names";
 const ADMIN_CURE: &str = "make every node's host name resolve to its real address on every node";
 
-pub(crate) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    callback(cx).into_iter().collect()
+pub(crate) const CHECK: Check = Check {
+    maturity: Maturity::Established,
+    run: |context| gather(context).map(judge).into_iter().collect(),
+};
+
+#[derive(Clone, Copy, Debug)]
+enum Problem {
+    NoSuchName,
+    NoAnswer,
+    /// The name gives this node's own address, and mpiexec is elsewhere.
+    LeadsHere(IpAddr),
 }
 
-fn callback(cx: &Context<'_>) -> Option<Observation> {
-    if !matches!(cx.named(), Some(Program::Daemon(_))) {
-        return None;
-    }
-    let Callback {
-        index,
-        host: name,
-        port,
-    } = Callback::of(&cx.launch.command)?;
+struct Facts<'a> {
+    callback: Callback<'a>,
+    problem: Problem,
+    /// mpiexec is srun's parent, so it is at the address that srun's traffic came from.
+    mpiexec: Option<IpAddr>,
+}
+
+fn gather<'a>(context: &Context<'a>) -> Option<Facts<'a>> {
+    let (node, workload) = (context.node, context.workload);
+    workload.daemon()?;
+    let callback = Callback::of(workload.command())?;
     // An address is the user's own choice, through -iface or -localhost, unless it is plainly wrong.
-    if name
+    if callback
+        .host
         .parse::<IpAddr>()
         .is_ok_and(|address| !address.is_loopback())
     {
         return None;
     }
-    // mpiexec is srun's parent, so it is at srun's address.
-    let launcher = cx
-        .env()
-        .parse::<IpAddr>("SLURM_LAUNCH_NODE_IPADDR")
-        .map(|address| address.to_canonical());
-    let is_here = |address: IpAddr| {
-        let mut own = cx
-            .interfaces()
-            .into_iter()
-            .flatten()
-            .flat_map(|interface| &interface.subnets);
-        address.is_loopback() || own.any(|own| own.address == address)
+    let mpiexec = workload.env().parse::<IpAddr>("SLURM_LAUNCH_NODE_IPADDR");
+    let mpiexec = mpiexec.map(|address| address.to_canonical());
+    let problem = match node.host.resolve(callback.host, Families::Both) {
+        Resolution::NoSuchName => Problem::NoSuchName,
+        Resolution::Unknown => Problem::NoAnswer,
+        Resolution::Found(address) => {
+            node.all_interfaces()?;
+            if !node.has_address(address) || node.has_address(mpiexec?) {
+                return None;
+            }
+            Problem::LeadsHere(address)
+        }
     };
-    let is_elsewhere = |launcher| cx.interfaces().is_some() && !is_here(launcher);
-    let (problem, outlook, usage) = match cx.host.resolve(name, Families::Both) {
-        Resolution::NoSuchName => (
-            "does not resolve here".to_owned(),
-            Outlook::Certain,
-            Usage::Hinted,
-        ),
-        Resolution::Unknown => (
-            "the name service does not answer for".to_owned(),
-            Outlook::Likely,
-            Usage::Opaque,
-        ),
-        Resolution::Found(address) if is_here(address) && launcher.is_some_and(is_elsewhere) => (
-            format!("is {address} here, which is not mpiexec's host"),
-            Outlook::Certain,
-            Usage::Hinted,
-        ),
-        Resolution::Found(_) => return None,
+    Some(Facts {
+        callback,
+        problem,
+        mpiexec,
+    })
+}
+
+fn judge(facts: Facts<'_>) -> Observation {
+    let Callback { index, host, port } = facts.callback;
+    let what = match facts.problem {
+        Problem::NoSuchName => "does not resolve here".to_owned(),
+        Problem::NoAnswer => "the name service does not answer for".to_owned(),
+        Problem::LeadsHere(address) => format!("is {address} here, which is not mpiexec's host"),
+    };
+    let (outlook, usage) = match facts.problem {
+        Problem::NoAnswer => (Outlook::Likely, Usage::Opaque),
+        Problem::NoSuchName | Problem::LeadsHere(_) => (Outlook::Certain, Usage::Hinted),
     };
     let message = format!(
-        "mpiexec is to be called back at {}, which {problem}",
-        quote(name)
+        "mpiexec is to be called back at {}, which {what}",
+        quote(host)
     );
-    let seen = Observation::new(Scope::Node, outlook, usage, message).remedy(USER_CURE, ADMIN_CURE);
-    Some(match launcher.filter(IpAddr::is_ipv4) {
-        Some(address) => {
-            let repair = Repair::SetArgument {
-                index,
-                value: format!("{address}:{port}"),
-            };
-            seen.fix(
-                FixKind::Complete,
-                format!("gave its proxy {address}"),
-                vec![repair],
-            )
+    let seen = Observation::new(Scope::Node, outlook, usage, message).cures(USER_CURE, ADMIN_CURE);
+    // The proxy would take an IPv6 address's colons for the port's.
+    let Some(address) = facts.mpiexec.filter(IpAddr::is_ipv4) else {
+        return seen;
+    };
+    let value = format!("{address}:{port}");
+    let repairs = vec![Repair::SetArgument { index, value }];
+    seen.fix(
+        FixKind::Complete,
+        format!("gave its proxy {address}"),
+        repairs,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::observation::brief;
+
+    #[test]
+    fn the_proxy_is_given_an_ipv4_address_where_there_is_one() {
+        let loopback = Problem::LeadsHere("127.0.1.1".parse().unwrap());
+        for (problem, mpiexec, expected) in [
+            (
+                Problem::NoSuchName,
+                "10.0.0.1",
+                "Node Certain Hinted Complete",
+            ),
+            (loopback, "10.0.0.1", "Node Certain Hinted Complete"),
+            (Problem::NoSuchName, "fd00::1", "Node Certain Hinted"),
+            (Problem::NoAnswer, "", "Node Likely Opaque"),
+        ] {
+            let seen = judge(Facts {
+                callback: Callback {
+                    index: 2,
+                    host: "image",
+                    port: 7,
+                },
+                problem,
+                mpiexec: mpiexec.parse().ok(),
+            });
+            assert_eq!(brief([seen]), expected, "{problem:?} {mpiexec}");
         }
-        None => seen,
-    })
+    }
 }

@@ -3,7 +3,7 @@
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
@@ -12,7 +12,7 @@ pub(super) const MANUAL: Manual = Manual {
     cause: "mpiexec, Gloo and others tell their peers to call back by host name. If a peer does not know that name, \
         or maps it to 127.0.1.1, the job hangs or blames a firewall. A node's own name on loopback is harmless alone.",
     check: Some(check::DESCRIPTION),
-    user: "give the launcher an interface: HYDRA_IFACE=eth0, or GLOO_SOCKET_IFNAME=eth0",
+    user: "give the launcher an interface: HYDRA_IFACE=NAME for mpiexec, or GLOO_SOCKET_IFNAME=NAME for PyTorch; `ip -br addr` lists the names",
     admin: "make every node's host name resolve to its real address on every node",
     confirm: "srun --label getent hosts \"$(hostname)\"",
 };

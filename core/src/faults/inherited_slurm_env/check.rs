@@ -1,93 +1,143 @@
-//! The check for `inherited-slurm-env` before a launch.
+//! The check for `inherited-slurm-env`, in sbatch and salloc.
+//!
+//! A *request* is a variable that Slurm sets to describe a job, and that srun also reads as an
+//! option. A *handle* is one that identifies a step or leads to one of its servers.
 
+use crate::host::Host;
+use crate::model::cure::Cure;
 use crate::model::environment::Environment;
-use crate::model::finding::{FixKind, Observation, Outlook, Usage};
+use crate::model::finding::Scope;
+use crate::model::observation::{FixKind, Observation, Outlook, Usage};
+use crate::model::repair::Repair;
 use crate::model::text::{list, quote};
-use crate::{Host, Repair, Scope};
 
-pub(super) const DESCRIPTION: &str = "sbatch and salloc, when run inside a job, drop the variables that Slurm set for that job: CPU and memory \
-    binding, memory, GPU and task counts, the step's identity and its PMI handles. Slurm sets the right ones \
-    again. A value that is not the one that Slurm gave the task stays.";
-const USER_CURE: &str = "unset SLURM_CPU_BIND*, SLURM_MEM_PER_* and SLURM_NTASKS before sbatch, or submit with --export=NONE";
+pub(super) const DESCRIPTION: &str = "sbatch and salloc, when run inside a job, drop the \
+    variables that Slurm set for that job: CPU and memory binding, memory, GPU and task counts, \
+    the step's identity and its PMI handles. Slurm sets the right ones again. A value that the \
+    user exported, in the job or before it was submitted, stays.";
+const USER_CURE: &str =
+    "unset SLURM_CPU_BIND*, SLURM_MEM_PER_*, SLURM_NTASKS and SLURM_NPROCS before sbatch";
 
-/// With `SLURM_` before them: what the old job asked for, which srun would take as a request.
-const REQUESTS: &str = "CPU_BIND CPU_BIND_LIST CPU_BIND_TYPE CPU_BIND_VERBOSE MEM_BIND MEM_BIND_LIST MEM_BIND_TYPE \
-    MEM_BIND_VERBOSE MEM_BIND_PREFER MEM_BIND_SORT MEM_PER_CPU MEM_PER_GPU MEM_PER_NODE NTASKS NPROCS NTASKS_PER_CORE \
-    NTASKS_PER_GPU NTASKS_PER_NODE NTASKS_PER_SOCKET NTASKS_PER_TRES CPUS_PER_TASK CPUS_PER_GPU THREADS_PER_CORE GPUS \
-    GPUS_PER_NODE GPUS_PER_SOCKET GPUS_PER_TASK GPU_BIND TRES_BIND TRES_PER_TASK DISTRIBUTION DIST_PLANESIZE";
-/// The old step's identity and servers, by the start of their names.
-const HANDLES: &str = "SLURM_HET_SIZE SLURM_PACK_SIZE SLURM_STEP_ SLURM_STEPID SLURM_SRUN_COMM_ SLURM_PTY_ SLURM_PMI2_ SLURM_PMIX_MAPPING_SERV \
-    SLURM_PMIXP_ABORT_AGENT_PORT PMI_FD PMI_PORT PMI_ID PMI_RANK PMI_SIZE PMI_JOBID PMIX_NAMESPACE PMIX_RANK \
-    PMIX_SERVER_ PMIX_SYSTEM_TMPDIR PMIX_DSTORE_ PMIX_GDS_MODULE PMIX_SECURITY_MODE PMIX_BFROP_BUFFER_TYPE \
-    PMIX_HOSTNAME PMIX_VERSION PMIX_PTL_MODULE";
+/// Lists, as blank-separated `NAME=value`, the requests that were the user's own when the job was
+/// submitted. In the job's starting environment they look like Slurm's.
+const OWN: &str = "SLURM_UCX_CHECK_OWN";
 
-pub(crate) fn at_submission(host: &Host, env: &Environment) -> Vec<Observation> {
-    let Some(job) = env.get("SLURM_JOB_ID") else {
-        return vec![];
-    };
-    let given = env
+/// Each has `SLURM_` before it.
+const REQUESTS: &str = "CPU_BIND CPU_BIND_LIST CPU_BIND_TYPE CPU_BIND_VERBOSE MEM_BIND \
+    MEM_BIND_LIST MEM_BIND_TYPE MEM_BIND_VERBOSE MEM_BIND_PREFER MEM_BIND_SORT MEM_PER_CPU \
+    MEM_PER_GPU MEM_PER_NODE NTASKS NPROCS NTASKS_PER_CORE NTASKS_PER_GPU NTASKS_PER_NODE \
+    NTASKS_PER_SOCKET NTASKS_PER_TRES CPUS_PER_TASK CPUS_PER_GPU THREADS_PER_CORE GPUS \
+    GPUS_PER_NODE GPUS_PER_SOCKET GPUS_PER_TASK GPU_BIND TRES_BIND TRES_PER_TASK DISTRIBUTION \
+    DIST_PLANESIZE";
+/// By the start of their names.
+const HANDLES: &str = "SLURM_HET_SIZE SLURM_PACK_SIZE SLURM_STEP_ SLURM_STEPID SLURM_SRUN_COMM_ \
+    SLURM_PTY_ SLURM_PMI2_ SLURM_PMIX_MAPPING_SERV SLURM_PMIXP_ABORT_AGENT_PORT PMI_FD PMI_PORT \
+    PMI_ID PMI_RANK PMI_SIZE PMI_JOBID PMIX_NAMESPACE PMIX_RANK PMIX_SERVER_ PMIX_SYSTEM_TMPDIR \
+    PMIX_DSTORE_ PMIX_GDS_MODULE PMIX_SECURITY_MODE PMIX_BFROP_BUFFER_TYPE PMIX_HOSTNAME \
+    PMIX_VERSION PMIX_PTL_MODULE";
+
+/// A submission from inside a job.
+pub(crate) struct Facts<'a> {
+    now: &'a Environment,
+    /// What Slurm started this task with, where that can be read.
+    at_start: Option<Environment>,
+    /// From 23.11 Slurm never sets `SLURM_GPU_BIND`.
+    slurm_sets_gpu_bind: bool,
+}
+
+/// `series` is Slurm's, such as `22.05`.
+pub(crate) fn gather<'a>(host: &Host, now: &'a Environment, series: &str) -> Option<Facts<'a>> {
+    let job = now.get("SLURM_JOB_ID")?;
+    let at_start = now
         .parse("SLURM_TASK_PID")
         .and_then(|pid| host.starting_environment(pid));
-    let given = given.filter(|given| given.get("SLURM_JOB_ID") == Some(job));
-    let from_slurm = |name: &str| {
-        given
-            .as_ref()
-            .is_none_or(|given| given.get(name) == env.get(name))
-            && has_slurms_form(env, name)
-    };
-    let is_request = |name: &&str| {
-        name.strip_prefix("SLURM_")
-            .is_some_and(|rest| REQUESTS.split(' ').any(|known| known == rest))
-    };
-    let requests: Vec<_> = env
-        .names("SLURM_")
-        .filter(is_request)
-        .filter(|name| from_slurm(name))
-        .collect();
-    let names: Vec<_> = requests
-        .iter()
-        .copied()
-        .chain(env.names("").filter(|name| is_handle(env, name)))
-        .collect();
+    Some(Facts {
+        now,
+        at_start: at_start.filter(|at_start| at_start.get("SLURM_JOB_ID") == Some(job)),
+        slurm_sets_gpu_bind: series < "23.11",
+    })
+}
+
+pub(crate) fn judge(facts: Facts<'_>) -> Option<Observation> {
+    let now = facts.now;
+    let mut names: Vec<_> = requests(now).filter(|name| facts.is_slurms(name)).collect();
+    names.extend(now.names("").filter(|name| is_handle(now, name)));
     if names.is_empty() {
-        return vec![];
+        return None;
     }
     let message = format!(
         "the new job would inherit variables of job {}: {}",
-        quote(job),
+        quote(now.get("SLURM_JOB_ID")?),
         list(&names)
     );
-    let seen =
-        Observation::new(Scope::Job, Outlook::Risky, Usage::Seen, message).remedy(USER_CURE, "");
-    vec![seen.fix(
-        FixKind::Complete,
-        "dropped them",
-        names.into_iter().map(Repair::unset).collect(),
-    )]
+    let repairs = names.into_iter().map(Repair::unset).collect();
+    let seen = Observation::new(Scope::Job, Outlook::Risky, Usage::Seen, message);
+    Some(
+        seen.cures(USER_CURE, Cure::None)
+            .fix(FixKind::Complete, "dropped them", repairs),
+    )
+}
+
+/// The change that notes the requests in `environment` as the user's own, less those `dropped`.
+pub(crate) fn note_own(environment: &Environment, dropped: &[Repair]) -> Repair {
+    let mut own = Vec::new();
+    for name in requests(environment) {
+        let value = environment.text(name).unwrap_or_default();
+        if !value.contains(' ') && !dropped.contains(&Repair::unset(name)) {
+            own.push(format!("{name}={value}"));
+        }
+    }
+    if own.is_empty() {
+        return Repair::unset(OWN);
+    }
+    Repair::set(OWN, own.join(" "))
+}
+
+impl Facts<'_> {
+    fn is_slurms(&self, name: &str) -> bool {
+        if name == "SLURM_GPU_BIND" && !self.slurm_sets_gpu_bind {
+            return false;
+        }
+        let value = self.now.get(name);
+        if self
+            .at_start
+            .as_ref()
+            .is_some_and(|at_start| at_start.get(name) != value)
+        {
+            return false;
+        }
+        let entry = format!("{name}={}", self.now.text(name).unwrap_or_default());
+        let own = self.now.text(OWN).unwrap_or_default();
+        !own.split(' ').any(|noted| noted == entry) && has_slurms_form(self.now, name)
+    }
+}
+
+fn requests(environment: &Environment) -> impl Iterator<Item = &str> {
+    environment.names("SLURM_").filter(|name| {
+        REQUESTS
+            .split(' ')
+            .any(|request| name.strip_prefix("SLURM_") == Some(request))
+    })
 }
 
 fn is_handle(env: &Environment, name: &str) -> bool {
-    let of_component = name.starts_with("SLURM_")
-        && (name.contains("_HET_GROUP_") || name.contains("_PACK_GROUP_"));
-    // srun reads these two as options, and without a server PMIx's variables are settings of the user's.
-    let chosen = ["SLURM_STEP_GRES", "SLURM_STEP_KILLED_MSG_NODE_ID"].contains(&name)
-        || (name.starts_with("PMIX_") && !env.has("PMIX_NAMESPACE"));
-    !chosen && (of_component || HANDLES.split(' ').any(|start| name.starts_with(start)))
+    // srun reads these two as options.
+    if name == "SLURM_STEP_GRES" || name == "SLURM_STEP_KILLED_MSG_NODE_ID" {
+        return false;
+    }
+    // Without a server, PMIx's variables are settings of the user's.
+    if name.starts_with("PMIX_") && !env.has("PMIX_NAMESPACE") {
+        return false;
+    }
+    let of_component = name.contains("_HET_GROUP_") || name.contains("_PACK_GROUP_");
+    (name.starts_with("SLURM_") && of_component)
+        || HANDLES.split(' ').any(|start| name.starts_with(start))
 }
 
-/// Slurm sets some variables in groups that agree. One that breaks the agreement was set by the user.
+/// Slurm sets some variables in groups that agree. One that breaks the agreement is the user's.
 fn has_slurms_form(env: &Environment, name: &str) -> bool {
     match name {
-        "SLURM_CPU_BIND" | "SLURM_MEM_BIND" => {
-            let part = |suffix: &str| env.text(&format!("{name}_{suffix}"));
-            let whole = env.text(name).unwrap_or_default();
-            part("VERBOSE").is_some_and(|verbose| whole.starts_with(&*verbose))
-                && whole.ends_with(&format!(
-                    "{}{}",
-                    part("TYPE").unwrap_or_default(),
-                    part("LIST").unwrap_or_default()
-                ))
-        }
+        "SLURM_CPU_BIND" | "SLURM_MEM_BIND" => is_made_of_its_parts(env, name),
         "SLURM_NTASKS" => env.get(name) == env.get("SLURM_NPROCS"),
         "SLURM_NPROCS" => {
             let of_step = env.get("SLURM_STEP_NUM_TASKS");
@@ -95,5 +145,66 @@ fn has_slurms_form(env: &Environment, name: &str) -> bool {
                 || (env.has("SLURM_NTASKS") && of_step != env.get("SLURM_NTASKS"))
         }
         _ => true,
+    }
+}
+
+/// Whether a binding is its `_VERBOSE`, `_TYPE` and `_LIST` variables, joined.
+fn is_made_of_its_parts(env: &Environment, name: &str) -> bool {
+    let Some(verbose) = env.text(&format!("{name}_VERBOSE")) else {
+        return false;
+    };
+    let kind = env.text(&format!("{name}_TYPE")).unwrap_or_default();
+    let list = env.text(&format!("{name}_LIST")).unwrap_or_default();
+    let whole = env.text(name).unwrap_or_default();
+    whole.starts_with(&*verbose) && whole.ends_with(&format!("{kind}{list}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn dropped(at_start: &str, changed: &str, slurm_sets_gpu_bind: bool) -> Vec<Repair> {
+        let now = Environment::from_words(&format!("{changed} {at_start} SLURM_JOB_ID=1"));
+        let facts = Facts {
+            now: &now,
+            at_start: Some(Environment::from_words(at_start)),
+            slurm_sets_gpu_bind,
+        };
+        judge(facts).map_or(vec![], |seen| seen.fix.unwrap().repairs)
+    }
+
+    #[test]
+    fn only_what_slurm_set_is_dropped() {
+        let own = "SLURM_UCX_CHECK_OWN=SLURM_DISTRIBUTION=cyclic";
+        for (at_start, changed, old_slurm, expected) in [
+            ("SLURM_MEM_PER_NODE=5", "", true, "SLURM_MEM_PER_NODE"),
+            ("SLURM_MEM_PER_NODE=5", "SLURM_MEM_PER_NODE=6", true, ""),
+            ("SLURM_GPU_BIND=none", "", true, "SLURM_GPU_BIND"),
+            ("SLURM_GPU_BIND=none", "", false, ""),
+            ("SLURM_DISTRIBUTION=cyclic", own, true, ""),
+            ("SLURM_DISTRIBUTION=block", own, true, "SLURM_DISTRIBUTION"),
+            ("SLURM_CPU_BIND=cores", "", true, ""),
+            (
+                "PMI_FD=5 SLURM_STEP_GRES=none PMIX_SYSTEM_TMPDIR=/x",
+                "",
+                true,
+                "PMI_FD",
+            ),
+        ] {
+            let expected: Vec<_> = expected.split_whitespace().map(Repair::unset).collect();
+            assert_eq!(
+                dropped(at_start, changed, old_slurm),
+                expected,
+                "{at_start} {changed}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_not_dropped_is_noted_for_the_next_generation() {
+        let env = Environment::from_words("SLURM_GPU_BIND=none SLURM_NTASKS=2 SLURM_CONF=/x");
+        let noted = note_own(&env, &[Repair::unset("SLURM_NTASKS")]);
+        assert_eq!(noted, Repair::set(OWN, "SLURM_GPU_BIND=none"));
+        assert_eq!(note_own(&Environment::default(), &[]), Repair::unset(OWN));
     }
 }

@@ -3,7 +3,7 @@
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
@@ -12,7 +12,7 @@ pub(super) const MANUAL: Manual = Manual {
     cause: "Slurm describes a job in variables that srun also reads as options. A job submitted from inside another \
         gets the old CPU mask, memory request and task count, and its srun fails, waits, or starts too few tasks.",
     check: Some(check::DESCRIPTION),
-    user: "unset SLURM_CPU_BIND*, SLURM_MEM_PER_* and SLURM_NTASKS before sbatch, or submit with --export=NONE",
+    user: "unset SLURM_CPU_BIND*, SLURM_MEM_PER_*, SLURM_NTASKS and SLURM_NPROCS before sbatch",
     admin: "load ucx-check on the hosts that jobs are submitted from, compute nodes included",
     confirm: "env | grep -E '^SLURM_(CPU_BIND|MEM_PER|NTASKS|NPROCS|CPUS_PER|GPUS|TRES)'",
 };

@@ -1,122 +1,153 @@
 //! The check for `nic-contexts-exhausted` before a launch.
 
-use crate::Scope;
-use crate::evidence::Context;
+use crate::faults::checks::{Check, Context};
 use crate::host::Adapter;
-use crate::model::finding::{Observation, Outlook, Usage};
+use crate::model::cure::Cure;
+use crate::model::finding::Scope;
+use crate::model::observation::{Maturity, Observation, Outlook, Usage};
+use crate::model::role::Role;
 use crate::model::text::{count, quote};
 
-pub(super) const DESCRIPTION: &str = "Compares the ranks on the node with the rdma cgroup, the site's `max-contexts=`, hfi1's own count, or an \
-    estimate from the size of an mlx4's doorbell region. Only a cgroup limit with no TCP to fall back on is \
-    refused in `fix`. Hooks do not see the ranks of mpirun; `mpirun ... ucx-check run -- ./app` does.";
-const ADMIN_CURE: &str = "raise the adapter's limit: rdma.max, hfi1's num_user_contexts, or mlx4's log2_uar_bar_megabytes";
+pub(super) const DESCRIPTION: &str = "Compares the ranks on the node with the rdma cgroup, the \
+    site's `max-contexts=`, hfi1's own count, or an estimate from the size of an mlx4's doorbell \
+    region. Only a cgroup limit with no TCP to fall back on is refused in `fix`. Hooks do not see \
+    the ranks of mpirun; `mpirun ... ucx-check run -- ./app` does.";
+const ADMIN_CURE: &str = "raise the adapter's limit: rdma.max, hfi1's num_user_contexts, or \
+    mlx4's log2_uar_bar_megabytes";
 
 /// The fewest verbs objects that one UCX rank was seen to hold.
 const OBJECTS_PER_RANK: u32 = 15;
-/// How many ranks PSM2 can put on one hardware context.
-const HFI1_SHARING: u32 = 8;
 /// Pages of an mlx4's doorbell region that the firmware keeps.
 const MLX4_RESERVED_PAGES: u64 = 128;
+const MLX4_DEFAULT_REGION: u64 = 8 << 20;
 
+pub(crate) const CHECK: Check = Check {
+    maturity: Maturity::Established,
+    run: |context| gather(context).map(judge).into_iter().collect(),
+};
+
+/// What sets an adapter's capacity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Source {
+    CgroupHandles,
+    CgroupObjects,
+    Site,
+    Hfi1,
+    Mlx4,
+}
+
+impl Source {
+    fn describe(self) -> &'static str {
+        match self {
+            Self::CgroupHandles => "hca_handle of the rdma cgroup",
+            Self::CgroupObjects => "an estimate from hca_object of the rdma cgroup",
+            Self::Site => "the site's max-contexts",
+            Self::Hfi1 => "the free contexts of the node's hfi1s",
+            Self::Mlx4 => "an estimate for this mlx4",
+        }
+    }
+
+    fn allowing(self, ranks: Option<u32>) -> Option<Capacity> {
+        Some(Capacity {
+            ranks: ranks?,
+            source: self,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
 struct Capacity {
     ranks: u32,
-    source: &'static str,
-    exact: bool,
+    source: Source,
 }
 
-pub(crate) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    let ranks = cx.shape().local_ranks;
-    if cx.hides_ranks() || cx.launch.role == crate::launch::Role::Node {
-        return vec![];
+/// More ranks than an adapter can serve.
+struct Facts {
+    ranks: u32,
+    /// The smallest adapter in use.
+    adapter: String,
+    capacity: Capacity,
+    usage: Usage,
+    /// Every adapter in use is too small, and there is no TCP to fall back on.
+    stranded: bool,
+}
+
+fn gather(context: &Context<'_>) -> Option<Facts> {
+    let (workload, scene) = (context.workload, context.scene);
+    if workload.hides_ranks() || workload.role() == Role::Node {
+        return None;
     }
-    let short = |adapter| {
-        Some((
-            adapter,
-            capacity(cx, adapter).filter(|capacity| capacity.ranks < ranks)?,
-        ))
-    };
-    let mut short: Vec<_> = cx.adapters().iter().filter_map(short).collect();
-    if short.is_empty() {
-        return vec![];
+    let ranks = workload.shape().local_ranks;
+    let adapters = context.node.adapters();
+    let mut short = Vec::new();
+    for adapter in adapters {
+        let Some(capacity) = capacity(context, adapter) else {
+            continue;
+        };
+        if capacity.ranks < ranks && is_in_use(context, adapter) {
+            short.push((adapter, capacity));
+        }
     }
-    short.retain(|(adapter, _)| is_in_use(cx, adapter));
-    let everywhere = cx
-        .adapters()
+    let (adapter, capacity) = *short.iter().min_by_key(|(_, capacity)| capacity.ranks)?;
+    let in_use = adapters
         .iter()
-        .filter(|adapter| is_in_use(cx, adapter))
-        .count()
-        == short.len();
-    let Some((adapter, capacity)) = short.into_iter().min_by_key(|(_, capacity)| capacity.ranks)
-    else {
-        return vec![];
-    };
-
-    let usage = cx.fabric_usage();
-    let stranded = || {
-        usage == Usage::Seen && cx.crosses_nodes() && !crate::faults::ucx_routes::has_tcp_route(cx)
-    };
-    let outlook = if capacity.exact && everywhere && stranded() {
-        Outlook::Certain
-    } else {
-        Outlook::Likely
-    };
-    let (name, fits) = (quote(&adapter.name), capacity.ranks);
-    let message = format!(
-        "{} on this node, and {name} can serve {fits} ({})",
-        count(ranks, "rank"),
-        capacity.source
-    );
-    let user = match fits {
-        0 => cx.avoid_node(),
-        _ => format!(
-            "run at most {} on a node (--ntasks-per-node={fits})",
-            count(fits, "rank")
-        ),
-    };
-    vec![Observation::new(Scope::Node, outlook, usage, message).remedy(user, ADMIN_CURE)]
-}
-
-fn is_in_use(cx: &Context<'_>, adapter: &Adapter) -> bool {
-    let mut ports = cx
-        .ports()
-        .iter()
-        .filter(|port| port.adapter == *adapter)
-        .peekable();
-    let chosen = |name: String| cx.ucx_usage() != Usage::Seen || cx.ucx_devices().allow(&name);
-    ports.peek().is_none()
-        || ports.any(|port| (port.is_active() || port.state.is_none()) && chosen(port.name()))
-}
-
-fn capacity(cx: &Context<'_>, adapter: &Adapter) -> Option<Capacity> {
-    let limit = |ranks: Option<u32>, source, exact| {
-        ranks.map(|ranks| Capacity {
-            ranks,
-            source,
-            exact,
-        })
-    };
-    let [handles, objects] = cx.host.rdma_cgroup_limits(adapter);
-    let hardware = limit(
-        cx.policy.site.max_contexts,
-        "the site's max-contexts",
-        false,
-    )
-    .or_else(|| {
-        limit(
-            hfi1_ranks(cx, adapter),
-            "the free contexts of the node's hfi1s",
-            false,
-        )
+        .filter(|adapter| is_in_use(context, adapter));
+    let usage = scene.fabric_usage();
+    Some(Facts {
+        ranks,
+        adapter: quote(&adapter.name),
+        capacity,
+        usage,
+        stranded: in_use.count() == short.len()
+            && usage == Usage::Seen
+            && scene.crosses_nodes()
+            && !scene.can_fall_back_on_tcp(),
     })
-    .or_else(|| limit(mlx4_ranks(cx, adapter), "an estimate for this mlx4", false));
-    let by_objects = objects.map(|objects| objects / OBJECTS_PER_RANK);
+}
+
+fn judge(facts: Facts) -> Observation {
+    let Capacity {
+        ranks: fits,
+        source,
+    } = facts.capacity;
+    let mut outlook = Outlook::Likely;
+    // The other sources are estimates.
+    if source == Source::CgroupHandles && facts.stranded {
+        outlook = Outlook::Certain;
+    }
+    let message = format!(
+        "{} on this node, and {} can serve {fits} ({})",
+        count(facts.ranks, "rank"),
+        facts.adapter,
+        source.describe()
+    );
+    let mut user = Cure::ExcludeNodes;
+    if fits > 0 {
+        let most = count(fits, "rank");
+        user = format!("run at most {most} on a node (--ntasks-per-node={fits})").into();
+    }
+    Observation::new(Scope::Node, outlook, facts.usage, message).cures(user, ADMIN_CURE)
+}
+
+fn is_in_use(context: &Context<'_>, adapter: &Adapter) -> bool {
+    let ports = context.node.ports().iter();
+    let mut own = ports.filter(|port| port.adapter == *adapter).peekable();
+    if own.peek().is_none() {
+        return true;
+    }
+    own.any(|port| (port.is_active() || port.state.is_none()) && context.scene.may_use(port))
+}
+
+fn capacity(context: &Context<'_>, adapter: &Adapter) -> Option<Capacity> {
+    let cgroup = context.node.host.rdma_cgroup_limits(adapter);
+    let by_objects = cgroup.objects.map(|objects| objects / OBJECTS_PER_RANK);
+    let hardware = Source::Site
+        .allowing(context.site.max_contexts)
+        .or_else(|| Source::Hfi1.allowing(hfi1_ranks(context, adapter)))
+        .or_else(|| Source::Mlx4.allowing(mlx4_ranks(context, adapter)));
     let limits = [
-        limit(handles, "hca_handle of the rdma cgroup", true),
-        limit(
-            by_objects,
-            "an estimate from hca_object of the rdma cgroup",
-            false,
-        ),
+        Source::CgroupHandles.allowing(cgroup.handles),
+        Source::CgroupObjects.allowing(by_objects),
         hardware,
     ];
     limits
@@ -125,47 +156,96 @@ fn capacity(cx: &Context<'_>, adapter: &Adapter) -> Option<Capacity> {
         .min_by_key(|capacity| capacity.ranks)
 }
 
-/// PSM2 spreads its ranks over all the adapters.
-fn hfi1_ranks(cx: &Context<'_>, adapter: &Adapter) -> Option<u32> {
+/// The ranks are spread over all the adapters.
+fn hfi1_ranks(context: &Context<'_>, adapter: &Adapter) -> Option<u32> {
+    hfi1_contexts(context, adapter)?;
+    let adapters = context.node.adapters().iter();
+    let contexts = adapters.filter_map(|adapter| hfi1_contexts(context, adapter));
+    let scene = context.scene;
+    let sharing = scene
+        .stacks()
+        .find_map(|stack| stack.ranks_per_context(scene, "hfi1"))?;
+    Some(
+        contexts
+            .fold(0, u32::saturating_add)
+            .saturating_mul(sharing),
+    )
+}
+
+fn hfi1_contexts(context: &Context<'_>, adapter: &Adapter) -> Option<u32> {
+    let host = context.node.host;
+    if !host.driver_is(adapter, "hfi1") {
+        return None;
+    }
+    let mut contexts = None;
     // Under `run`, this job's other ranks may hold contexts already.
-    let attribute = if cx.launch.role == crate::launch::Role::Step {
-        "nfreectxts"
-    } else {
-        "nctxts"
-    };
-    let contexts = |adapter: &Adapter| {
-        let read = |name| {
-            cx.host
-                .adapter_attribute(adapter, name)?
-                .parse::<u32>()
-                .ok()
-        };
-        cx.host
-            .driver_is(adapter, "hfi1")
-            .then(|| read(attribute).or_else(|| read("nctxts")))?
-    };
-    contexts(adapter)?;
-    let alone = cx
-        .env()
-        .text("PSM2_SHAREDCONTEXTS")
-        .is_some_and(|on| matches!(&*on.to_lowercase(), "0" | "no" | "off"));
-    let total = cx
-        .adapters()
-        .iter()
-        .filter_map(contexts)
-        .fold(0, u32::saturating_add);
-    Some(total.saturating_mul(if alone { 1 } else { HFI1_SHARING }))
+    if context.workload.role() == Role::Step {
+        contexts = host.adapter_attribute(adapter, "nfreectxts");
+    }
+    contexts
+        .or_else(|| host.adapter_attribute(adapter, "nctxts"))?
+        .parse()
+        .ok()
 }
 
 /// Each context takes one page from the half of PCI region 2 that is not for BlueFlame.
-fn mlx4_ranks(cx: &Context<'_>, adapter: &Adapter) -> Option<u32> {
-    let pages = cx
-        .host
-        .driver_is(adapter, "mlx4")
-        .then(|| cx.host.bar_size(adapter, 2).unwrap_or(8 << 20))?
-        / 2
-        / 4096;
-    u32::try_from(pages.checked_sub(MLX4_RESERVED_PAGES)?)
-        .ok()
-        .filter(|&ranks| ranks > 0)
+fn mlx4_ranks(context: &Context<'_>, adapter: &Adapter) -> Option<u32> {
+    let host = context.node.host;
+    if !host.driver_is(adapter, "mlx4") {
+        return None;
+    }
+    let pages = host.bar_size(adapter, 2).unwrap_or(MLX4_DEFAULT_REGION) / 2 / 4096;
+    if pages <= MLX4_RESERVED_PAGES {
+        return None;
+    }
+    u32::try_from(pages - MLX4_RESERVED_PAGES).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_exact_limit_with_no_other_way_is_certain() {
+        for (source, fits, stranded, outlook, cure) in [
+            (
+                Source::CgroupHandles,
+                2,
+                true,
+                Outlook::Certain,
+                "--ntasks-per-node=2",
+            ),
+            (
+                Source::CgroupHandles,
+                2,
+                false,
+                Outlook::Likely,
+                "--ntasks-per-node=2",
+            ),
+            (
+                Source::Mlx4,
+                2,
+                true,
+                Outlook::Likely,
+                "--ntasks-per-node=2",
+            ),
+            (
+                Source::CgroupHandles,
+                0,
+                true,
+                Outlook::Certain,
+                "--exclude=n1",
+            ),
+        ] {
+            let seen = judge(Facts {
+                ranks: 3,
+                adapter: "rxe0".into(),
+                capacity: source.allowing(Some(fits)).unwrap(),
+                usage: Usage::Seen,
+                stranded,
+            });
+            assert_eq!(seen.outlook, outlook, "{source:?} {stranded}");
+            assert!(seen.cures.for_nodes("n1").user.contains(cure));
+        }
+    }
 }

@@ -1,88 +1,93 @@
 //! The check for `peer-memory-denied` before a launch.
 
-use crate::evidence::Context;
+use crate::faults::checks::{Check, Context};
 use crate::host::Apart;
-use crate::launch::Role;
-use crate::model::finding::{FixKind, Observation, Outlook, Usage};
-use crate::{Repair, Scope};
+use crate::launchers::PROCESS_NAMES;
+use crate::model::finding::Scope;
+use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
+use crate::model::repair::Repair;
+use crate::model::role::Role;
 
-pub(super) const DESCRIPTION: &str = "Only `ucx-check run`, inside the container, can see this. When the rank's namespace is not its launcher's, \
-    it makes UCX open segments by name and switches cross-memory attach off in UCX, Open MPI, MPICH and \
-    libfabric. That costs some bandwidth for large messages. Where ranks may have equal process ids, Open \
-    MPI's own shared memory cannot work, and they talk over loopback.";
-const USER_CURE: &str = "set UCX_POSIX_USE_PROC_LINK=n and OMPI_MCA_btl_vader_single_copy_mechanism=none, or share one namespace";
-const ADMIN_CURE: &str = "offer a container mode in which a node's ranks share their namespaces, and keep ptrace_scope at 0 or 1";
+pub(super) const DESCRIPTION: &str = "Only `ucx-check run`, inside the container, can see this. \
+    When the rank's namespace is not its launcher's, it makes UCX open segments by name and \
+    switches cross-memory attach off in UCX, Open MPI, MPICH and libfabric. That costs some \
+    bandwidth for large messages. Where ranks may have equal process ids, Open MPI's own shared \
+    memory cannot work, and they talk over loopback.";
 
-/// The kernel keeps 15 bytes of a process's name.
-const LAUNCHERS: [&str; 8] = [
-    "slurmstepd",
-    "orted",
-    "prted",
-    "mpirun",
-    "mpiexec",
-    "orterun",
-    "prterun",
-    "hydra_",
-];
+pub(crate) const CHECK: Check = Check {
+    maturity: Maturity::Established,
+    run: |context| gather(context).and_then(judge).into_iter().collect(),
+};
 
-pub(crate) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    if cx.launch.role != Role::Wrapped || cx.hides_ranks() || cx.launch.shape.local_ranks < 2 {
-        return vec![];
-    }
-    let Some(apart) = cx.host.namespace_apart_from(&LAUNCHERS) else {
-        return vec![];
-    };
-    let (transports, ucx) = (cx.ucx_transports(), cx.ucx_usage() != Usage::Unused);
-    let unset = |name| cx.ucx_setting(name).is_none();
-    let mut settings = vec![];
-    if ucx && transports.allow("posix") && unset("UCX_POSIX_USE_PROC_LINK") {
-        settings.push(("UCX_POSIX_USE_PROC_LINK", "n"));
-    }
-    // Before 1.12, UCX warns of this name and goes on; a negation in UCX_TLS would have stopped it.
-    if ucx && transports.allow("cma") && unset("UCX_MODULES") {
-        settings.push(("UCX_MODULES", "^cma"));
-    }
-    if cx.ompi_setting("btl_vader_single_copy_mechanism").is_none()
-        && cx.ompi_setting("smsc").is_none()
+/// A rank that a namespace parts from the others on its node.
+struct Facts {
+    apart: Apart,
+    usage: Usage,
+    repairs: Vec<Repair>,
+}
+
+fn gather(context: &Context<'_>) -> Option<Facts> {
+    let (workload, scene) = (context.workload, context.scene);
+    if workload.role() != Role::Wrapped
+        || workload.hides_ranks()
+        || workload.shape().local_ranks < 2
     {
-        // Open MPI 5 has dropped the first name, and 4 does not know the second.
-        let old = cx.ompi_release().is_none_or(|(major, ..)| major < 5);
-        settings.extend(old.then_some(("OMPI_MCA_btl_vader_single_copy_mechanism", "none")));
-        settings.push(("OMPI_MCA_smsc", "^cma"));
+        return None;
     }
-    // Open MPI does not map a segment whose maker has its own process id, and then crashes in it.
-    let btl = cx.ompi_components("btl");
-    let without_vader = match btl.0.as_str() {
-        "" => Some("^vader,sm".to_owned()),
-        list => list.starts_with('^').then(|| format!("{list},vader,sm")),
+    let apart = context.node.host.namespace_apart_from(&PROCESS_NAMES)?;
+    let mut repairs = Vec::new();
+    for stack in scene.stacks() {
+        repairs.extend(stack.without_peer_memory(scene, apart));
+    }
+    // A script that names a variable may have a default of its own for it.
+    repairs.retain(
+        |repair| !matches!(repair, Repair::SetVariable { name, .. } if workload.mentions(name)),
+    );
+    Some(Facts {
+        apart,
+        usage: scene.peer_memory_usage(),
+        repairs,
+    })
+}
+
+fn judge(facts: Facts) -> Option<Observation> {
+    if facts.repairs.is_empty() {
+        return None;
+    }
+    let namespace = match facts.apart {
+        Apart::User => "user",
+        Apart::Pids | Apart::OwnPids => "PID",
     };
-    let ours = cx.ompi_usage() == Usage::Seen
-        || (cx.ompi_usage() != Usage::Unused && !cx.env().has("OMPI_MCA_btl"));
-    let without_vader =
-        without_vader.filter(|_| apart == Apart::OwnPids && btl.allow("vader") && ours);
-    settings.extend(without_vader.as_deref().map(|list| ("OMPI_MCA_btl", list)));
-    let others = [
-        ("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
-        ("FI_SHM_DISABLE_CMA", "1"),
-    ];
-    settings.extend(others.into_iter().filter(|(name, _)| !cx.env().has(name)));
-    if settings.is_empty() {
-        return vec![];
-    }
-    let namespace = if apart == Apart::User { "user" } else { "PID" };
     let message = format!(
         "each rank has a {namespace} namespace of its own, so none may read another's memory"
     );
-    let usage = cx.mpi_usage().max(cx.ucx_usage());
-    let seen =
-        Observation::new(Scope::Job, Outlook::Likely, usage, message).remedy(USER_CURE, ADMIN_CURE);
-    let repairs = settings
-        .into_iter()
-        .map(|(name, value)| Repair::set(name, value))
-        .collect();
-    vec![seen.fix(
-        FixKind::Complete,
-        "switched the libraries to ways that need no such access",
-        repairs,
-    )]
+    let seen = Observation::new(Scope::Job, Outlook::Likely, facts.usage, message);
+    let summary = "switched the libraries to ways that need no such access";
+    let seen = seen.cures(super::USER_CURE, super::ADMIN_CURE);
+    Some(seen.fix(FixKind::Complete, summary, facts.repairs))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_a_fault_only_where_a_setting_is_still_to_be_made() {
+        for (apart, repairs, words) in [
+            (Apart::User, 1, Some("a user namespace")),
+            (Apart::OwnPids, 1, Some("a PID namespace")),
+            (Apart::User, 0, None),
+        ] {
+            let seen = judge(Facts {
+                apart,
+                usage: Usage::Seen,
+                repairs: vec![Repair::set("A", "b"); repairs],
+            });
+            assert_eq!(seen.is_some(), words.is_some());
+            assert!(
+                seen.zip(words)
+                    .is_none_or(|(seen, words)| seen.message.contains(words))
+            );
+        }
+    }
 }

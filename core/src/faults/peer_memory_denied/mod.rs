@@ -3,8 +3,13 @@
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
+
+const USER_CURE: &str = "set UCX_POSIX_USE_PROC_LINK=n and \
+    OMPI_MCA_btl_vader_single_copy_mechanism=none, or share one namespace";
+const ADMIN_CURE: &str = "offer a container mode in which a node's ranks share their namespaces, \
+    and keep ptrace_scope at 0 or 1";
 
 pub(super) const MANUAL: Manual = Manual {
     title: "Ranks on one node may not read each other's memory",
@@ -13,8 +18,8 @@ pub(super) const MANUAL: Manual = Manual {
         memory. When each is started in a container of its own, with its own user or PID namespace, the kernel \
         denies both.",
     check: Some(check::DESCRIPTION),
-    user: "set UCX_POSIX_USE_PROC_LINK=n and OMPI_MCA_btl_vader_single_copy_mechanism=none, or share one namespace",
-    admin: "offer a container mode in which a node's ranks share their namespaces, and keep ptrace_scope at 0 or 1",
+    user: USER_CURE,
+    admin: ADMIN_CURE,
     confirm: "srun -n2 -N1 CONTAINER readlink /proc/self/ns/user /proc/self/ns/pid",
 };
 

@@ -1,9 +1,10 @@
 //! `pmi-mismatch`: the MPI library and srun share no start-up protocol.
 
 pub(crate) mod check;
+pub(crate) mod plugins;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
@@ -13,7 +14,8 @@ pub(super) const MANUAL: Manual = Manual {
         MPI 4 aborts in MPI_Init; MPICH and Open MPI 5 run every task as rank 0 of 1, and say nothing.",
     check: Some(check::DESCRIPTION),
     user: "launch with srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI), or with the MPI's own mpirun",
-    admin: "build Slurm with PMIx and set MpiDefault=pmix",
+    admin: "build Slurm with PMIx. MpiDefault=pmix suits Open MPI, but aborts an MPICH 5 that was \
+        built without PMIx, so set it only where every MPI speaks PMIx",
     confirm: "srun --mpi=list",
 };
 

@@ -3,7 +3,7 @@
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
@@ -13,7 +13,7 @@ pub(super) const MANUAL: Manual = Manual {
         adapter, or no access to /dev/infiniband/rdma_cm, some builds of UCX 1.10 fail to make the worker, and \
         later ones may print errors.",
     check: Some(check::DESCRIPTION),
-    user: "set UCX_SOCKADDR_TLS_PRIORITY=tcp, or use UCX 1.11 or later",
+    user: "set UCX_SOCKADDR_TLS_PRIORITY=tcp,sockcm or use UCX 1.11 or later",
     admin: "load rdma_ucm and make /dev/infiniband/rdma_cm mode 0666, or upgrade UCX",
     confirm: "srun sh -c 'ls -l /dev/infiniband/rdma_cm; ucx_info -w -u t | grep ERROR'",
 };

@@ -1,14 +1,15 @@
 //! The check for `rdma-device-inaccessible` before a launch.
 
-use crate::Scope;
-use crate::evidence::Context;
+use crate::faults::checks::{Check, Context};
 use crate::host::{Adapter, LinkLayer, Port};
-use crate::model::finding::{Observation, Outlook};
+use crate::model::cure::Cure;
+use crate::model::finding::Scope;
+use crate::model::observation::{Maturity, Observation, Outlook, Usage};
 use crate::model::text::quote;
 
-pub(super) const DESCRIPTION: &str = "In a step of several nodes, opens each adapter's verbs node as the user. If the job can use no active \
-    port, and there is one that it cannot open, it is warned. Ordinary Ethernet cards that happen to offer \
-    RDMA are ignored.";
+pub(super) const DESCRIPTION: &str = "In a step of several nodes, opens each adapter's verbs node \
+    as the user. If the job can use no active port, and there is one that it cannot open, it is \
+    warned. Ordinary Ethernet cards that happen to offer RDMA are ignored.";
 const ADMIN_CURE: &str =
     "load ib_uverbs and make /dev/infiniband/uverbs* mode 0666, as rdma-core's udev rules do";
 
@@ -17,41 +18,85 @@ const INCIDENTAL: [&str; 9] = [
     "irdma", "ice", "i40", "bnxt", "qed", "cxgb", "iw_", "mana", "hns",
 ];
 
-pub(crate) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    if !cx.spans_nodes()
-        || cx.adapters().iter().all(Adapter::is_accessible)
-        || cx.working_ports().next().is_some()
-    {
-        return vec![];
+pub(crate) const CHECK: Check = Check {
+    maturity: Maturity::Established,
+    run: |context| gather(context).map(judge).into_iter().collect(),
+};
+
+/// A node whose only active ports are closed to the job.
+struct Facts<'a> {
+    port: &'a Port,
+    usage: Usage,
+}
+
+fn gather<'a>(context: &Context<'a>) -> Option<Facts<'a>> {
+    let node = context.node;
+    if !context.workload.spans_nodes() || node.adapters().iter().all(Adapter::is_accessible) {
+        return None;
     }
-    let is_fabric = |port: &&Port| {
-        let incidental = || {
-            INCIDENTAL
-                .iter()
-                .any(|driver| cx.host.driver_is(&port.adapter, driver))
-        };
-        let wanted = || cx.policy.site.needs_fabric(cx.node());
-        port.is_active()
-            && (port.layer != LinkLayer::Ethernet
-                || wanted()
-                || (port.adapter.node.is_some() && !incidental()))
-    };
-    let Some(port) = cx
-        .ports()
-        .iter()
-        .find(is_fabric)
-        .filter(|_| cx.crosses_nodes())
-    else {
-        return vec![];
-    };
-    let why = match (&port.adapter.node, &port.adapter.denied) {
-        (Some(node), Some(why)) => format!("{} {why}", quote(node)),
+    if node.working_ports().next().is_some() {
+        return None;
+    }
+    let mut ports = node.ports().iter();
+    let port = ports.find(|port| port.is_active() && is_meant_as_fabric(context, port))?;
+    if !context.scene.crosses_nodes() {
+        return None;
+    }
+    let usage = context.scene.fabric_usage();
+    Some(Facts { port, usage })
+}
+
+fn is_meant_as_fabric(context: &Context<'_>, port: &Port) -> bool {
+    let node = context.node;
+    if port.layer != LinkLayer::Ethernet || context.site.fabric.includes(node.name()) {
+        return true;
+    }
+    port.adapter.node.is_some()
+        && !INCIDENTAL
+            .iter()
+            .any(|driver| node.host.driver_is(&port.adapter, driver))
+}
+
+fn judge(facts: Facts<'_>) -> Observation {
+    let adapter = &facts.port.adapter;
+    let why = match (&adapter.node, &adapter.denied) {
+        (Some(device), Some(why)) => format!("{} {why}", quote(device)),
         _ => "the kernel offers no verbs node for it".into(),
     };
     let message = format!(
         "{} is active, but {why}; traffic to other nodes would fall back to TCP",
-        quote(port.name())
+        quote(facts.port.name())
     );
-    let seen = Observation::new(Scope::Node, Outlook::Likely, cx.fabric_usage(), message);
-    vec![seen.remedy(cx.avoid_node(), ADMIN_CURE)]
+    Observation::new(Scope::Node, Outlook::Likely, facts.usage, message)
+        .cures(Cure::ExcludeNodes, ADMIN_CURE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_message_says_why_the_port_is_closed() {
+        for (device, words) in [
+            (
+                Some("/dev/uverbs0"),
+                "mlx5_0:1 is active, but /dev/uverbs0 has mode 600;",
+            ),
+            (None, "but the kernel offers no verbs node"),
+        ] {
+            let port = &Port {
+                adapter: Adapter {
+                    name: "mlx5_0".into(),
+                    node: device.map(String::from),
+                    denied: device.map(|_| "has mode 600".into()),
+                },
+                number: "1".into(),
+                layer: LinkLayer::InfiniBand,
+                state: Some("ACTIVE".into()),
+            };
+            let usage = Usage::Seen;
+            let seen = judge(Facts { port, usage });
+            assert!(seen.message.contains(words), "{}", seen.message);
+        }
+    }
 }

@@ -1,77 +1,120 @@
 //! The check for `roce-gid-index` before a launch.
 
-use crate::Scope;
-use crate::evidence::Context;
-use crate::grammar::nccl;
-use crate::host::{LinkLayer, Port};
-use crate::model::finding::{Observation, Outlook, Usage};
+use crate::faults::checks::{Check, Context};
+use crate::host::{Gid, LinkLayer};
+use crate::model::cure::Cure;
+use crate::model::finding::Scope;
+use crate::model::observation::{Maturity, Observation, Outlook};
 use crate::model::text::quote;
+use crate::stacks::GidChoice;
 
-pub(super) const DESCRIPTION: &str = "When `UCX_IB_GID_INDEX` or `NCCL_IB_GID_INDEX` is set, reads that entry of each active RoCE port that the \
-    job would use. If it is empty on all of them, says so and names the routable RoCE v2 entry. A step that \
-    is left with no route is refused.";
+pub(super) const DESCRIPTION: &str = "When `UCX_IB_GID_INDEX` or `NCCL_IB_GID_INDEX` is set, \
+    reads that entry of each active RoCE port that the job would use. If it is empty on all of \
+    them, says so and names the routable RoCE v2 entry. A step that is left with no route is \
+    refused.";
 
-pub(crate) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    let for_ucx = |port: &Port| cx.ucx_devices().allow(&port.name());
-    let for_nccl = |port: &Port| {
-        cx.nccl_setting("NCCL_IB_HCA")
-            .is_none_or(|list| nccl::selects(&list, &port.adapter.name, Some(&port.number)))
-    };
-    let ucx = empty_entry(cx, "UCX_IB_GID_INDEX", &for_ucx, &|| {
-        let usage = if cx.ucx_transports().allow_verbs(true) {
-            cx.ucx_usage()
-        } else {
-            Usage::Unused
-        };
-        (usage, !crate::faults::ucx_routes::has_tcp_route(cx))
-    });
-    // NCCL has chosen the adapter by the time it finds out, and does not fall back.
-    let nccl = empty_entry(cx, "NCCL_IB_GID_INDEX", &for_nccl, &|| {
-        let off = cx.nccl_setting("NCCL_IB_DISABLE").as_deref() == Some("1")
-            || cx
-                .nccl_setting("NCCL_NET")
-                .is_some_and(|net| !net.eq_ignore_ascii_case("ib"));
-        // With no MPI, its tasks may never leave their nodes.
-        (
-            if off { Usage::Unused } else { cx.nccl_usage() },
-            cx.program().family().is_some(),
-        )
-    });
-    ucx.into_iter().chain(nccl).collect()
+pub(crate) const CHECK: Check = Check {
+    maturity: Maturity::Established,
+    run,
+};
+
+/// An index whose entry is empty on every port that the stack would use.
+struct Facts {
+    choice: GidChoice,
+    /// The first of those ports, and the entry that would do on it.
+    port: String,
+    better: Option<Gid>,
 }
 
-/// `stakes` gives the stack's usage, and whether it has nothing to fall back on.
-fn empty_entry(
-    cx: &Context<'_>,
-    variable: &str,
-    chosen: &dyn Fn(&Port) -> bool,
-    stakes: &dyn Fn() -> (Usage, bool),
-) -> Option<Observation> {
-    let index: u32 = cx.env().parse(variable).filter(|_| cx.spans_nodes())?;
-    let ports: Vec<_> = cx.working_ports().filter(|port| chosen(port)).collect();
-    let empty =
-        |port: &&Port| port.layer == LinkLayer::Ethernet && cx.host.gid(port, index) == Some(None);
-    let port = ports
-        .first()
-        .filter(|_| ports.iter().all(empty) && cx.crosses_nodes())?;
-    let user = match cx.host.routable_gid(port) {
-        Some((better, gid)) => {
-            format!(
-                "unset it, or set {variable}={better} (RoCE v2, {})",
-                gid.address.to_canonical()
-            )
+fn run(context: &Context<'_>) -> Vec<Observation> {
+    if !context.workload.spans_nodes() {
+        return Vec::new();
+    }
+    let scene = context.scene;
+    let choices = scene.stacks().filter_map(|stack| stack.gid_choice(scene));
+    choices
+        .filter_map(|choice| gather(context, choice))
+        .map(judge)
+        .collect()
+}
+
+fn gather(context: &Context<'_>, choice: GidChoice) -> Option<Facts> {
+    let host = context.node.host;
+    let port = choice.ports.first()?.clone();
+    for port in &choice.ports {
+        if port.layer != LinkLayer::Ethernet || !host.gid_is_empty(port, choice.index) {
+            return None;
         }
+    }
+    if !context.scene.crosses_nodes() {
+        return None;
+    }
+    Some(Facts {
+        choice,
+        port: quote(port.name()),
+        better: host.routable_gid(&port),
+    })
+}
+
+fn judge(facts: Facts) -> Observation {
+    let GidChoice {
+        variable, index, ..
+    } = facts.choice;
+    let advice = match facts.better {
+        Some(Gid { index, address }) => format!(
+            "unset it, or set {variable}={index} (RoCE v2, {})",
+            address.to_canonical()
+        ),
         None => format!("unset {variable}"),
     };
-    let (usage, stranded) = stakes();
     let message = format!(
         "{variable}={index} selects an empty entry in the GID table of {}",
-        quote(port.name())
+        facts.port
     );
-    let outlook = if stranded {
+    let outlook = if facts.choice.stranded {
         Outlook::Certain
     } else {
         Outlook::Likely
     };
-    Some(Observation::new(Scope::Job, outlook, usage, message).remedy(user, ""))
+    let mut seen = Observation::new(Scope::Job, outlook, facts.choice.usage, message);
+    seen.varies_by_node = true;
+    seen.cures(advice, Cure::None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::observation::Usage;
+
+    #[test]
+    fn it_is_certain_with_nothing_to_fall_back_on_and_names_the_good_entry() {
+        let good = Gid {
+            index: 3,
+            address: "::ffff:10.0.0.1".parse().unwrap(),
+        };
+        for (stranded, better, outlook, advice) in [
+            (
+                true,
+                Some(good),
+                Outlook::Certain,
+                "unset it, or set GID=3 (RoCE v2, 10.0.0.1)",
+            ),
+            (false, None, Outlook::Likely, "unset GID"),
+        ] {
+            let choice = GidChoice {
+                variable: "GID",
+                index: 9,
+                ports: vec![],
+                usage: Usage::Seen,
+                stranded,
+            };
+            let port = "rxe0:1".into();
+            let seen = judge(Facts {
+                choice,
+                port,
+                better,
+            });
+            assert_eq!((seen.outlook, seen.cures.user), (outlook, advice.into()));
+        }
+    }
 }

@@ -1,190 +1,318 @@
 //! The check for `shm-too-small` before a launch.
 
-use std::path::Path;
+use crate::faults::checks::{Check, Context};
+use crate::faults::segments;
+use crate::host::{Directory, SHM, Space};
+use crate::model::cure::Cure;
+use crate::model::finding::Scope;
+use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
+use crate::model::role::Role;
+use crate::model::text::{count, size};
+use crate::stacks::{Segments, WhenShort};
 
-use crate::evidence::{Context, Family, Program};
-use crate::faults::segments::{self, SHM, UCX_DIRECTORY, UCX_PER_RANK};
-use crate::host::{Directory, Space};
-use crate::launch::Role;
-use crate::model::finding::{FixKind, Observation, Outlook, Usage};
-use crate::model::text::{count, quote, size};
-use crate::{Repair, Scope};
+pub(super) const DESCRIPTION: &str = "Compares the free space with the ranks on the node, and \
+    moves UCX's and Open MPI's segments to a local directory with room. For a script it does so \
+    only when the ranks that are sure to come do not fit. MPICH's own segments cannot be moved: \
+    with less than 1 MiB a rank it is warned, and with less than a page a rank it is refused. Any \
+    job can fill /dev/shm, so for `ucx-check node` this is never an error.";
 
-pub(super) const DESCRIPTION: &str = "Compares the free space with the ranks on the node, and moves UCX's and Open MPI's segments to a \
-    directory with room. MPICH's own cannot be moved: with less than 1 MiB a rank it is warned, and with less \
-    than a page a rank it is refused.";
+pub(crate) const CHECK: Check = Check {
+    maturity: Maturity::Established,
+    run,
+};
 
-/// MPICH's queue. The file is sparse, so a small job survives with much less.
-const MPICH_PER_RANK: u64 = 1 << 20;
-/// What each MPICH rank writes to in any case.
-const MPICH_FLOOR_PER_RANK: u64 = 4096;
-/// Open MPI 4's segment and its 5% margin.
-const OMPI_PER_RANK: u64 = (4 << 20) / 20 * 21;
-/// Open MPI 5 reads this name too.
-const OMPI_DIRECTORY: &str = "btl_vader_backing_directory";
+/// A /dev/shm that may be too small.
+struct Facts {
+    space: Space,
+    /// The MPI, where one is known.
+    mpi: Option<&'static str>,
+    ranks: Ranks,
+    claims: Vec<Segments>,
+    /// A variable that we set could beat a default of a script's.
+    is_script: bool,
+    /// Every movable claim is the job's own business.
+    left_to_the_job: bool,
+    spare: Option<String>,
+}
 
-pub(crate) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    let ranks = u64::from(cx.shape().local_ranks);
-    let in_shm = match *cx.shm() {
-        Directory::Usable(Some(space)) if space.free < ranks * (UCX_PER_RANK + OMPI_PER_RANK) => {
-            of_shm(cx, space)
+/// The ranks on this node.
+#[derive(Clone, Copy)]
+struct Ranks {
+    most: u32,
+    fewest: u32,
+    /// Those that are sure to come, and have yet to take their share; 0 where ranks are hidden.
+    yet_to_start: u32,
+}
+
+fn run(context: &Context<'_>) -> Vec<Observation> {
+    let mut observations = Vec::from_iter(of_shm(context));
+    if segments::may_be_elsewhere(context) {
+        let all = segments::all(context).into_iter();
+        observations.extend(all.filter_map(|segments| of_own_directory(context, segments)));
+    }
+    observations
+}
+
+fn of_shm(context: &Context<'_>) -> Option<Observation> {
+    let Directory::Usable(Some(space)) = *context.node.shm() else {
+        return None;
+    };
+    let ranks = context.workload.shape().local_ranks;
+    let appetites = context
+        .scene
+        .stacks()
+        .map(|stack| stack.most_shared_memory());
+    if context.workload.role() == Role::Node {
+        return judge_for_any_job(space, ranks, appetites.max()?);
+    }
+    if space.free >= u64::from(ranks) * appetites.sum::<u64>() {
+        return None;
+    }
+    judge(gather(context, space))
+}
+
+fn gather(context: &Context<'_>, space: Space) -> Facts {
+    let workload = context.workload;
+    let most = workload.shape().local_ranks;
+    let yet_to_start = match workload.role() {
+        _ if workload.hides_ranks() => 0,
+        // Each wrapped rank looks for itself, perhaps after its siblings have taken their share.
+        Role::Wrapped => 1,
+        _ => most,
+    };
+    let mut claims = segments::all(context);
+    claims.retain(|claim| claim.elsewhere().is_none());
+    let spare = segments::spare_directory(context, need(&claims, most));
+    Facts {
+        space,
+        mpi: context.scene.mpi().map(|mpi| mpi.name()),
+        ranks: Ranks {
+            most,
+            fewest: workload.fewest_local_ranks(),
+            yet_to_start,
+        },
+        is_script: !context.scene.may_set_defaults(),
+        left_to_the_job: claims
+            .iter()
+            .any(|claim| segments::are_left_to_the_job(context, claim)),
+        spare: spare.filter(|spare| spare != SHM),
+        claims,
+    }
+}
+
+/// A rank talks through one kind of movable segment, and has the immovable ones besides.
+fn need(claims: &[Segments], ranks: u32) -> u64 {
+    let mut movable = 0;
+    let mut immovable = 0;
+    for claim in claims {
+        if claim.variable.is_some() {
+            movable = claim.bytes_for(ranks).max(movable);
+        } else if claim.usage >= Usage::Hinted {
+            immovable += claim.bytes_for(ranks);
         }
-        _ => None,
-    };
-    in_shm.into_iter().chain(of_own_directory(cx)).collect()
+    }
+    movable + immovable
 }
 
-/// The part of the need that one library has, for each rank.
-fn needs(cx: &Context<'_>) -> (u64, u64, u64) {
-    let ucx = segments::ucx_directory(cx).is_some_and(|directory| directory == SHM);
-    let chosen = || {
-        [OMPI_DIRECTORY, "btl_sm_backing_directory"]
-            .iter()
-            .any(|name| cx.ompi_setting(name).is_some())
-    };
-    let vader = || {
-        ["vader", "sm"]
-            .iter()
-            .any(|name| cx.ompi_components("btl").allow(name))
-    };
-    let ompi =
-        cx.ompi_usage() != Usage::Unused && cx.shape().local_ranks > 1 && vader() && !chosen();
-    let ompi = ompi
-        && !matches!(
-            cx.program(),
-            Program::Daemon(Family::Mpich | Family::Vendor)
-        );
-    let amount = |wanted: bool, bytes| if wanted { bytes } else { 0 };
-    (
-        amount(ucx, UCX_PER_RANK),
-        amount(ompi, OMPI_PER_RANK),
-        amount(segments::mpich_shares_memory(cx), MPICH_PER_RANK),
-    )
-}
-
-fn of_shm(cx: &Context<'_>, space: Space) -> Option<Observation> {
-    let ranks = u64::from(cx.shape().local_ranks);
-    let state = format!(
-        "{SHM} has {} free of {}",
+fn of_the_node(outlook: Outlook, usage: Usage, space: Space, need: &str) -> Observation {
+    let message = format!(
+        "{SHM} has {} free of {}; {need}",
         size(space.free),
         size(space.total)
     );
-    let observe = |outlook, usage, message| {
-        Observation::new(Scope::Node, outlook, usage, message).remedy(
-            cx.avoid_node(),
-            format!("free or enlarge {SHM} on {}", cx.node()),
-        )
+    let admin = Cure::OnNodes {
+        before: format!("free or enlarge {SHM}"),
+        after: String::new(),
     };
-    if cx.launch.role == Role::Node {
-        let outlook = if space.free < UCX_PER_RANK {
-            Outlook::Likely
-        } else {
-            Outlook::Risky
-        };
-        let message = format!("{state}; each rank needs about {}", size(UCX_PER_RANK));
-        return (space.free < ranks * UCX_PER_RANK)
-            .then(|| observe(outlook, Usage::Opaque, message));
-    }
-    let (ucx, ompi, mpich) = needs(cx);
-    // Open MPI's files are sparse, and it uses either them or UCX's.
-    let need = ranks * (ucx.max(ompi) + mpich);
-    if space.free >= need {
-        return None;
-    }
-    let (name, usage) = match cx.program().family() {
-        Some(Family::Mpich) => ("MPICH rank", cx.mpi_usage()),
-        Some(Family::OpenMpi) => (
-            "Open MPI rank",
-            cx.ucx_usage().max(Usage::Hinted).min(cx.mpi_usage()),
-        ),
-        _ => ("rank", cx.ucx_usage()),
-    };
-    let verb = if ranks == 1 { "needs" } else { "need" };
-    let message = format!(
-        "{state}; {} {verb} about {}",
-        count(ranks, name),
-        size(need.next_multiple_of(1 << 20))
-    );
-
-    let spare = segments::spare_directory(cx, need).filter(|spare| spare != SHM);
-    let moved_ucx = spare
-        .as_ref()
-        .filter(|_| ucx > 0)
-        .and_then(|spare| segments::move_ucx(cx, spare));
-    let moved_ompi = spare
-        .as_ref()
-        .filter(|_| ompi > 0)
-        .map(|spare| Repair::set(format!("OMPI_MCA_{OMPI_DIRECTORY}"), spare));
-    // UCX 1.14 and later do without a directory that is nearly full.
-    let ucx_stuck = ucx > 0 && moved_ucx.is_none() && space.free < ranks * ucx;
-    // Each wrapped rank looks for itself, perhaps after its siblings have taken their share.
-    let to_come = if cx.launch.role == Role::Wrapped {
-        1
-    } else {
-        ranks
-    };
-    let ucx_dies =
-        ucx_stuck && space.free < to_come * ucx && cx.ucx_release().is_some_and(|minor| minor < 14);
-    // An opaque program may be an MPICH.
-    let pinned = if mpich > 0 || (usage == Usage::Opaque && ranks > 1) {
-        ranks * MPICH_PER_RANK
-    } else {
-        0
-    };
-    let doomed = ucx_dies || (mpich > 0 && space.free < ranks * MPICH_FLOOR_PER_RANK);
-    let outlook = if doomed && !cx.hides_ranks() {
-        Outlook::Certain
-    } else {
-        Outlook::Likely
-    };
-
-    let repairs: Vec<_> = moved_ucx.into_iter().chain(moved_ompi).collect();
-    let seen = observe(outlook, usage, message);
-    let kind = match () {
-        () if ucx_stuck || space.free < pinned => FixKind::Partial,
-        () if segments::user_chose_directory(cx) && ucx > 0 => FixKind::Overriding,
-        () => FixKind::Complete,
-    };
-    Some(match spare.filter(|_| !repairs.is_empty()) {
-        Some(spare) => seen.fix(
-            kind,
-            format!("moved the segments that can be moved to {spare}"),
-            repairs,
-        ),
-        None => seen,
-    })
+    Observation::new(Scope::Node, outlook, usage, message).cures(Cure::ExcludeNodes, admin)
 }
 
-/// The user's own `UCX_POSIX_DIR`, where that is the one that is full.
-fn of_own_directory(cx: &Context<'_>) -> Option<Observation> {
-    let directory = segments::ucx_may_be_elsewhere(cx)
-        .then(|| segments::ucx_directory(cx))?
-        .filter(|path| path != SHM)?;
-    let need = u64::from(cx.shape().local_ranks) * UCX_PER_RANK;
-    let Directory::Usable(Some(space)) = cx.host.directory(Path::new(&directory)) else {
-        return None;
-    };
-    if space.free >= need || cx.ucx_release().is_some_and(|minor| minor >= 14) {
+/// Any job can fill it, so that must not take the node out of service.
+fn judge_for_any_job(space: Space, ranks: u32, per_rank: u64) -> Option<Observation> {
+    if space.free >= u64::from(ranks) * per_rank {
         return None;
     }
+    let need = format!("each rank needs about {}", size(per_rank));
+    Some(of_the_node(Outlook::Risky, Usage::Opaque, space, &need))
+}
+
+fn judge(facts: Facts) -> Option<Observation> {
+    let (free, ranks) = (facts.space.free, facts.ranks);
+    if free >= need(&facts.claims, ranks.most) {
+        return None;
+    }
+    let usage = facts.claims.iter().map(|claim| claim.usage).max()?;
+    let mut seen = of_the_node(Outlook::Likely, usage, facts.space, &describe_need(&facts));
+    let may_fit = free >= need(&facts.claims, ranks.fewest);
+    if facts.left_to_the_job || (facts.is_script && may_fit) {
+        (seen.outlook, seen.usage) = (Outlook::Risky, Usage::Opaque);
+        return Some(seen);
+    }
+
+    let mut repairs = Vec::new();
+    let mut kind = FixKind::Complete;
+    for claim in &facts.claims {
+        let moved = facts
+            .spare
+            .as_deref()
+            .and_then(|spare| segments::move_to(claim, spare));
+        if let Some(repair) = moved {
+            repairs.push(repair);
+            if kind == FixKind::Complete {
+                kind = claim.kind_of_move();
+            }
+        } else if free < claim.bytes_for(ranks.most) {
+            kind = FixKind::Partial;
+            if is_doomed(claim, free, ranks) {
+                (seen.outlook, seen.usage) = (Outlook::Certain, claim.usage);
+            }
+        }
+    }
+    let Some(spare) = facts.spare.filter(|_| !repairs.is_empty()) else {
+        return Some(seen);
+    };
+    Some(seen.fix(
+        kind,
+        format!("moved the segments that can be moved to {spare}"),
+        repairs,
+    ))
+}
+
+fn is_doomed(claim: &Segments, free: u64, ranks: Ranks) -> bool {
+    let WhenShort::DiesBelow(floor) = claim.when_short else {
+        return false;
+    };
+    claim.usage >= Usage::Hinted && free < floor * u64::from(ranks.yet_to_start)
+}
+
+/// `2 MPICH ranks need about 11 MiB`.
+fn describe_need(facts: &Facts) -> String {
+    let ranks = facts.ranks.most;
+    let noun = match facts.mpi {
+        Some(mpi) => format!("{mpi} rank"),
+        None => "rank".into(),
+    };
+    let verb = if ranks == 1 { "needs" } else { "need" };
+    let bytes = need(&facts.claims, ranks).next_multiple_of(1 << 20);
+    format!("{} {verb} about {}", count(ranks, &noun), size(bytes))
+}
+
+/// The user's own directory, where that is the one that is full.
+fn of_own_directory(context: &Context<'_>, segments: Segments) -> Option<Observation> {
+    let Directory::Usable(Some(space)) = segments::own_directory(context, &segments)? else {
+        return None;
+    };
+    let need = segments.bytes_for(context.workload.shape().local_ranks);
+    if space.free >= need || segments.when_short == WhenShort::Survives {
+        return None;
+    }
+    let spare = segments::spare_directory(context, need);
+    judge_own_directory(&segments, space.free, need, spare)
+}
+
+fn judge_own_directory(
+    segments: &Segments,
+    free: u64,
+    need: u64,
+    spare: Option<String>,
+) -> Option<Observation> {
+    let owner = segments.owner;
     let message = format!(
-        "{UCX_DIRECTORY}={} has {} free; UCX needs about {}",
-        quote(&directory),
-        size(space.free),
+        "{} has {} free; {owner} needs about {}",
+        segments.setting(),
+        size(free),
         size(need)
     );
-    let seen = Observation::new(Scope::Job, Outlook::Likely, cx.ucx_usage(), message).remedy(
-        format!("unset {UCX_DIRECTORY}, or name a directory with room"),
-        "",
+    let advice = format!(
+        "unset {}, or name a directory with room",
+        segments.variable?
     );
-    let moved = segments::spare_directory(cx, need)
-        .and_then(|spare| Some((segments::move_ucx(cx, &spare)?, spare)));
-    Some(match moved {
-        Some((repair, spare)) => seen.fix(
-            FixKind::Overriding,
-            format!("moved UCX's segments to {spare}"),
-            vec![repair],
-        ),
-        None => seen,
-    })
+    let mut seen = Observation::new(Scope::Job, Outlook::Likely, segments.usage, message)
+        .cures(advice, Cure::None);
+    seen.varies_by_node = true;
+    let Some(spare) = spare else {
+        return Some(seen);
+    };
+    let Some(repair) = segments::move_to(segments, &spare) else {
+        return Some(seen);
+    };
+    let summary = format!("moved {owner}'s segments to {spare}");
+    Some(seen.fix(FixKind::Overriding, summary, vec![repair]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::observation::brief;
+
+    const MIB: u64 = 1 << 20;
+
+    fn free(free: u64) -> Space {
+        let total = 64 * MIB;
+        Space { free, total }
+    }
+
+    #[test]
+    fn the_table_of_four_ranks() {
+        for (bytes, circumstances, judgement) in [
+            (16 * MIB, "", "nothing"),
+            (8 * MIB, "", "Node Likely Seen Complete"),
+            (8 * MIB, "no spare", "Node Certain Seen"),
+            (8 * MIB, "no spare, estimate", "Node Likely Seen"),
+            (8 * MIB, "script", "Node Likely Seen Complete"),
+            (8 * MIB, "script, estimate", "Node Risky Opaque"),
+            (MIB, "script, estimate", "Node Likely Seen Complete"),
+            (0, "script, left to the job", "Node Risky Opaque"),
+            (8 * MIB, "immovable too", "Node Likely Seen Complete"),
+            (MIB, "immovable too", "Node Likely Seen Partial"),
+            (0, "immovable too", "Node Certain Seen Partial"),
+        ] {
+            let holds = |word| circumstances.contains(word);
+            let mut claims = vec![Segments::example()];
+            claims.extend(holds("immovable").then(|| Segments {
+                variable: None,
+                bytes_per_rank: MIB,
+                when_short: WhenShort::DiesBelow(4096),
+                ..Segments::example()
+            }));
+            let (fewest, yet_to_start) = if holds("estimate") { (1, 0) } else { (4, 4) };
+            let seen = judge(Facts {
+                space: free(bytes),
+                mpi: None,
+                ranks: Ranks {
+                    most: 4,
+                    fewest,
+                    yet_to_start,
+                },
+                claims,
+                is_script: holds("script"),
+                left_to_the_job: holds("left"),
+                spare: (!holds("no spare")).then(|| "/tmp".into()),
+            });
+            assert_eq!(brief(seen), judgement, "{bytes} {circumstances}");
+        }
+    }
+
+    #[test]
+    fn a_full_one_is_no_error_of_the_node() {
+        assert_eq!(
+            brief(judge_for_any_job(free(0), 8, MIB)),
+            "Node Risky Opaque"
+        );
+        assert_eq!(brief(judge_for_any_job(free(8 * MIB), 8, MIB)), "nothing");
+    }
+
+    #[test]
+    fn the_users_own_directory_is_changed_aloud() {
+        let own = Segments {
+            chosen_directory: Some("/mine".into()),
+            ..Segments::example()
+        };
+        let moved = judge_own_directory(&own, 0, MIB, Some("/tmp".into()));
+        assert_eq!(brief(moved), "Job Likely Seen Overriding");
+        assert_eq!(
+            brief(judge_own_directory(&own, 0, MIB, None)),
+            "Job Likely Seen"
+        );
+    }
 }

@@ -1,292 +1,346 @@
-//! The check for `slurm-node-address` before a launch.
+//! The check for `slurm-node-address`, in srun.
 
-use std::net::IpAddr;
-
-use crate::host::Resolution;
-use crate::model::finding::{FixKind, Observation, Outlook, Usage};
+use super::book::{AddressBook, Entry, Layout, StepFacts};
+use crate::host::{Host, Resolution};
+use crate::model::cure::Cure;
+use crate::model::families::Families;
+use crate::model::finding::Scope;
 use crate::model::hostlist::{Hostlist, fold};
+use crate::model::observation::{FixKind, Observation, Outlook, Usage};
+use crate::model::repair::Repair;
 use crate::model::text::{escape, quote};
-use crate::{Host, Repair, Scope};
 
-pub(super) const DESCRIPTION: &str = "srun checks up to 16 of the job's nodes, and all of them once one is bad. A bad entry that the step needs \
-    is pointed at the node's name if that resolves, or else at the controller's NodeAddr. Otherwise the step is \
-    refused at once. From Slurm 23.11, cloud nodes' addresses come signed from the controller; they are \
-    checked, and cannot be repaired.";
+pub(super) const DESCRIPTION: &str = "srun checks up to 16 of the job's nodes, and all of them \
+    once one is bad. A bad entry that the step needs is pointed at the node's name if that \
+    resolves, or else at the controller's NodeAddr. Otherwise the step is refused at once. From \
+    Slurm 23.11, cloud nodes' addresses come signed from the controller; they are checked, and \
+    cannot be repaired.";
 
 /// How many nodes a healthy launch looks at.
 const SAMPLE: u64 = 16;
 
-/// The address families that Slurm's configuration allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Families {
-    /// The default.
-    V4,
-    /// `EnableIPv6` and `DisableIPv4`.
-    V6,
-    /// `EnableIPv6`.
-    Both,
-}
-
-impl Families {
-    pub(crate) fn allow(self, address: IpAddr) -> bool {
-        self == Self::Both || (self == Self::V4) == address.is_ipv4()
-    }
-}
-
-/// What srun's table holds for a node.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
-    /// A name or an address, which srun will resolve.
-    Text(String),
-    /// An address that the controller sent ready-made, and that is empty.
-    Empty,
-    /// Nothing.
-    Missing,
-    /// Its address comes with the step, past the table.
-    Dynamic,
-    /// A ready-made address that is good, or an entry that cannot be read.
-    Trusted,
-}
-
-/// The controller's record of a step.
-#[derive(Clone, Debug, Default)]
-pub struct Layout {
-    /// Its nodes.
-    pub nodes: Hostlist,
-    /// Those for which the step carries an empty address.
-    pub unaddressed: Vec<String>,
-}
-
-/// srun's table, and the controller behind it.
-pub trait AddressBook {
-    /// Costs no request, and no look-up.
-    fn entry(&self, node: &str) -> Entry;
-    /// Costs one request.
-    fn layout(&self) -> Option<Layout>;
-    /// Each node's NodeAddr, as the controller has it. Costs requests.
-    fn node_addresses(&self, nodes: &[&str]) -> Vec<Option<String>>;
-}
-
-/// What srun knows about its step without asking.
-#[derive(Clone, Debug)]
-pub struct StepFacts {
-    /// The job's nodes, of which the step may use only some.
-    pub candidates: Hostlist,
-    /// The step uses all of them.
-    pub uses_all: bool,
-    /// `TreeWidth`: srun contacts no more nodes than this, and they forward to the rest.
-    pub tree_width: u64,
-    /// Messages follow the network's topology, so srun may contact fewer.
-    pub routed: bool,
-    /// The step's daemons contact one another.
-    pub pmix: bool,
-    /// The families that Slurm would resolve a name in.
-    pub families: Families,
-    /// This Slurm can add a node to its table.
-    pub can_add: bool,
-    /// The `ClusterName` that srun read.
-    pub cluster: String,
-}
-
+/// A node of the step for which srun has no address.
 struct Bad {
     node: String,
     entry: Entry,
     /// The name service may yet answer.
     in_doubt: bool,
+    /// Its name resolves in an address family that Slurm does not use.
+    in_other_family: bool,
+    /// An address that would do in place of its entry.
+    better: Option<String>,
 }
 
-pub(crate) fn in_srun(host: &Host, book: &dyn AddressBook, step: &StepFacts) -> Vec<Observation> {
-    let flaw = |node: String| {
-        let entry = book.entry(&node);
-        let in_doubt = match &entry {
-            Entry::Trusted => return None,
-            Entry::Text(text) => match host.resolve(text, step.families) {
-                Resolution::Found(_) => return None,
-                resolution => resolution == Resolution::Unknown,
-            },
-            _ => false,
-        };
-        Some(Bad {
-            node,
-            entry,
-            in_doubt,
-        })
+pub(crate) struct Facts<'a> {
+    step: &'a StepFacts,
+    /// The host that srun runs on, fit to print.
+    here: String,
+    nodes: Hostlist,
+    bad: Vec<Bad>,
+    /// The nodes for which a step of dynamic nodes carries an empty address.
+    unaddressed: Vec<String>,
+}
+
+pub(crate) fn gather<'a>(
+    host: &Host,
+    book: &dyn AddressBook,
+    step: &'a StepFacts,
+) -> Option<Facts<'a>> {
+    let first = step
+        .candidates
+        .sample(SAMPLE)
+        .find_map(|node| inspect(host, book, step, node))?;
+    let Layout {
+        nodes,
+        mut unaddressed,
+    } = layout(book, step, &first)?;
+    let mut bad = Vec::new();
+    // One dynamic node takes the whole step past the table.
+    if nodes.iter().any(|node| book.entry(&node) == Entry::Dynamic) {
+        unaddressed.retain(|node| nodes.contains(node));
+    } else {
+        unaddressed.clear();
+        bad.extend(
+            nodes
+                .iter()
+                .filter_map(|node| inspect(host, book, step, node)),
+        );
+        find_better_addresses(host, book, step, &nodes, &mut bad);
+    }
+    Some(Facts {
+        step,
+        here: quote(host.short_name()),
+        nodes,
+        bad,
+        unaddressed,
+    })
+}
+
+fn inspect(host: &Host, book: &dyn AddressBook, step: &StepFacts, node: String) -> Option<Bad> {
+    let mut bad = Bad {
+        entry: book.entry(&node),
+        node,
+        in_doubt: false,
+        in_other_family: false,
+        better: None,
     };
-    let Some(first) = step.candidates.sample(SAMPLE).find_map(flaw) else {
-        return vec![];
-    };
-    let known = (step.uses_all && first.entry != Entry::Dynamic).then(|| Layout {
-        nodes: step.candidates.clone(),
-        unaddressed: vec![],
-    });
-    let Some(layout) = known.or_else(|| book.layout()) else {
+    match &bad.entry {
+        Entry::Trusted => return None,
+        Entry::Text(text) => match host.resolve(text, step.families) {
+            Resolution::Found(_) => return None,
+            Resolution::Unknown => bad.in_doubt = true,
+            Resolution::NoSuchName => {}
+        },
+        Entry::Empty | Entry::Missing | Entry::Dynamic => {}
+    }
+    Some(bad)
+}
+
+/// The step's nodes, which are asked for only if they are not simply the job's.
+fn layout(book: &dyn AddressBook, step: &StepFacts, first: &Bad) -> Option<Layout> {
+    if step.uses_all && first.entry != Entry::Dynamic {
+        return Some(Layout {
+            nodes: step.candidates.clone(),
+            unaddressed: vec![],
+        });
+    }
+    let layout = book.layout();
+    if layout.is_none() {
         log::info!(
             "{} may have no address, and the controller did not say which nodes the step uses",
             quote(&first.node)
         );
-        return vec![];
-    };
-    // One dynamic node takes the whole step past the table.
-    if layout
-        .nodes
-        .iter()
-        .any(|node| book.entry(&node) == Entry::Dynamic)
-    {
-        let message = "the controller has no address for it, so the step carries an empty one (address family 0)";
-        let unaddressed: Vec<_> = layout
-            .unaddressed
-            .iter()
-            .filter(|node| layout.nodes.contains(node))
-            .collect();
-        let admin = "make the name resolve on the controller, or run scontrol update NodeName=NODE NodeAddr=ADDRESS";
-        return (!unaddressed.is_empty())
-            .then(|| observe(&unaddressed, Outlook::Certain, message.into(), admin))
-            .into_iter()
-            .collect();
     }
-    let bad: Vec<_> = layout.nodes.iter().filter_map(flaw).collect();
-    judge(host, book, step, &layout.nodes, &bad)
+    layout
 }
 
-fn judge(
+fn resolves(host: &Host, text: &str, families: Families) -> bool {
+    matches!(host.resolve(text, families), Resolution::Found(_))
+}
+
+/// Tries each node's own name, and then the controller's NodeAddr.
+fn find_better_addresses(
     host: &Host,
     book: &dyn AddressBook,
     step: &StepFacts,
     nodes: &Hostlist,
-    bad: &[Bad],
-) -> Vec<Observation> {
-    let resolves = |text: &str| matches!(host.resolve(text, step.families), Resolution::Found(_));
-    let editable = |bad: &Bad| bad.entry != Entry::Missing || step.can_add;
-    let is_own_name = |bad: &Bad| matches!(&bad.entry, Entry::Text(text) if *text == bad.node);
-    let (by_name, rest): (Vec<_>, Vec<_>) = bad
-        .iter()
-        .partition(|bad| editable(bad) && !is_own_name(bad) && resolves(&bad.node));
-    let mut cured: Vec<_> = by_name
-        .into_iter()
-        .map(|bad| (bad, bad.node.clone()))
-        .collect();
-
-    // An address that only srun has is no help to a slurmd that forwards, or to PMIx, which would hang.
-    let routed = step.routed && nodes.len() > 1;
-    let wide = nodes.len() > step.tree_width || routed;
-    let obstacle = match () {
-        () if routed => Some("the launch is routed by topology"),
-        () if wide => Some("the step is wider than TreeWidth"),
-        () if step.pmix && nodes.len() > 1 => Some("PMIx needs the nodes to find each other"),
-        () => None,
-    };
-    let names: Vec<_> = rest.iter().map(|bad| bad.node.as_str()).collect();
-    let mut addresses = if obstacle.is_none() && !names.is_empty() {
-        book.node_addresses(&names)
-    } else {
-        vec![]
-    }
-    .into_iter();
-    let mut left = Vec::new();
-    for bad in rest {
-        match addresses
-            .next()
-            .flatten()
-            .filter(|address| editable(bad) && resolves(address))
-        {
-            Some(address) => cured.push((bad, address)),
-            None => left.push(bad),
+    bad: &mut [Bad],
+) {
+    let mut rest = Vec::new();
+    for bad in bad
+        .iter_mut()
+        .filter(|bad| bad.entry != Entry::Missing || step.can_add)
+    {
+        let is_own_name = matches!(&bad.entry, Entry::Text(text) if *text == bad.node);
+        if !is_own_name && resolves(host, &bad.node, step.families) {
+            bad.better = Some(bad.node.clone());
+        } else {
+            rest.push(bad);
         }
     }
+    if !rest.is_empty() && obstacle(step, nodes).is_none() {
+        let names: Vec<_> = rest.iter().map(|bad| bad.node.as_str()).collect();
+        let addresses = book.node_addresses(&names);
+        for (bad, address) in rest.into_iter().zip(addresses) {
+            bad.better = address.filter(|address| resolves(host, address, step.families));
+        }
+    }
+    // Only the first that is cured and the first that is not are described.
+    for is_cured in [true, false] {
+        if let Some(bad) = bad.iter_mut().find(|bad| bad.better.is_some() == is_cured) {
+            bad.in_other_family =
+                matches!(&bad.entry, Entry::Text(text) if resolves(host, text, Families::Both));
+        }
+    }
+}
 
-    let mut found = Vec::new();
-    if let Some((example, address)) = cured.first() {
-        let (cause, admin) = cause(host, step, example);
-        let seen = observe(
-            &cured.iter().map(|(bad, _)| &bad.node).collect::<Vec<_>>(),
-            Outlook::Certain,
-            cause,
-            &admin,
-        );
-        let repairs = cured.iter().map(|(bad, address)| Repair::SetNodeAddress {
+/// Whether slurmds forward the launch to one another.
+fn is_forwarded(step: &StepFacts, nodes: &Hostlist) -> bool {
+    nodes.len() > step.tree_width || (step.routed && nodes.len() > 1)
+}
+
+/// Why an address that only srun has would be no help. PMIx would hang.
+fn obstacle(step: &StepFacts, nodes: &Hostlist) -> Option<&'static str> {
+    if step.routed && nodes.len() > 1 {
+        return Some("the launch is routed by topology");
+    }
+    if is_forwarded(step, nodes) {
+        return Some("the step is wider than TreeWidth");
+    }
+    if step.pmix && nodes.len() > 1 {
+        return Some("PMIx needs the nodes to find each other");
+    }
+    None
+}
+
+pub(crate) fn judge(facts: Facts<'_>) -> Vec<Observation> {
+    let (cured, left): (Vec<_>, Vec<_>) = facts.bad.iter().partition(|bad| bad.better.is_some());
+    let observations = [
+        of_unaddressed(&facts.unaddressed),
+        of_cured(&facts, &cured),
+        of_uncured(&facts, &left),
+    ];
+    observations.into_iter().flatten().collect()
+}
+
+fn of_unaddressed(nodes: &[String]) -> Option<Observation> {
+    nodes.first()?;
+    let cause = Cause {
+        what: "the controller has no address for it, so the step carries an empty one (address \
+            family 0)"
+            .into(),
+        cure: "make the name resolve on the controller, or run scontrol update NodeName=NODE \
+            NodeAddr=ADDRESS"
+            .into(),
+    };
+    Some(observe(fold(nodes), cause))
+}
+
+fn of_cured(facts: &Facts<'_>, cured: &[&Bad]) -> Option<Observation> {
+    let example = cured.first()?;
+    let mut repairs = Vec::new();
+    for bad in cured {
+        repairs.push(Repair::SetNodeAddress {
             node: bad.node.clone(),
-            address: address.clone(),
+            address: bad.better.clone()?,
         });
-        found.push(seen.fix(
-            FixKind::Complete,
-            format!("gave srun the address {}", quote(address)),
-            repairs.collect(),
-        ));
     }
-    if let Some(example) = left.first() {
-        let (mut cause, admin) = cause(host, step, example);
-        cause
-            .extend(obstacle.map(|obstacle| {
-                format!("; an address for srun alone would not do, as {obstacle}")
-            }));
-        // Of a wide step, srun is sure to contact only the first node; the rest may be reached through others.
-        let contacted = |bad: &&&Bad| !wide || nodes.get(0).is_some_and(|first| first == bad.node);
-        let mut seen = observe(
-            &left.iter().map(|bad| &bad.node).collect::<Vec<_>>(),
-            Outlook::Certain,
-            cause,
-            &admin,
-        );
-        match left.iter().filter(contacted).map(|bad| bad.in_doubt).min() {
-            None => (seen.outlook, seen.usage) = (Outlook::Risky, Usage::Opaque),
-            Some(true) => seen.outlook = Outlook::Likely,
-            Some(false) => {}
+    let summary = format!("gave srun the address {}", quote(example.better.as_ref()?));
+    let seen = observe(
+        fold(cured.iter().map(|bad| &bad.node)),
+        cause(facts, example),
+    );
+    Some(seen.fix(FixKind::Complete, summary, repairs))
+}
+
+fn of_uncured(facts: &Facts<'_>, left: &[&Bad]) -> Option<Observation> {
+    let mut cause = cause(facts, left.first()?);
+    if let Some(obstacle) = obstacle(facts.step, &facts.nodes) {
+        cause.what += &format!("; an address for srun alone would not do, as {obstacle}");
+    }
+    let mut seen = observe(fold(left.iter().map(|bad| &bad.node)), cause);
+    let mut contacted = left.to_vec();
+    // Then srun is sure to contact only the first node; the rest may be reached through others.
+    if is_forwarded(facts.step, &facts.nodes) {
+        let first = facts.nodes.get(0)?;
+        contacted.retain(|bad| bad.node == first);
+    }
+    if contacted.is_empty() {
+        (seen.outlook, seen.usage) = (Outlook::Risky, Usage::Opaque);
+    } else if contacted.iter().all(|bad| bad.in_doubt) {
+        seen.outlook = Outlook::Likely;
+    }
+    Some(seen)
+}
+
+/// What is wrong, and the administrator's cure.
+struct Cause {
+    what: String,
+    cure: String,
+}
+
+fn observe(nodes: String, cause: Cause) -> Observation {
+    let mut seen = Observation::new(Scope::Site, Outlook::Certain, Usage::Seen, cause.what);
+    seen.nodes = Some(escape(nodes.as_bytes(), 200));
+    seen.cures(Cure::ExcludeNodes, cause.cure)
+}
+
+fn cause(facts: &Facts<'_>, bad: &Bad) -> Cause {
+    let (node, here) = (quote(&bad.node), &facts.here);
+    match &bad.entry {
+        Entry::Text(text) => cause_of_name(facts, bad, &quote(text)),
+        Entry::Empty => Cause {
+            what: format!(
+                "the controller sent an empty address (family 0) for {node}, as it does when \
+                srun's ClusterName ({}) is not its own",
+                quote(&facts.step.cluster)
+            ),
+            cure: format!(
+                "give {here} the controller's ClusterName, and make {node} resolve on the controller"
+            ),
+        },
+        _ => Cause {
+            what: format!("{node} is not in the slurm.conf of {here}"),
+            cure: format!("give {here} the controller's slurm.conf"),
+        },
+    }
+}
+
+fn cause_of_name(facts: &Facts<'_>, bad: &Bad, name: &str) -> Cause {
+    let here = &facts.here;
+    match facts.step.families {
+        Families::V4 if bad.in_other_family => Cause {
+            what: format!(
+                "{name} has only an IPv6 address on {here}, and Slurm's EnableIPv6 is off"
+            ),
+            cure: format!("give {name} an IPv4 address, or set CommunicationParameters=EnableIPv6"),
+        },
+        Families::V6 if bad.in_other_family => Cause {
+            what: format!(
+                "{name} has only an IPv4 address on {here}, and Slurm's DisableIPv4 is on"
+            ),
+            cure: format!("give {name} an IPv6 address"),
+        },
+        _ => {
+            let answer = if bad.in_doubt {
+                "no answer"
+            } else {
+                "no such name"
+            };
+            Cause {
+                what: format!("the name {name} does not resolve on {here} ({answer})"),
+                cure: format!(
+                    "add {name} to DNS or to /etc/hosts on every host, or set the node's NodeAddr"
+                ),
+            }
         }
-        found.push(seen);
-    }
-    found
-}
-
-fn observe(nodes: &[&String], outlook: Outlook, message: String, admin: &str) -> Observation {
-    let nodes = escape(fold(nodes).as_bytes(), 200);
-    let seen = Observation::new(Scope::Site, outlook, Usage::Seen, message)
-        .remedy(format!("resubmit with --exclude={nodes}"), admin);
-    Observation {
-        nodes: Some(nodes),
-        ..seen
     }
 }
 
-/// The cause, and the administrator's cure.
-fn cause(host: &Host, step: &StepFacts, bad: &Bad) -> (String, String) {
-    let (node, here) = (quote(&bad.node), quote(host.short_name()));
-    let Entry::Text(text) = &bad.entry else {
-        return match bad.entry {
-            Entry::Empty => (
-                format!(
-                    "the controller sent an empty address (family 0) for {node}, as it does when srun's ClusterName ({}) is not its own",
-                    quote(&step.cluster)
-                ),
-                format!(
-                    "give {here} the controller's ClusterName, and make {node} resolve on the controller"
-                ),
-            ),
-            _ => (
-                format!("{node} is not in the slurm.conf of {here}"),
-                format!("give {here} the controller's slurm.conf"),
-            ),
-        };
-    };
-    let name = quote(text);
-    match (host.resolve(text, Families::Both), step.families) {
-        (Resolution::Found(_), Families::V4) => (
-            format!("{name} has only an IPv6 address on {here}, and Slurm's EnableIPv6 is off"),
-            format!("give {name} an IPv4 address, or set CommunicationParameters=EnableIPv6"),
-        ),
-        (Resolution::Found(_), Families::V6) => (
-            format!("{name} has only an IPv4 address on {here}, and Slurm's DisableIPv4 is on"),
-            format!("give {name} an IPv6 address"),
-        ),
-        _ => (
-            format!(
-                "the name {name} does not resolve on {here} ({})",
-                if bad.in_doubt {
-                    "no answer"
-                } else {
-                    "no such name"
-                }
-            ),
-            format!("add {name} to DNS or to /etc/hosts on every host, or set the node's NodeAddr"),
-        ),
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::observation::brief;
+
+    #[test]
+    fn it_is_certain_only_of_a_node_that_srun_itself_must_reach() {
+        for (node, tree_width, circumstances, judgement) in [
+            ("n3", 50, "", "Site Certain Seen"),
+            ("n3", 50, "cured", "Site Certain Seen Complete"),
+            ("n3", 50, "in doubt", "Site Likely Seen"),
+            ("n3", 2, "", "Site Risky Opaque"),
+            ("n1", 2, "", "Site Certain Seen"),
+        ] {
+            let nodes: Hostlist = "n[1-4]".parse().unwrap();
+            let step = &StepFacts {
+                candidates: nodes.clone(),
+                uses_all: true,
+                tree_width,
+                routed: false,
+                pmix: false,
+                families: Families::V4,
+                can_add: true,
+                cluster: "c".into(),
+            };
+            let bad = Bad {
+                node: node.into(),
+                entry: Entry::Text(node.into()),
+                in_doubt: circumstances == "in doubt",
+                in_other_family: false,
+                better: (circumstances == "cured").then(|| "10.0.0.3".into()),
+            };
+            let seen = judge(Facts {
+                step,
+                here: "login".into(),
+                nodes,
+                bad: vec![bad],
+                unaddressed: vec![],
+            });
+            assert_eq!(
+                brief(seen),
+                judgement,
+                "{node} {tree_width} {circumstances}"
+            );
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! `slurm-node-address`: srun has no usable address for a node of its step.
 
+pub mod book;
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {

@@ -2,159 +2,216 @@
 
 use std::path::Path;
 
-use nix::errno::Errno;
-
-use crate::evidence::{Context, Family, Program};
-use crate::host::Directory;
-use crate::launch::Role;
-use crate::model::finding::{FixKind, Observation, Outlook, Usage};
+use crate::faults::checks::{Check, Context};
+use crate::host::{Directory, Host, SHM};
+use crate::launchers::Launcher;
+use crate::model::finding::Scope;
+use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
+use crate::model::repair::Repair;
+use crate::model::role::Role;
 use crate::model::text::{quote, size};
-use crate::{Repair, Scope};
+use crate::stacks::SessionDirectory;
 
-pub(super) const DESCRIPTION: &str = "For a batch script, mpirun and its daemons: tries the directory as the user, and points Open MPI's own \
-    setting at one that works. `TMPDIR` is left alone. Slurm replaces a missing or unwritable one by itself; \
-    `ucx-check run -- mpirun ...` covers one that the script sets.";
-const USER_CURE: &str =
-    "point TMPDIR, or OMPI_MCA_orte_tmpdir_base, at a short local path that has room";
-const ADMIN_CURE: &str = "clean the node's temporary directory, or give each job its own";
+pub(super) const DESCRIPTION: &str = "For a batch script, mpirun and its daemons: tries the \
+    directory as the user, and points Open MPI's own setting at a local one that works. `TMPDIR` \
+    is left alone, and so is a script that sets it. Slurm replaces a missing or unwritable one by \
+    itself; `ucx-check run -- mpirun ...` covers one that the script sets.";
 
 /// PMIx's data store maps about half of this at start.
 const NEEDED: u64 = 16 << 20;
-const SETTINGS: [&str; 2] = ["OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base"];
+/// With less, not even a small job starts.
+const HOPELESS: u64 = 4 << 20;
+const TMP: &str = "/tmp";
 
-pub(crate) fn check(cx: &Context<'_>) -> Vec<Observation> {
-    let role = cx.launch.role;
-    let alone = role == Role::Wrapped && cx.launch.shape.ranks == 1 && !cx.env().has("PMIX_RANK");
-    if !(cx.travels()
-        || alone
-        || role == Role::Node
-        || matches!(cx.named(), Some(Program::Daemon(Family::OpenMpi))))
-    {
-        return vec![];
-    }
-    // Slurm sets TMPDIR if it is not set, so under it the other two never count.
-    let names: &[&str] = if role == Role::Wrapped {
-        &["TMPDIR", "TEMP", "TMP"]
-    } else {
-        &["TMPDIR"]
-    };
-    let given = names
-        .iter()
-        .find_map(|name| cx.env().get(name))
-        .filter(|path| !path.is_empty());
-    let Some((path, why)) = given
-        .and_then(|path| flaw(cx, Path::new(path)))
-        .or_else(|| {
-            let replaced = |path| {
-                role != Role::Wrapped
-                    && !matches!(
-                        cx.host.directory(path),
-                        Directory::Usable(_) | Directory::Unknown
-                    )
-            };
-            given
-                .map(Path::new)
-                .is_none_or(replaced)
-                .then(|| flaw(cx, Path::new("/tmp")))?
-        })
-    else {
-        return vec![];
-    };
-    let usage = if cx.starts_a_launcher() {
-        Usage::Hinted
-    } else {
-        cx.ompi_usage().min(Usage::Hinted)
-    };
-    let chosen = [
-        "orte_tmpdir_base",
-        "orte_local_tmpdir_base",
-        "orte_remote_tmpdir_base",
-    ];
-    if chosen.iter().any(|name| cx.ompi_setting(name).is_some())
-        || SETTINGS.iter().any(|name| cx.env().has(name))
-    {
-        return vec![];
-    }
-    let scope = if role == Role::Node && path != "/tmp" {
-        Scope::Job
-    } else {
-        Scope::Node
-    };
-    let outlook = if role == Role::Node {
-        Outlook::Risky
-    } else {
-        Outlook::Likely
-    };
-    let seen = Observation::new(
-        scope,
-        outlook,
-        usage,
-        format!("the temporary directory {path} {why}"),
-    )
-    .remedy(USER_CURE, ADMIN_CURE);
-    let spare = ["/tmp", "/var/tmp", "/dev/shm"]
-        .into_iter()
-        .find(|spare| cx.host.directory(Path::new(spare)).holds(NEEDED));
-    vec![match spare {
-        Some(spare) => {
-            let repairs = SETTINGS
-                .iter()
-                .map(|name| Repair::set(*name, spare))
-                .collect();
-            seen.fix(
-                FixKind::Complete,
-                format!("moved Open MPI's session directory to {spare}"),
-                repairs,
-            )
-        }
-        None => seen,
-    }]
+pub(crate) const CHECK: Check = Check {
+    maturity: Maturity::Established,
+    run: |context| gather(context).map(judge).into_iter().collect(),
+};
+
+/// What is wrong with a temporary directory.
+struct Flaw {
+    /// Fit to print.
+    path: String,
+    why: String,
+    /// It is only on the small side.
+    may_do: bool,
 }
 
-/// What is wrong with a directory, leaving aside what Slurm or mpirun will put right.
-fn flaw(cx: &Context<'_>, path: &Path) -> Option<(String, String)> {
-    let by_slurm = cx.launch.role != Role::Wrapped && path != Path::new("/tmp");
-    let why = match cx.host.directory(path) {
+struct Facts {
+    flaw: Flaw,
+    session: SessionDirectory,
+    for_any_job: bool,
+    travels: bool,
+    spare: Option<String>,
+}
+
+fn gather(context: &Context<'_>) -> Option<Facts> {
+    let (workload, scene) = (context.workload, context.scene);
+    if !may_keep_a_session(context) {
+        return None;
+    }
+    let flaw = find_flaw(context)?;
+    let session = scene
+        .stacks()
+        .find_map(|stack| stack.session_directory(scene))?;
+    if workload.role() == Role::Batch && workload.mentions("TMPDIR=") && flaw.path != TMP {
+        return None;
+    }
+    Some(Facts {
+        flaw,
+        session,
+        for_any_job: workload.role() == Role::Node,
+        travels: workload.travels(),
+        spare: context
+            .node
+            .host
+            .spare_directory(&[TMP, "/var/tmp", SHM], NEEDED),
+    })
+}
+
+/// Under Slurm, which has made the directory, asking for it is safe. Under `run` it is not, so
+/// there it must be known that the program will ask.
+fn may_keep_a_session(context: &Context<'_>) -> bool {
+    let (workload, scene) = (context.workload, context.scene);
+    if workload.role() == Role::Node || workload.daemon() == Some(Launcher::Mpirun) {
+        return true;
+    }
+    if workload.role().is_in_hook() {
+        return workload.may_launch();
+    }
+    let is_alone = workload.shape().ranks == 1 && !workload.env().has("PMIX_RANK");
+    if !workload.is_launcher() && !is_alone {
+        return false;
+    }
+    let mut sessions = scene
+        .stacks()
+        .filter_map(|stack| stack.session_directory(scene));
+    sessions.any(|session| session.usage >= Usage::Hinted)
+}
+
+fn find_flaw(context: &Context<'_>) -> Option<Flaw> {
+    let (host, env) = (context.node.host, context.workload.env());
+    let by_slurm = context.workload.role() != Role::Wrapped;
+    let mut given = env.get("TMPDIR");
+    // Slurm sets TMPDIR if it is not set, so under it the other two never count.
+    if !by_slurm {
+        given = given.or(env.get("TEMP")).or(env.get("TMP"));
+    }
+    let Some(given) = given
+        .map(Path::new)
+        .filter(|path| !path.as_os_str().is_empty())
+    else {
+        return flaw_of(host, TMP.as_ref(), false);
+    };
+    if let Some(flaw) = flaw_of(host, given, by_slurm && given != Path::new(TMP)) {
+        return Some(flaw);
+    }
+    // Slurm puts /tmp in the place of one that it cannot use.
+    if by_slurm && host.directory(given).flaw().is_some() {
+        return flaw_of(host, TMP.as_ref(), false);
+    }
+    None
+}
+
+/// Leaves aside what mpirun will put right, and what Slurm will if it can replace the directory.
+fn flaw_of(host: &Host, path: &Path, replaceable: bool) -> Option<Flaw> {
+    let mut directory = host.directory(path);
+    let is_missing = directory.is_missing();
+    if is_missing {
+        directory = first_above(host, path, replaceable)?;
+    }
+    let mut may_do = false;
+    let why = match &directory {
         Directory::Usable(Some(space)) if space.free < NEEDED => {
-            format!("has {} free", size(space.free))
+            may_do = space.free >= HOPELESS;
+            let verb = if is_missing { "would have" } else { "has" };
+            format!("{verb} {} free", size(space.free))
         }
-        Directory::Unusable {
-            errno: Errno::ENOSPC | Errno::EDQUOT,
-            why,
-        } => why,
-        Directory::Unusable {
-            errno: Errno::ENOENT,
-            ..
-        } => {
-            // mpirun makes every missing level, and Slurm the last one.
-            let above = path.ancestors().skip(1).take(if by_slurm { 1 } else { 64 });
-            let mut above = above.map(|above| {
-                cx.host.directory(if above.as_os_str().is_empty() {
-                    Path::new(".")
-                } else {
-                    above
-                })
-            });
-            match above.find(|above| {
-                !matches!(
-                    above,
-                    Directory::Unusable {
-                        errno: Errno::ENOENT,
-                        ..
-                    }
-                )
-            })? {
-                Directory::Usable(Some(space)) if space.free < NEEDED => {
-                    format!("would have {} free", size(space.free))
-                }
-                Directory::Unusable { .. } if !by_slurm => {
-                    "does not exist and cannot be made".into()
-                }
-                _ => return None,
-            }
+        Directory::Unusable { .. } if is_missing && !replaceable => {
+            "does not exist and cannot be made".into()
         }
-        Directory::Unusable { why, .. } if !by_slurm => why,
+        Directory::Unusable { why, .. }
+            if !is_missing && (!replaceable || directory.is_out_of_files()) =>
+        {
+            why.clone()
+        }
         _ => return None,
     };
-    Some((quote(path), why))
+    let path = quote(path);
+    Some(Flaw { path, why, may_do })
+}
+
+/// The directory in which a missing one would be made: mpirun makes every missing level, and Slurm
+/// the last one.
+fn first_above(host: &Host, path: &Path, by_slurm: bool) -> Option<Directory> {
+    let levels = if by_slurm { 1 } else { 64 };
+    let above = path.ancestors().skip(1).take(levels);
+    // The last ancestor of a relative path is empty.
+    let mut above = above.map(|above| host.directory(&Path::new(".").join(above)));
+    above.find(|directory| !directory.is_missing())
+}
+
+fn judge(facts: Facts) -> Observation {
+    let Facts { flaw, session, .. } = facts;
+    let message = format!("the temporary directory {} {}", flaw.path, flaw.why);
+    let mut seen = Observation::new(Scope::Node, Outlook::Likely, session.usage, message)
+        .cures(super::USER_CURE, super::ADMIN_CURE);
+    if facts.for_any_job {
+        // Any job can fill it, so that must not take the node out of service.
+        seen.outlook = Outlook::Risky;
+        if flaw.path != TMP {
+            seen.scope = Scope::Job;
+        }
+    }
+    // The other nodes might not have the spare one, so a job that may work is left as it is.
+    if facts.travels && flaw.may_do {
+        (seen.outlook, seen.usage) = (Outlook::Risky, Usage::Opaque);
+        return seen;
+    }
+    let Some(spare) = facts.spare else {
+        return seen;
+    };
+    let repairs = session
+        .variables
+        .iter()
+        .map(|name| Repair::set(*name, &spare));
+    let summary = format!("moved {}'s session directory to {spare}", session.owner);
+    seen.fix(FixKind::Complete, summary, repairs.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::observation::brief;
+
+    #[test]
+    fn the_table_of_directories() {
+        for (path, circumstances, judgement) in [
+            ("/x", "", "Node Likely Hinted Complete"),
+            ("/x", "no spare", "Node Likely Hinted"),
+            ("/x", "travels", "Node Likely Hinted Complete"),
+            ("/x", "may do", "Node Likely Hinted Complete"),
+            ("/x", "may do, travels", "Node Risky Opaque"),
+            ("/tmp", "any job, no spare", "Node Risky Hinted"),
+            ("/x", "any job, no spare", "Job Risky Hinted"),
+        ] {
+            let holds = |word| circumstances.contains(word);
+            let seen = judge(Facts {
+                flaw: Flaw {
+                    path: path.into(),
+                    why: "is full".into(),
+                    may_do: holds("may do"),
+                },
+                session: SessionDirectory {
+                    owner: "an MPI",
+                    usage: Usage::Hinted,
+                    variables: &["BASE"],
+                },
+                for_any_job: holds("any job"),
+                travels: holds("travels"),
+                spare: (!holds("no spare")).then(|| "/var/tmp".into()),
+            });
+            assert_eq!(brief([seen]), judgement, "{path} {circumstances}");
+        }
+    }
 }

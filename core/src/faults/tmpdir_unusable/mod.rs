@@ -3,8 +3,12 @@
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
+
+const USER_CURE: &str =
+    "point TMPDIR, or OMPI_MCA_orte_tmpdir_base, at a short local path that has room";
+const ADMIN_CURE: &str = "clean the node's temporary directory, or give each job its own";
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The temporary directory is full, missing or unwritable",
@@ -12,8 +16,8 @@ pub(super) const MANUAL: Manual = Manual {
     cause: "Open MPI's mpirun and PMIx keep sockets and shared data in a session directory under `TMPDIR`. If that \
         is full, cannot be made, or has too long a name for a socket, mpirun dies before any rank starts.",
     check: Some(check::DESCRIPTION),
-    user: "point TMPDIR, or OMPI_MCA_orte_tmpdir_base, at a short local path that has room",
-    admin: "clean the node's temporary directory, or give each job its own",
+    user: USER_CURE,
+    admin: ADMIN_CURE,
     confirm: "srun --label sh -c 'df -h \"${TMPDIR:-/tmp}\"; ls -ld \"${TMPDIR:-/tmp}\"'",
 };
 

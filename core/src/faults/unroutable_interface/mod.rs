@@ -3,7 +3,7 @@
 pub(crate) mod check;
 
 use super::catalogue::Manual;
-use crate::Scope;
+use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
 pub(super) const MANUAL: Manual = Manual {
@@ -12,7 +12,8 @@ pub(super) const MANUAL: Manual = Manual {
     cause: "docker0, virbr0 and their like have the same address on every node. A library that takes one for a \
         network dials itself, so the job hangs or is refused a connection, often at its first collective.",
     check: Some(check::DESCRIPTION),
-    user: "name the real interface: OMPI_MCA_btl_tcp_if_include=eth0, UCX_NET_DEVICES=eth0, NCCL_SOCKET_IFNAME=eth0",
+    user: "name the real interface, which `ip -br addr` shows: OMPI_MCA_btl_tcp_if_include=NAME, \
+        UCX_NET_DEVICES=NAME or NCCL_SOCKET_IFNAME=NAME",
     admin: "take the bridge down on compute nodes, or exclude it in the site's MPI parameter files",
     confirm: "srun --label ip -br addr",
 };

@@ -1,0 +1,86 @@
+//! What people can do about a fault. The nodes' names go in only when a cure is printed, so that
+//! one cure can stand for many nodes.
+
+use super::finding::Remedy;
+
+/// What one person can do.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Cure {
+    /// Nothing.
+    #[default]
+    None,
+    /// Keep the job off the nodes.
+    ExcludeNodes,
+    /// Something that is the same whichever nodes have the fault.
+    Advice(String),
+    /// Something to do on the nodes, whose names stand between the two parts.
+    OnNodes {
+        /// The words before "on NODES".
+        before: String,
+        /// The words after it, if any.
+        after: String,
+    },
+}
+
+impl From<&str> for Cure {
+    fn from(advice: &str) -> Self {
+        Self::Advice(advice.into())
+    }
+}
+
+impl From<String> for Cure {
+    fn from(advice: String) -> Self {
+        Self::Advice(advice)
+    }
+}
+
+impl Cure {
+    fn text(&self, nodes: &str) -> String {
+        match self {
+            Self::None => String::new(),
+            Self::ExcludeNodes => format!("resubmit with --exclude={nodes}"),
+            Self::Advice(advice) => advice.clone(),
+            Self::OnNodes { before, after } if after.is_empty() => format!("{before} on {nodes}"),
+            Self::OnNodes { before, after } => format!("{before} on {nodes} {after}"),
+        }
+    }
+
+    /// As three words, in which it crosses to another process.
+    pub fn to_words(&self) -> [&str; 3] {
+        match self {
+            Self::None => ["", "", ""],
+            Self::ExcludeNodes => ["exclude", "", ""],
+            Self::Advice(advice) => ["advice", advice, ""],
+            Self::OnNodes { before, after } => ["on-nodes", before, after],
+        }
+    }
+
+    /// The inverse of [`Cure::to_words`].
+    pub fn from_words([kind, first, second]: [&str; 3]) -> Self {
+        match kind {
+            "exclude" => Self::ExcludeNodes,
+            "advice" => first.into(),
+            "on-nodes" => Self::OnNodes {
+                before: first.into(),
+                after: second.into(),
+            },
+            _ => Self::None,
+        }
+    }
+}
+
+/// The cures for one fault.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Cures {
+    /// What the job's owner can do.
+    pub user: Cure,
+    /// What the administrator can do.
+    pub admin: Cure,
+}
+
+impl Cures {
+    /// As text, for a fault of these nodes.
+    pub fn for_nodes(&self, nodes: &str) -> Remedy {
+        Remedy::new(self.user.text(nodes), self.admin.text(nodes))
+    }
+}

@@ -1,0 +1,59 @@
+//! A finding, with what the policy has decided about telling it.
+
+use super::cure::Cures;
+use super::finding::{Action, Finding};
+use super::words::words;
+
+words! {
+    /// When the user hears of a finding. The log always does.
+    When {
+        /// Before the program starts.
+        Now = "now",
+        /// Not at all.
+        Never = "never",
+    }
+}
+
+words! {
+    /// Which of the nodes that have a finding tell it.
+    Speakers {
+        /// Every node has it, so the step's first speaks for all.
+        FirstNode = "first",
+        /// It may be on some nodes only, and is not worth a line from each of a thousand.
+        FirstFew = "few",
+        /// Each speaks for itself.
+        EveryNode = "every",
+    }
+}
+
+impl Speakers {
+    const FEW: u32 = 4;
+
+    /// `index` counts the step's nodes from 0.
+    pub fn include(self, index: u32) -> bool {
+        match self {
+            Self::FirstNode => index == 0,
+            Self::FirstFew => index < Self::FEW,
+            Self::EveryNode => true,
+        }
+    }
+}
+
+/// A finding on its way to the user and the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// What was found, and what was done.
+    pub finding: Finding,
+    /// The finding's remedy, before the nodes' names went in.
+    pub cures: Cures,
+    /// When it is told.
+    pub when: When,
+    /// Who tells it.
+    pub speakers: Speakers,
+    /// In `audit`, what `fix` would have done.
+    pub would: Option<Action>,
+    /// So many healthy launches have it that it is logged only at debug level.
+    pub routine: bool,
+    /// Nothing was known to be wrong, so it is logged and is not among a verdict's findings.
+    pub precaution: bool,
+}

@@ -1,0 +1,299 @@
+//! What is done about an observation, and when it is told.
+
+use super::{Mode, Policy};
+use crate::model::fault::FaultId;
+use crate::model::finding::{Action, Finding, Scope, Severity};
+use crate::model::notice::{Speakers, When};
+use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
+use crate::model::role::Role;
+
+/// What the policy makes of one observation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Decision {
+    pub action: Action,
+    /// In `audit`, what `fix` would have done.
+    pub would: Option<Action>,
+    pub severity: Severity,
+    /// The observation's repairs are made.
+    pub repair: bool,
+    pub when: When,
+    pub speakers: Speakers,
+    pub routine: bool,
+}
+
+impl Policy {
+    /// `None` when the observation is not worth a word.
+    pub(crate) fn decide(
+        &self,
+        fault: FaultId,
+        maturity: Maturity,
+        seen: &Observation,
+        role: Role,
+    ) -> Option<Decision> {
+        if seen.usage == Usage::Unused {
+            return None;
+        }
+        let is_lenient = self.site.warn.contains(fault);
+        let mut decision = match self.mode_for(fault) {
+            Mode::Off => return None,
+            Mode::Warn => only_warn(seen)?,
+            Mode::Audit if is_lenient => only_log(only_warn(seen)?),
+            Mode::Audit => only_log(in_fix(maturity, seen, role)?),
+            Mode::Fix => in_fix(maturity, seen, role)?,
+            Mode::Strict => in_strict(seen, role)?,
+        };
+        // `node` fails for an error, and a site that lists a fault under warn= does not want that.
+        if is_lenient && role == Role::Node {
+            decision.severity = Severity::Warning;
+        }
+        Some(decision)
+    }
+
+    /// What becomes of a finding of `--probe`. It loads the environment's UCX, which need not be
+    /// the program's, so only `strict` refuses on its word.
+    #[doc(hidden)]
+    pub fn judge_probe(&self, mut finding: Finding) -> Option<Finding> {
+        match self.mode_for(finding.id) {
+            Mode::Off | Mode::Audit => return None,
+            Mode::Strict => finding.action = Action::Refused,
+            Mode::Warn | Mode::Fix => {}
+        }
+        if self.site.warn.contains(finding.id) {
+            finding.severity = Severity::Warning;
+        }
+        Some(finding)
+    }
+}
+
+fn in_fix(maturity: Maturity, seen: &Observation, role: Role) -> Option<Decision> {
+    let kind = kind_of_fix(seen).filter(|&kind| kind != FixKind::StrictOnly);
+    let is_established = maturity == Maturity::Established;
+    if is_established && kind.is_some_and(|kind| kind != FixKind::Partial) {
+        return Some(fixed(seen, kind == Some(FixKind::Overriding)));
+    }
+    let is_doomed = seen.outlook == Outlook::Certain && seen.usage == Usage::Seen;
+    if is_established && is_doomed && role.can_be_refused() {
+        return Some(refused(seen));
+    }
+    let mut decision = only_warn(seen)?;
+    decision.repair = is_established && kind.is_some();
+    if seen.usage < Usage::Hinted {
+        decision.when = When::Never;
+    }
+    Some(decision)
+}
+
+fn in_strict(seen: &Observation, role: Role) -> Option<Decision> {
+    let kind = kind_of_fix(seen);
+    if kind.is_some_and(|kind| kind != FixKind::Partial) {
+        let aloud = seen.outlook > Outlook::Precaution || kind == Some(FixKind::Overriding);
+        return Some(fixed(seen, aloud));
+    }
+    if seen.outlook >= Outlook::Likely && role.can_be_refused() {
+        return Some(refused(seen));
+    }
+    let mut decision = only_warn(seen)?;
+    decision.repair = kind.is_some();
+    Some(decision)
+}
+
+fn kind_of_fix(seen: &Observation) -> Option<FixKind> {
+    Some(seen.fix.as_ref()?.kind)
+}
+
+fn only_warn(seen: &Observation) -> Option<Decision> {
+    if seen.outlook == Outlook::Precaution {
+        return None;
+    }
+    Some(warning(seen))
+}
+
+fn only_log(of_fix: Decision) -> Decision {
+    Decision {
+        action: Action::None,
+        would: Some(of_fix.action),
+        repair: false,
+        when: When::Never,
+        ..of_fix
+    }
+}
+
+fn warning(seen: &Observation) -> Decision {
+    let mut severity = Severity::Warning;
+    if seen.outlook >= Outlook::Likely {
+        severity = Severity::Error;
+    }
+    Decision {
+        action: Action::None,
+        would: None,
+        severity,
+        repair: false,
+        when: When::Now,
+        speakers: speakers(seen),
+        routine: false,
+    }
+}
+
+fn fixed(seen: &Observation, aloud: bool) -> Decision {
+    Decision {
+        action: Action::Fixed,
+        repair: true,
+        when: if aloud { When::Now } else { When::Never },
+        routine: kind_of_fix(seen) == Some(FixKind::Routine),
+        ..warning(seen)
+    }
+}
+
+fn refused(seen: &Observation) -> Decision {
+    Decision {
+        action: Action::Refused,
+        speakers: Speakers::EveryNode,
+        ..warning(seen)
+    }
+}
+
+/// The nodes cannot ask one another who has the same finding.
+fn speakers(seen: &Observation) -> Speakers {
+    if seen.scope == Scope::Node {
+        return Speakers::EveryNode;
+    }
+    if !seen.varies_by_node {
+        return Speakers::FirstNode;
+    }
+    if seen.usage >= Usage::Hinted && seen.outlook >= Outlook::Likely {
+        return Speakers::EveryNode;
+    }
+    Speakers::FirstFew
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::finding::Remedy;
+    use crate::policy::{Choice, Site};
+    use {FixKind::*, Outlook::*, Usage::*};
+
+    const FAULT: FaultId = FaultId::ShmTooSmall;
+
+    fn policy(site: &str) -> Policy {
+        Policy::resolve(&Site::parse(site.split(' ')).0, Choice::default())
+    }
+
+    fn seen(outlook: Outlook, usage: Usage, kind: Option<FixKind>) -> Observation {
+        let seen = Observation::new(Scope::Node, outlook, usage, String::new());
+        match kind {
+            Some(kind) => seen.fix(kind, "", vec![]),
+            None => seen,
+        }
+    }
+
+    fn in_words(decision: Option<Decision>) -> String {
+        let Some(decision) = decision else {
+            return "nothing".into();
+        };
+        let mut words = match (decision.action, decision.when) {
+            (Action::Refused, _) => "refuse",
+            (Action::Fixed, When::Now) => "fix aloud",
+            (Action::Fixed, _) => "fix",
+            (_, When::Now) => "warn",
+            (_, When::Never) => "log",
+        }
+        .to_owned();
+        if decision.repair && decision.action != Action::Fixed {
+            words += " and repair";
+        }
+        if let Some(would) = decision.would {
+            words += &format!(" would={}", would.as_str());
+        }
+        if decision.routine {
+            words += " quietly";
+        }
+        words
+    }
+
+    #[test]
+    fn the_table_of_modes() {
+        #[rustfmt::skip]
+        let table = [
+            ("mode=off", Certain, Seen, None, "nothing"),
+            ("mode=warn", Certain, Seen, Some(Complete), "warn"),
+            ("mode=warn", Precaution, Opaque, Some(Routine), "nothing"),
+            ("mode=audit", Certain, Seen, None, "log would=refused"),
+            ("mode=audit", Precaution, Opaque, Some(Routine), "log would=fixed quietly"),
+            ("mode=audit warn=shm-too-small", Certain, Seen, None, "log would=none"),
+            ("mode=fix", Certain, Seen, None, "refuse"),
+            ("mode=fix", Certain, Seen, Some(Partial), "refuse"),
+            ("mode=fix", Likely, Seen, Some(Partial), "warn and repair"),
+            ("mode=fix", Likely, Seen, None, "warn"),
+            ("mode=fix", Certain, Hinted, None, "warn"),
+            ("mode=fix", Certain, Opaque, None, "log"),
+            ("mode=fix", Certain, Seen, Some(Complete), "fix"),
+            ("mode=fix", Certain, Seen, Some(Overriding), "fix aloud"),
+            ("mode=fix", Likely, Seen, Some(StrictOnly), "warn"),
+            ("mode=strict", Likely, Seen, Some(StrictOnly), "fix aloud"),
+            ("mode=strict", Likely, Opaque, None, "refuse"),
+            ("mode=strict", Risky, Seen, None, "warn"),
+            ("mode=strict", Certain, Unused, None, "nothing"),
+            ("mode=strict warn=shm-too-small", Certain, Seen, Some(Complete), "warn"),
+            ("mode=strict skip=shm-too-small", Certain, Seen, None, "nothing"),
+        ];
+        for (site, outlook, usage, kind, expected) in table {
+            let seen = seen(outlook, usage, kind);
+            let decision = policy(site).decide(FAULT, Maturity::Established, &seen, Role::Step);
+            assert_eq!(in_words(decision), expected, "{site} {seen:?}");
+        }
+    }
+
+    #[test]
+    fn a_batch_script_is_never_refused() {
+        let seen = seen(Certain, Seen, None);
+        for site in ["mode=fix", "mode=strict"] {
+            let decision = policy(site).decide(FAULT, Maturity::Established, &seen, Role::Batch);
+            assert_eq!(in_words(decision), "warn");
+        }
+    }
+
+    #[test]
+    fn a_new_check_only_warns_in_fix() {
+        for (site, kind, expected) in [
+            ("mode=fix", None, "warn"),
+            ("mode=fix", Some(Complete), "warn"),
+            ("mode=fix", Some(Partial), "warn"),
+            ("mode=strict", None, "refuse"),
+            ("mode=strict", Some(Complete), "fix aloud"),
+        ] {
+            let seen = seen(Certain, Seen, kind);
+            let decision = policy(site).decide(FAULT, Maturity::New, &seen, Role::Step);
+            assert_eq!(in_words(decision), expected, "{site} {kind:?}");
+        }
+    }
+
+    #[test]
+    fn a_fault_of_the_job_that_only_some_nodes_have_is_not_left_to_the_first() {
+        for (varies, usage, expected) in [
+            (false, Seen, Speakers::FirstNode),
+            (true, Seen, Speakers::EveryNode),
+            (true, Opaque, Speakers::FirstFew),
+        ] {
+            let mut seen = Observation::new(Scope::Job, Certain, usage, String::new());
+            seen.varies_by_node = varies;
+            assert_eq!(speakers(&seen), expected);
+        }
+    }
+
+    #[test]
+    fn a_probe_obeys_the_lists() {
+        let finding = Finding::new(
+            FAULT,
+            Severity::Error,
+            Scope::Node,
+            String::new(),
+            Remedy::default(),
+        );
+        let action = |site| Some(policy(site).judge_probe(finding.clone())?.action);
+        assert_eq!(action("mode=strict"), Some(Action::Refused));
+        assert_eq!(action("mode=fix"), Some(Action::None));
+        assert_eq!(action("mode=strict warn=shm-too-small"), Some(Action::None));
+        assert_eq!(action("mode=strict skip=shm-too-small"), None);
+    }
+}

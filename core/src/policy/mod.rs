@@ -1,0 +1,161 @@
+//! What is done about what the checks see. The site sets it, and a job can choose within that.
+//!
+//! No code outside this folder picks an action, or a time to speak.
+
+mod choice;
+mod decision;
+mod mode;
+mod site;
+
+use std::time::Duration;
+
+pub use choice::Choice;
+pub(crate) use decision::Decision;
+pub use mode::{Mode, UnknownMode};
+pub use site::{Site, SiteError};
+
+use crate::model::fault::FaultId;
+use crate::model::fault_set::FaultSet;
+use crate::model::role::Role;
+use crate::model::site_facts::{Effort, SiteFacts};
+use site::Memlock;
+
+/// What to check, and what to do about it.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    mode: Mode,
+    site: Site,
+    skip: FaultSet,
+}
+
+impl Policy {
+    /// Every check, in this mode.
+    pub fn new(mode: Mode) -> Self {
+        Self {
+            mode,
+            site: Site::default(),
+            skip: FaultSet::default(),
+        }
+    }
+
+    /// Leaves one fault unchecked.
+    #[must_use]
+    pub fn skipping(mut self, fault: FaultId) -> Self {
+        self.skip.insert(fault);
+        self
+    }
+
+    /// The mode in force.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// The policy of a job at a site.
+    #[doc(hidden)]
+    pub fn resolve(site: &Site, choice: Choice) -> Self {
+        Self {
+            mode: choice.mode.unwrap_or(site.mode),
+            site: site.clone(),
+            skip: choice.skip.union(site.skip),
+        }
+    }
+
+    /// The hard limit that root sets for this job. The site grants it; the job can only decline.
+    #[doc(hidden)]
+    pub fn hard_memlock(&self) -> Option<u64> {
+        if !self.mode_for(FaultId::MemlockLimit).repairs() {
+            return None;
+        }
+        self.grant_in(self.site.mode)
+    }
+
+    /// Whether the job is to see no sign of us.
+    #[doc(hidden)]
+    pub fn is_silent(&self) -> bool {
+        matches!(self.mode, Mode::Off | Mode::Audit)
+    }
+
+    fn grant_in(&self, mode: Mode) -> Option<u64> {
+        match self.site.memlock_in(mode) {
+            Memlock::RaiseTo(bytes) => Some(bytes),
+            Memlock::Keep => None,
+        }
+    }
+
+    /// The mode as it applies to one fault.
+    fn mode_for(&self, fault: FaultId) -> Mode {
+        if self.skip.contains(fault) {
+            return Mode::Off;
+        }
+        if self.mode.repairs() && self.site.warn.contains(fault) {
+            return Mode::Warn;
+        }
+        self.mode
+    }
+
+    pub(crate) fn checks(&self, fault: FaultId) -> bool {
+        self.mode_for(fault) != Mode::Off
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        self.site.deadline
+    }
+
+    /// Whether a launch that is not refused is told what was checked.
+    pub(crate) fn sums_up(&self) -> bool {
+        self.mode == Mode::Strict
+    }
+
+    /// Whether the repairs of an enclosing step are taken back. A hook always does, since they were
+    /// made for another node. `run` may be on the very node, so it does only to decide afresh.
+    pub(crate) fn takes_back(&self, role: Role) -> bool {
+        role != Role::Wrapped || self.mode.repairs()
+    }
+
+    pub(crate) fn facts(&self, role: Role) -> SiteFacts<'_> {
+        let mut facts = SiteFacts {
+            fabric: &self.site.fabric,
+            max_contexts: self.site.max_contexts,
+            withheld_memlock: None,
+            effort: Effort::Thorough,
+        };
+        if role.is_in_hook() && self.mode == Mode::Fix {
+            facts.effort = Effort::Cheap;
+        }
+        if role.is_in_hook() && self.mode == Mode::Audit {
+            facts.effort = Effort::Audit;
+            facts.withheld_memlock = self.grant_in(Mode::Fix);
+        }
+        facts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hard_memlock(site: &str, mode: Option<Mode>) -> Option<u64> {
+        let choice = Choice {
+            mode,
+            ..Choice::default()
+        };
+        Policy::resolve(&Site::parse(site.split(' ')).0, choice).hard_memlock()
+    }
+
+    #[test]
+    fn a_job_can_decline_the_privileged_repair_and_never_enable_it() {
+        assert_eq!(hard_memlock("", None), Some(u64::MAX));
+        assert_eq!(hard_memlock("", Some(Mode::Warn)), None);
+        for site in [
+            "mode=off",
+            "mode=warn",
+            "mode=audit",
+            "mode=audti",
+            "memlock=keep",
+            "skip=memlock-limit",
+            "warn=memlock-limit",
+        ] {
+            assert_eq!(hard_memlock(site, Some(Mode::Strict)), None, "{site}");
+        }
+    }
+}

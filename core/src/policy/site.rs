@@ -1,0 +1,351 @@
+//! The site's policy: the plugin's arguments in plugstack.conf.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::Mode;
+use crate::model::fault_set::FaultSet;
+use crate::model::hostlist::Hostlist;
+use crate::model::site_facts::Fabric;
+use crate::model::text::{nearest, number_and_unit, parse_size, quote};
+
+const KEYS: [&str; 7] = [
+    "mode",
+    "memlock",
+    "skip",
+    "warn",
+    "deadline",
+    "fabric",
+    "max-contexts",
+];
+const LONGEST_DEADLINE: Duration = Duration::from_secs(600);
+
+/// How far root raises the hard limit on locked memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Memlock {
+    /// Not at all.
+    Keep,
+    /// To this many bytes; `u64::MAX` is unlimited.
+    RaiseTo(u64),
+}
+
+/// The site's arguments, parsed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// The mode of a job that names none.
+    pub mode: Mode,
+    /// Faults not to check.
+    pub skip: FaultSet,
+    /// Faults to report only.
+    pub warn: FaultSet,
+    /// For all looking on a node, or in srun.
+    pub deadline: Duration,
+    /// Ranks that one adapter can serve.
+    pub max_contexts: Option<u32>,
+    memlock: Option<Memlock>,
+    pub(super) fabric: Fabric,
+}
+
+/// An argument that was ignored, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SiteError {
+    /// The argument as written, escaped.
+    pub argument: String,
+    /// What is wrong with it.
+    pub problem: String,
+    /// The nearest valid spelling of the whole argument, if there is one.
+    pub suggestion: Option<String>,
+}
+
+impl fmt::Display for SiteError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "bad site argument '{}': {}", self.argument, self.problem)?;
+        if let Some(suggestion) = &self.suggestion {
+            write!(f, "; did you mean '{suggestion}'?")?;
+        }
+        Ok(())
+    }
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Fix,
+            skip: FaultSet::default(),
+            warn: FaultSet::default(),
+            deadline: Duration::from_secs(2),
+            max_contexts: None,
+            memlock: None,
+            fabric: Fabric::Nodes(Hostlist::default()),
+        }
+    }
+}
+
+/// What is wrong with an argument or its value, and a better one.
+struct Problem {
+    what: String,
+    better: Option<String>,
+}
+
+impl Problem {
+    fn new(what: impl Into<String>, better: impl Into<String>) -> Self {
+        Self {
+            what: what.into(),
+            better: Some(better.into()),
+        }
+    }
+
+    fn without_suggestion(what: impl ToString) -> Self {
+        Self {
+            what: what.to_string(),
+            better: None,
+        }
+    }
+}
+
+impl Site {
+    /// Parses `key=value` arguments. The last of a key wins, and lists add up.
+    ///
+    /// A bad argument is left out and returned. It may have been meant to hold the plugin back, so
+    /// unless another gives the mode, the mode is then `audit`.
+    pub fn parse<T: AsRef<str>>(arguments: impl IntoIterator<Item = T>) -> (Self, Vec<SiteError>) {
+        let mut site = Self::default();
+        let mut errors = Vec::new();
+        let mut has_mode = false;
+        for argument in arguments {
+            // A plugstack.conf with Windows line ends leaves a CR on the last argument.
+            let argument = argument.as_ref().trim();
+            if argument.is_empty() {
+                continue;
+            }
+            match site.take(argument) {
+                Ok(key) => has_mode |= key == "mode",
+                Err(problem) => errors.push(SiteError {
+                    argument: quote(argument),
+                    problem: problem.what,
+                    suggestion: problem.better,
+                }),
+            }
+        }
+        if !errors.is_empty() && !has_mode {
+            site.mode = Mode::Audit;
+        }
+        (site, errors)
+    }
+
+    /// Returns the argument's key.
+    fn take(&mut self, argument: &str) -> Result<String, Problem> {
+        let Some((key, value)) = argument.split_once('=') else {
+            let better = match argument.parse::<Mode>() {
+                Ok(mode) => format!("mode={mode}"),
+                Err(_) => format!("{}=...", nearest(argument, KEYS)),
+            };
+            return Err(Problem::new(
+                "an argument is key=value, with no blanks",
+                better,
+            ));
+        };
+        let key = key.to_ascii_lowercase();
+        let value = value.trim_matches(['"', '\'']);
+        if !KEYS.contains(&key.as_str()) {
+            let better = format!("{}={}", nearest(&key, KEYS), quote(value));
+            return Err(Problem::new("no such key", better));
+        }
+        if let Err(mut problem) = self.set(&key, value) {
+            problem.better = problem.better.map(|value| format!("{key}={value}"));
+            return Err(problem);
+        }
+        Ok(key)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<(), Problem> {
+        match key {
+            "mode" => self.mode = parse_mode(value)?,
+            "memlock" => self.memlock = Some(parse_memlock(value)?),
+            "skip" => add_faults(&mut self.skip, value)?,
+            "warn" => add_faults(&mut self.warn, value)?,
+            "deadline" => self.deadline = parse_deadline(value)?,
+            "fabric" => self.fabric = parse_fabric(value)?,
+            _ => self.max_contexts = Some(parse_ranks(value)?),
+        }
+        Ok(())
+    }
+
+    /// How far root may raise the limit where the site's mode is `mode`.
+    pub(super) fn memlock_in(&self, mode: Mode) -> Memlock {
+        match self.memlock {
+            Some(given) => given,
+            None if mode.repairs() => Memlock::RaiseTo(u64::MAX),
+            None => Memlock::Keep,
+        }
+    }
+}
+
+fn parse_mode(value: &str) -> Result<Mode, Problem> {
+    value.parse().map_err(|_| {
+        let better = nearest(value, Mode::ALL.map(Mode::as_str));
+        Problem::new("expected off, audit, warn, fix or strict", better)
+    })
+}
+
+fn parse_memlock(value: &str) -> Result<Memlock, Problem> {
+    if value.eq_ignore_ascii_case("keep") {
+        return Ok(Memlock::Keep);
+    }
+    if let Some(bytes) = parse_size(value) {
+        return Ok(Memlock::RaiseTo(bytes));
+    }
+    let mut better = nearest(value, ["unlimited", "keep"]);
+    if value.starts_with(|c: char| c.is_ascii_digit()) {
+        better = "64G";
+    }
+    Err(Problem::new("expected unlimited, keep or a size", better))
+}
+
+/// The known ids are added even if others are not.
+fn add_faults(list: &mut FaultSet, value: &str) -> Result<(), Problem> {
+    let (mut known, unknown) = FaultSet::parse(value);
+    *list = list.union(known);
+    let Some(first) = unknown.first() else {
+        return Ok(());
+    };
+    for fault in &unknown {
+        known.insert(fault.nearest());
+    }
+    let what = format!("no fault is called '{}'", first.given());
+    Err(Problem::new(what, known.to_string()))
+}
+
+fn parse_deadline(value: &str) -> Result<Duration, Problem> {
+    parse_duration(value).ok_or_else(|| Problem::new("expected a time from 1ms to 10m", "2s"))
+}
+
+fn parse_fabric(value: &str) -> Result<Fabric, Problem> {
+    match value.to_ascii_lowercase().as_str() {
+        "all" => Ok(Fabric::All),
+        "none" => Ok(Fabric::Nodes(Hostlist::default())),
+        nodes => nodes
+            .parse()
+            .map(Fabric::Nodes)
+            .map_err(Problem::without_suggestion),
+    }
+}
+
+fn parse_ranks(value: &str) -> Result<u32, Problem> {
+    match value.parse() {
+        Ok(0) | Err(_) => Err(Problem::without_suggestion("expected a number of ranks")),
+        Ok(ranks) => Ok(ranks),
+    }
+}
+
+fn parse_duration(text: &str) -> Option<Duration> {
+    let (thousandths, unit) = number_and_unit(text)?;
+    let millis = match unit.as_str() {
+        "ms" | "msec" => thousandths / 1000,
+        "" | "s" | "sec" | "secs" | "second" | "seconds" => thousandths,
+        "m" | "min" => thousandths.checked_mul(60)?,
+        _ => return None,
+    };
+    Some(Duration::from_millis(u64::try_from(millis).ok()?))
+        .filter(|time| !time.is_zero() && *time <= LONGEST_DEADLINE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fault::FaultId;
+
+    fn memlock(site: &Site) -> Memlock {
+        site.memlock_in(site.mode)
+    }
+
+    #[test]
+    fn every_argument_reads_in_any_case() {
+        let line = "MODE=Strict Memlock=64GiB skip=SHM-unusable warn=other-rlimit,pmi-mismatch deadline=1.5S \
+                    fabric=N[01-04] max-contexts=128\r";
+        let (site, errors) = Site::parse(line.split(' '));
+        assert_eq!(errors, []);
+        assert_eq!(
+            (site.mode, memlock(&site)),
+            (Mode::Strict, Memlock::RaiseTo(64 << 30))
+        );
+        assert_eq!(
+            (site.deadline, site.max_contexts),
+            (Duration::from_millis(1500), Some(128))
+        );
+        assert!(
+            site.skip.contains(FaultId::ShmUnusable) && site.warn.contains(FaultId::PmiMismatch)
+        );
+        assert!(
+            site.fabric.includes("n03")
+                && !site.fabric.includes("n3")
+                && !site.fabric.includes("n05")
+        );
+    }
+
+    #[test]
+    fn root_raises_nothing_unless_the_site_repairs_or_says_so() {
+        for mode in ["mode=off", "mode=warn", "mode=audit"] {
+            assert_eq!(memlock(&Site::parse([mode]).0), Memlock::Keep);
+            assert_eq!(
+                memlock(&Site::parse([mode, "memlock=1G"]).0),
+                Memlock::RaiseTo(1 << 30)
+            );
+        }
+        assert_eq!(memlock(&Site::default()), Memlock::RaiseTo(u64::MAX));
+    }
+
+    #[test]
+    fn a_slip_turns_no_repair_on() {
+        for (line, mode) in [
+            ("mode=audti", Mode::Audit),
+            ("mode = warn", Mode::Audit),
+            ("mode=warn\u{a0}skip=shm-unusable", Mode::Audit),
+            ("memlock=kepe", Mode::Audit),
+            ("deadline=soon mode=strict", Mode::Strict),
+            ("deadline=3s", Mode::Fix),
+        ] {
+            assert_eq!(Site::parse(line.split(' ')).0.mode, mode, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_bad_argument_is_ignored_and_gets_its_nearest_spelling() {
+        let bad = [
+            "mdoe=off",
+            "mode=stirct",
+            "strict",
+            "memlock=unlimted",
+            "skip=memlock",
+            "deadline=soon",
+        ];
+        let (site, errors) = Site::parse(bad);
+        assert_eq!(
+            site,
+            Site {
+                mode: Mode::Audit,
+                ..Site::default()
+            }
+        );
+        let better: Vec<_> = errors
+            .iter()
+            .map(|error| error.suggestion.as_deref().unwrap())
+            .collect();
+        assert_eq!(
+            better,
+            [
+                "mode=off",
+                "mode=strict",
+                "mode=strict",
+                "memlock=unlimited",
+                "skip=memlock-limit",
+                "deadline=2s"
+            ]
+        );
+        assert!(
+            Site::parse(["fabric=n[0-999999999999]"]).1[0]
+                .problem
+                .contains("at most 1048576 names")
+        );
+    }
+}

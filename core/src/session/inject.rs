@@ -1,0 +1,43 @@
+//! Failures on request, so that tests can show what each one costs a job.
+
+use crate::host::Host;
+use crate::model::environment::Environment;
+use crate::model::fault::FaultId;
+
+const VARIABLE: &str = "SLURM_UCX_CHECK_INJECT";
+
+/// With the `fault-injection` feature, obeys `SLURM_UCX_CHECK_INJECT=panic:PLACE`, `stall:PLACE` or `die:PLACE`,
+/// where a place is a hook or a fault id. Without the feature it is nothing.
+#[cfg(feature = "fault-injection")]
+#[allow(clippy::panic)]
+pub fn trip<E: std::borrow::Borrow<Environment>>(place: &str, environment: impl FnOnce() -> E) {
+    let environment = environment();
+    let request = environment.borrow().text(VARIABLE).unwrap_or_default();
+    match request.strip_suffix(place) {
+        Some("panic:") => panic!("injected in {place}"),
+        Some("stall:") => std::thread::sleep(std::time::Duration::from_secs(600)),
+        Some("die:") => drop(nix::sys::signal::raise(nix::sys::signal::SIGKILL)),
+        _ => {}
+    }
+}
+
+/// Does nothing: failures are injected only with the `fault-injection` feature.
+#[cfg(not(feature = "fault-injection"))]
+pub fn trip<E: std::borrow::Borrow<Environment>>(_place: &str, _environment: impl FnOnce() -> E) {}
+
+/// [`trip`] for a check. A stall stands for a read that blocks, so a glance holds back from it.
+pub(crate) fn trip_check<E: std::borrow::Borrow<Environment>>(
+    fault: FaultId,
+    host: &Host,
+    environment: impl Fn() -> E,
+) {
+    let stalls = || {
+        environment()
+            .borrow()
+            .text(VARIABLE)
+            .is_some_and(|request| request.starts_with("stall:"))
+    };
+    if cfg!(feature = "fault-injection") && (!stalls() || host.may_block()) {
+        trip(fault.as_str(), environment);
+    }
+}

@@ -1,0 +1,185 @@
+//! The one sequence that the plugin, `run` and `node` share: take back what an enclosing step set,
+//! look within the deadline, have the policy decide, and apply the repairs. A front end supplies
+//! only the way to wait and the place where repairs go.
+
+mod apply;
+mod deadline;
+mod examination;
+mod inject;
+mod node;
+mod srun;
+mod submission;
+
+pub use apply::Target;
+pub use deadline::{Detach, GaveUp, within};
+pub use examination::{Verdict, examine};
+pub use inject::trip;
+pub use node::Asker;
+
+/// The looks of srun, sbatch and salloc, at what must hold before anything reaches a node.
+pub mod client {
+    pub use super::srun::{Sighting, Srun, SrunConfig, examine_addresses};
+    pub use super::submission::Submission;
+    pub use crate::launchers::srun::SrunLine;
+    pub use crate::step::Handoff;
+}
+
+use crate::host::Host;
+use crate::model::fault::FaultId;
+use crate::model::fault_set::FaultSet;
+use crate::model::repair::Repair;
+use crate::policy::{Mode, Policy};
+use crate::step::{Handoff, Outcome, marks};
+use crate::workload::Launch;
+use examination::examine_these;
+
+/// The exit status of a refusal: `EX_CONFIG`.
+pub const REFUSED: u8 = 78;
+
+/// One launch on one node, under one policy.
+#[derive(Clone, Debug)]
+pub struct Session {
+    launch: Launch,
+    policy: Policy,
+    /// The changes that take back an enclosing step's repairs.
+    undone: Vec<Repair>,
+    /// Faults that were repaired before the look.
+    repaired: FaultSet,
+}
+
+impl Session {
+    /// It reads only the launch's variables.
+    pub fn new(mut launch: Launch, policy: Policy) -> Self {
+        let mut repaired = marks::repaired(&launch.environment);
+        if launch.role.is_in_hook() {
+            let handoff = Handoff::read(&launch.environment);
+            repaired = handoff.repaired;
+            launch.hints = handoff.hints;
+        }
+        let mut undone = Vec::new();
+        if policy.takes_back(launch.role) {
+            undone = marks::undo(&mut launch.environment);
+        }
+        Self {
+            launch,
+            policy,
+            undone,
+            repaired,
+        }
+    }
+
+    /// The site has a task prolog, which may change any variable after the look.
+    pub fn note_task_prolog(&mut self) {
+        self.launch.hints.prolog = true;
+    }
+
+    /// Root has repaired this fault for the task.
+    pub fn note_repaired(&mut self, fault: FaultId) {
+        self.repaired.insert(fault);
+    }
+
+    /// Looks at this node. A healthy launch needs only a glance; anything more is left to a
+    /// detached process.
+    ///
+    /// # Errors
+    /// Why that process gave no answer.
+    pub fn look(&self, detach: Detach) -> Result<Outcome, GaveUp> {
+        deadline::look(
+            self.policy.deadline(),
+            detach,
+            |host| self.look_at(&host),
+            Outcome::encode,
+            Outcome::decode,
+        )
+    }
+
+    /// Looks at a host, for as long as that takes.
+    pub fn look_at(&self, host: &Host) -> Outcome {
+        let mut outcome = examine_these(
+            FaultId::ALL,
+            host,
+            &self.launch,
+            &self.policy,
+            self.repaired,
+        );
+        outcome.repairs.splice(..0, self.undone.iter().cloned());
+        outcome
+    }
+
+    /// What is left to do in `off`, or when a look fails: the part that cannot block, or disagree
+    /// between tasks.
+    pub fn without_a_look(&self) -> Outcome {
+        let mut outcome = Outcome::default();
+        if self.policy.mode() != Mode::Off {
+            let host = Host::local().without_devices().glancing();
+            let faults = [FaultId::MemlockLimit];
+            outcome = examine_these(&faults, &host, &self.launch, &self.policy, self.repaired);
+            outcome.summary = None;
+        }
+        // `run` may be on the node that those repairs were made for, and has no better ones.
+        if self.launch.role.is_in_hook() {
+            outcome.repairs.splice(..0, self.undone.iter().cloned());
+        }
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::tree::Tree;
+    use crate::model::resource::{Limit, Resource};
+    use crate::model::role::Role;
+
+    const TRAVELLED: &str = "UCX_POSIX_DIR=/tmp SLURM_UCX_CHECK_UNDO=UCX_POSIX_DIR=/tmp";
+
+    fn session(role: Role, mode: Mode) -> Session {
+        Session::new(Launch::of_words(role, "sh", TRAVELLED), Policy::new(mode))
+    }
+
+    fn takes_back(outcome: &Outcome) -> bool {
+        outcome.repairs.contains(&Repair::unset("UCX_POSIX_DIR"))
+    }
+
+    #[test]
+    fn a_healthy_glance_reads_no_port_and_no_program() {
+        let tree = Tree::new();
+        tree.adapter("mlx5_0", "1: CA");
+        tree.shared_directory("/dev/shm");
+        tree.shared_directory("/tmp");
+        tree.write("/dev/infiniband/rdma_cm", "");
+        let wants_more = |variables| {
+            let memlock = Limit::new(65536, u64::MAX);
+            let host = tree
+                .host()
+                .with_limit(Resource::Memlock, memlock)
+                .glancing();
+            let launch = Launch::of_words(Role::Step, "/app", variables).with_ranks(2, 4, 2);
+            Session::new(launch, Policy::new(Mode::Fix)).look_at(&host);
+            host.wanted_more()
+        };
+        assert!(!wants_more(""));
+        assert!(wants_more("UCX_NET_DEVICES=mlx5_0:1"));
+    }
+
+    #[test]
+    fn a_hook_always_takes_back_a_repair_that_has_travelled() {
+        assert!(takes_back(&session(Role::Step, Mode::Off).without_a_look()));
+        assert!(takes_back(
+            &session(Role::Step, Mode::Warn).look_at(&Host::local())
+        ));
+    }
+
+    #[test]
+    fn run_takes_one_back_only_to_decide_afresh() {
+        assert!(takes_back(
+            &session(Role::Wrapped, Mode::Fix).look_at(&Host::local())
+        ));
+        assert!(!takes_back(
+            &session(Role::Wrapped, Mode::Fix).without_a_look()
+        ));
+        assert!(!takes_back(
+            &session(Role::Wrapped, Mode::Warn).look_at(&Host::local())
+        ));
+    }
+}

@@ -1,0 +1,69 @@
+//! The look of `node` and `sweep`: at a node, for whatever job may come.
+
+use nix::unistd::{SysconfVar, geteuid, sysconf};
+
+use super::{GaveUp, Session, within};
+use crate::host::Host;
+use crate::model::environment::Environment;
+use crate::model::fault::FaultId;
+use crate::model::finding::Scope;
+use crate::model::role::{Role, Shape};
+use crate::policy::{Choice, Mode, Policy, Site};
+use crate::step::Outcome;
+use crate::workload::Launch;
+
+/// Who asks about a node, which decides what their own process says about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asker {
+    /// A user, whose limits and variables are part of the answer.
+    User,
+    /// Root, from a shell, cron or a Prolog. Its limits are not those of any job.
+    Root,
+    /// A task of srun, whose hard limits are slurmd's.
+    Task,
+}
+
+impl Asker {
+    /// Looks at this node, which Slurm knows by `name`, within the site's deadline.
+    ///
+    /// # Errors
+    /// Why there is no result.
+    pub fn look(self, name: String, site: &Site) -> Result<Outcome, GaveUp> {
+        let mut environment = Environment::default();
+        if self == Self::User {
+            environment = Environment::current();
+        }
+        let mut choice = Choice::from_variables(&environment).0;
+        choice.mode = Some(Mode::Warn);
+        if self == Self::Root {
+            choice.skip.insert(FaultId::MemlockLimit);
+        }
+        let launch = Launch::of(Role::Node, vec![], environment, fullest_job());
+        let session = Session::new(launch.with_node_name(name), Policy::resolve(site, choice));
+        let mut host = Host::local();
+        if geteuid().is_root() {
+            host = host.for_anyone();
+        }
+        let mut outcome = within(site.deadline, move || session.look_at(&host))?;
+        if self != Self::User {
+            outcome
+                .notices
+                .retain(|notice| notice.finding.scope == Scope::Node);
+        }
+        Ok(outcome)
+    }
+}
+
+/// Whatever job comes may fill the node, and span others.
+fn fullest_job() -> Shape {
+    let cpus = sysconf(SysconfVar::_NPROCESSORS_ONLN)
+        .ok()
+        .flatten()
+        .unwrap_or(1);
+    let local_ranks = u32::try_from(cpus).unwrap_or(1);
+    Shape {
+        nodes: 2,
+        ranks: local_ranks.saturating_mul(2),
+        local_ranks,
+    }
+}

@@ -1,0 +1,50 @@
+//! The look of sbatch and salloc: what the new job would inherit from the one that submits it.
+
+use super::deadline::{self, Detach, GaveUp};
+use super::examination::examine_in_client;
+use crate::faults::inherited_slurm_env::check::{gather, judge, note_own};
+use crate::host::Host;
+use crate::model::environment::Environment;
+use crate::model::fault::FaultId;
+use crate::model::repair::Repair;
+use crate::policy::Policy;
+use crate::step::Outcome;
+
+/// A client as it was started, before it has set any variable of its own.
+#[derive(Clone, Debug)]
+pub struct Submission {
+    /// Its variables.
+    pub environment: Environment,
+    /// Slurm's series, such as `22.05`.
+    pub series: &'static str,
+}
+
+impl Submission {
+    /// Looks within the deadline.
+    ///
+    /// # Errors
+    /// Why there is no result.
+    pub fn look(&self, policy: &Policy, detach: Detach) -> Result<Outcome, GaveUp> {
+        let work = |host| self.look_at(&host, policy);
+        deadline::look(
+            policy.deadline(),
+            detach,
+            work,
+            Outcome::encode,
+            Outcome::decode,
+        )
+    }
+
+    fn look_at(&self, host: &Host, policy: &Policy) -> Outcome {
+        examine_in_client(FaultId::InheritedSlurmEnv, host, policy, || {
+            let facts = gather(host, &self.environment, self.series);
+            facts.and_then(judge).into_iter().collect()
+        })
+    }
+
+    /// The change that tells a submission from inside the new job which of Slurm's variables are
+    /// the user's own: all that are set here, less those that `inherited` removes.
+    pub fn note_own(&self, inherited: &[Repair]) -> Repair {
+        note_own(&self.environment, inherited)
+    }
+}

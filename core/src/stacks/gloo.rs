@@ -1,0 +1,66 @@
+//! Gloo, PyTorch's library for collectives over sockets.
+
+use super::nccl::usage_unless_in_pytorch;
+use super::{Flaw, Scene, Stack};
+use crate::model::observation::{Outlook, Usage};
+use crate::model::text::quote;
+
+const INTERFACES: &str = "GLOO_SOCKET_IFNAME";
+
+pub(super) struct Gloo;
+
+impl Stack for Gloo {
+    fn name(&self) -> &'static str {
+        "Gloo"
+    }
+
+    fn owns(&self, library: &str) -> bool {
+        matches!(library, "libgloo" | "libtorch_cpu")
+    }
+
+    fn usage(&self, scene: &Scene<'_>) -> Usage {
+        usage_unless_in_pytorch(scene, &["libgloo"])
+    }
+
+    /// Each name is exact, and each must exist.
+    fn device_flaws(&self, scene: &Scene<'_>) -> Vec<Flaw> {
+        // PyTorch ignores a value of one character.
+        let Some(value) = scene.env().text(INTERFACES).filter(|value| value.len() > 1) else {
+            return Vec::new();
+        };
+        let names = value.split(',').filter(|name| !name.is_empty());
+        let flaws = names.filter_map(|name| self.flaw_of(scene, &value, name));
+        flaws
+            .min_by_key(|flaw| flaw.outlook != Outlook::Certain)
+            .into_iter()
+            .collect()
+    }
+}
+
+impl Gloo {
+    fn flaw_of(&self, scene: &Scene<'_>, value: &str, name: &str) -> Option<Flaw> {
+        let interface = scene
+            .node
+            .all_interfaces()?
+            .iter()
+            .find(|one| one.name == name);
+        let (outlook, why) = match interface {
+            None => (Outlook::Certain, "which Gloo cannot use here"),
+            Some(one) if one.is_loopback() && scene.is_one_world() => {
+                (Outlook::Certain, "which Gloo cannot use here")
+            }
+            Some(one) if one.is_link_local_only() && scene.is_one_world() => {
+                (Outlook::Risky, "which has only a link-local address")
+            }
+            Some(_) => return None,
+        };
+        let effect = format!("names {}, {why}", quote(name));
+        Some(Flaw::of_devices(
+            INTERFACES,
+            value,
+            &effect,
+            outlook,
+            self.usage(scene),
+        ))
+    }
+}

@@ -1,0 +1,231 @@
+//! NCCL, and AMD's RCCL, which takes the same settings.
+
+use std::path::PathBuf;
+
+use super::{Bridges, Exposure, Flaw, GidChoice, Scene, Stack};
+use crate::host::Port;
+use crate::model::observation::{Outlook, Usage};
+use crate::model::repair::Repair;
+use crate::model::role::Role;
+
+const LIBRARIES: [&str; 2] = ["libnccl", "librccl"];
+const INTERFACES: &str = "NCCL_SOCKET_IFNAME";
+const ADAPTERS: &str = "NCCL_IB_HCA";
+const GID_INDEX: &str = "NCCL_IB_GID_INDEX";
+
+pub(super) struct Nccl;
+
+impl Stack for Nccl {
+    fn name(&self) -> &'static str {
+        "NCCL"
+    }
+
+    fn owns(&self, library: &str) -> bool {
+        LIBRARIES.contains(&library)
+    }
+
+    fn usage(&self, scene: &Scene<'_>) -> Usage {
+        usage_unless_in_pytorch(scene, &LIBRARIES)
+    }
+
+    fn fabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        if scene
+            .linkage()
+            .is_some_and(|linkage| linkage.needs_any(&LIBRARIES))
+        {
+            return Usage::Hinted;
+        }
+        Usage::Unused
+    }
+
+    fn device_flaws(&self, scene: &Scene<'_>) -> Vec<Flaw> {
+        let flaws = [self.flaw_of_interfaces(scene), self.flaw_of_adapters(scene)];
+        flaws.into_iter().flatten().collect()
+    }
+
+    fn gid_choice(&self, scene: &Scene<'_>) -> Option<GidChoice> {
+        let index = scene.env().parse(GID_INDEX)?;
+        let other_network = self
+            .setting(scene, "NCCL_NET")
+            .is_some_and(|net| !net.eq_ignore_ascii_case("ib"));
+        if other_network || self.has_adapters_disabled(scene) {
+            return None;
+        }
+        let list = self.setting(scene, ADAPTERS).unwrap_or_default();
+        let ports = scene
+            .node
+            .working_ports()
+            .filter(|port| selects_port(&list, port));
+        Some(GidChoice {
+            variable: GID_INDEX,
+            index,
+            ports: ports.cloned().collect(),
+            usage: self.usage(scene),
+            // It has chosen the adapter by the time it finds out, and does not fall back. But with
+            // no MPI, its tasks may never leave their nodes.
+            stranded: scene.mpi().is_some(),
+        })
+    }
+
+    fn exposure_to(&self, scene: &Scene<'_>, bridges: &Bridges<'_>) -> Option<Exposure> {
+        // Left alone, it takes the ib* interfaces when there are any, and docker* ones last.
+        let only_docker = bridges
+            .closed
+            .iter()
+            .all(|one| one.name.starts_with("docker"));
+        if only_docker || bridges.is_prefix_of_another("ib") {
+            return None;
+        }
+        if self.setting(scene, INTERFACES).is_some() || scene.env().has("NCCL_COMM_ID") {
+            return None;
+        }
+        let usage = self.usage(scene);
+        let mut repair = None;
+        if usage >= Usage::Hinted && scene.may_set_defaults() {
+            repair = Some(Repair::set(INTERFACES, list_without(bridges)));
+        }
+        Some(Exposure {
+            usage,
+            variable: INTERFACES,
+            repair,
+        })
+    }
+}
+
+impl Nccl {
+    /// A variable, or else its value in the user's file, or in the node's.
+    fn setting(&self, scene: &Scene<'_>, name: &str) -> Option<String> {
+        if let Some(value) = scene.env().text(name) {
+            return Some(value.into_owned());
+        }
+        let mut files = Vec::new();
+        if self.usage(scene) >= Usage::Hinted || scene.workload.role() == Role::Node {
+            let named = scene.env().get("NCCL_CONF_FILE").map(PathBuf::from);
+            files.extend(named.or_else(|| scene.below("HOME", ".nccl.conf")));
+        }
+        files.push("/etc/nccl.conf".into());
+        let mut texts = files
+            .iter()
+            .filter_map(|file| scene.node.host.read_text(file));
+        texts.find_map(|text| value_in_file(&text, name))
+    }
+
+    fn has_adapters_disabled(&self, scene: &Scene<'_>) -> bool {
+        self.setting(scene, "NCCL_IB_DISABLE").as_deref() == Some("1")
+    }
+
+    fn flaw_of_interfaces(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        let value = scene
+            .env()
+            .text(INTERFACES)
+            .filter(|value| !value.is_empty())?;
+        let mut selected = scene.node.all_interfaces()?.to_vec();
+        selected.retain(|one| selects(&value, &one.name, None));
+        if selected
+            .iter()
+            .any(|one| !one.is_loopback() && !one.is_link_local_only())
+        {
+            return None;
+        }
+        // Even one node needs an interface for the start-up, though there any will do.
+        if !selected.is_empty() && !scene.is_one_world() {
+            return None;
+        }
+        let (outlook, effect) = if selected.iter().any(|one| !one.is_loopback()) {
+            (Outlook::Risky, "leaves NCCL only link-local addresses")
+        } else if scene.workload.shape().ranks > 1 {
+            (Outlook::Certain, "leaves NCCL no interface")
+        } else {
+            (Outlook::Risky, "leaves NCCL no interface")
+        };
+        Some(Flaw::of_devices(
+            INTERFACES,
+            &value,
+            effect,
+            outlook,
+            self.usage(scene),
+        ))
+    }
+
+    fn flaw_of_adapters(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        let value = scene.env().text(ADAPTERS)?;
+        let node = scene.node;
+        if !scene.workload.spans_nodes() || node.known_adapters().is_none() {
+            return None;
+        }
+        if node.working_ports().any(|port| selects_port(&value, port)) {
+            return None;
+        }
+        let has_a_port = node.working_ports().next().is_some();
+        let (outlook, effect) = match self.setting(scene, "NCCL_NET") {
+            Some(net) if net.eq_ignore_ascii_case("ib") => {
+                (Outlook::Certain, "leaves NCCL no adapter")
+            }
+            None if has_a_port && !self.has_adapters_disabled(scene) => (
+                Outlook::Likely,
+                "selects no adapter, so NCCL would fall back to sockets",
+            ),
+            _ => return None,
+        };
+        Some(Flaw::of_devices(
+            ADAPTERS,
+            &value,
+            effect,
+            outlook,
+            self.usage(scene),
+        ))
+    }
+}
+
+/// PyTorch is linked to every library for collectives, and a program uses one of them at most.
+pub(super) fn usage_unless_in_pytorch(scene: &Scene<'_>, libraries: &[&str]) -> Usage {
+    scene.weigh(|linkage| {
+        if linkage.needs("libtorch_cpu") {
+            return Usage::Opaque;
+        }
+        if linkage.needs_any(libraries) {
+            return Usage::Seen;
+        }
+        Usage::Unused
+    })
+}
+
+/// A list of interfaces that leaves out the bridges, and loopback as NCCL would by itself.
+fn list_without(bridges: &Bridges<'_>) -> String {
+    let mut names = vec!["lo"];
+    names.extend(bridges.closed.iter().map(|bridge| bridge.name.as_str()));
+    if names.iter().any(|name| bridges.is_prefix_of_another(name)) {
+        return format!("^={}", names.join(","));
+    }
+    format!("^{}", names.join(","))
+}
+
+/// The value of `key` in a file of `KEY=value` lines. The first counts.
+fn value_in_file(text: &str, key: &str) -> Option<String> {
+    let mut lines = text.trim_start_matches('\u{feff}').lines();
+    lines.find_map(|line| Some(line.strip_prefix(key)?.strip_prefix('=')?.to_owned()))
+}
+
+fn selects_port(list: &str, port: &Port) -> bool {
+    selects(list, &port.adapter.name, Some(&port.number))
+}
+
+/// Whether a list selects a device. It has an optional `^`, an optional `=`, and then `name[:port]`
+/// items. Without the `=` names are prefixes: `mlx5_1` matches `mlx5_10` too.
+pub(crate) fn selects(list: &str, name: &str, port: Option<&str>) -> bool {
+    let negated = list.starts_with('^');
+    let list = list.strip_prefix('^').unwrap_or(list);
+    let exact = list.starts_with('=');
+    let list = list.strip_prefix('=').unwrap_or(list);
+    let mut items = list.split(',').filter(|item| !item.is_empty()).peekable();
+    let listed = items.peek().is_none() || items.any(|item| item_matches(item, exact, name, port));
+    listed != negated
+}
+
+fn item_matches(item: &str, exact: bool, name: &str, port: Option<&str>) -> bool {
+    let mut fields = item.split(':');
+    let wanted_name = fields.next().unwrap_or_default();
+    let wanted_port = fields.next().unwrap_or_default();
+    let name_matches = name == wanted_name || (!exact && name.starts_with(wanted_name));
+    name_matches && (wanted_port.is_empty() || port.is_none_or(|port| port == wanted_port))
+}

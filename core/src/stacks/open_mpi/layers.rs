@@ -1,0 +1,187 @@
+//! Which of its layers Open MPI will talk through. The *pml* is ucx, cm or ob1; cm runs over an
+//! *mtl*, such as psm2 or ofi, and ob1 over *btls*, such as tcp and vader.
+
+use super::OpenMpi;
+use super::parameters::{Release, variable};
+use crate::model::observation::{Outlook, Usage};
+use crate::model::text::quote;
+use crate::stacks::{Flaw, Scene, Stack};
+
+/// Each lets ucx start on hardware that it would pass over.
+const UCX_DEVICE_LISTS: [&str; 2] = ["pml_ucx_devices", "opal_common_ucx_devices"];
+/// Each can give cm a provider of libfabric that needs no fabric.
+const OFI_PROVIDER_LISTS: [&str; 4] = [
+    "mtl_ofi_provider_include",
+    "mtl_ofi_provider_exclude",
+    "opal_common_ofi_provider_include",
+    "opal_common_ofi_provider_exclude",
+];
+
+impl OpenMpi {
+    pub(super) fn is_forced_onto_ucx(&self, scene: &Scene<'_>) -> bool {
+        self.components(scene, "pml").within(&["ucx"])
+    }
+
+    pub(super) fn may_choose_ucx(&self, scene: &Scene<'_>) -> bool {
+        if self.is_forced_onto_ucx(scene) {
+            return true;
+        }
+        if !self.components(scene, "pml").allow("ucx") {
+            return false;
+        }
+        let node = scene.node;
+        node.has_driver("mlx")
+            || self.takes_ucx_anywhere(scene)
+            || (!node.adapters().is_empty() && self.has_any_setting(scene, &UCX_DEVICE_LISTS))
+    }
+
+    /// Whether ucx starts without an RDMA device: by a setting, or in a release that never asked.
+    fn takes_ucx_anywhere(&self, scene: &Scene<'_>) -> bool {
+        if self.has_any_setting(scene, &["pml_ucx_tls", "opal_common_ucx_tls"]) {
+            return true;
+        }
+        self.release(scene).is_some_and(|release| {
+            release < Release::new(4, 0, 6) || release == Release::new(4, 1, 0)
+        })
+    }
+
+    fn may_choose_cm(&self, scene: &Scene<'_>) -> bool {
+        if !self.components(scene, "pml").allow("cm") {
+            return false;
+        }
+        let names_an_mtl = self
+            .setting(scene, "mtl")
+            .is_some_and(|mtl| !mtl.starts_with('^'));
+        !scene.node.lacks_a_fabric()
+            || names_an_mtl
+            || self.has_any_setting(scene, &OFI_PROVIDER_LISTS)
+    }
+
+    /// Whether ob1 is the layer that it will use, with no RDMA transport under it.
+    fn is_left_with_plain_btls(&self, scene: &Scene<'_>) -> bool {
+        if !self.components(scene, "pml").allow("ob1") {
+            return false;
+        }
+        if self.may_choose_ucx(scene) || self.may_choose_cm(scene) {
+            return false;
+        }
+        let btl = self.components(scene, "btl");
+        if btl.names("ofi") {
+            return false;
+        }
+        scene.node.lacks_a_fabric()
+            || !["openib", "ofi", "uct", "usnic"]
+                .iter()
+                .any(|name| btl.allow(name))
+    }
+
+    /// How surely it uses its own TCP transport; `Seen` only where nothing else can cross nodes.
+    pub(super) fn tcp_usage(&self, scene: &Scene<'_>) -> Usage {
+        let usage = self.usage(scene);
+        if usage <= Usage::Opaque {
+            return usage;
+        }
+        if !self.components(scene, "pml").allow("ob1")
+            || !self.components(scene, "btl").allow("tcp")
+        {
+            return scene.switched_off(usage);
+        }
+        if !self.is_left_with_plain_btls(scene) {
+            // Another layer may well win, and leave the TCP settings unread.
+            return Usage::Opaque;
+        }
+        usage
+    }
+
+    pub(super) fn has_way_to_fabric_besides_ucx(&self, scene: &Scene<'_>) -> bool {
+        if self.is_forced_onto_ucx(scene) {
+            return false;
+        }
+        let node = scene.node;
+        let pml = self.components(scene, "pml");
+        let mtl = self.components(scene, "mtl");
+        let by_openib = pml.allow("ob1") && self.components(scene, "btl").allow("openib");
+        let by_omni_path = node.has_driver("hfi1") && (mtl.allow("psm2") || mtl.allow("ofi"));
+        let by_efa = node.has_driver("efa") && mtl.allow("ofi");
+        // The adapter that it would have used may be the very thing that is missing.
+        let would_have = node.adapters().is_empty() && pml.allow("ucx");
+        by_openib || (pml.allow("cm") && (by_omni_path || by_efa)) || would_have
+    }
+
+    /// Whether a framework's list is worth checking, as far as the mode can afford to look.
+    fn is_worth_checking(&self, scene: &Scene<'_>, framework: &str) -> bool {
+        (scene.is_thorough() || scene.env().has(&variable(framework)))
+            && self.usage(scene) != Usage::Unused
+    }
+
+    pub(super) fn flaw_of_pml(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        if !self.is_worth_checking(scene, "pml") {
+            return None;
+        }
+        if self.components(scene, "pml").within(&["cm"]) {
+            return self.flaw_of_cm(scene);
+        }
+        // It starts too for cuda_ipc and rocm_ipc.
+        if !self.is_forced_onto_ucx(scene) || scene.node.has_cuda_or_rocm() {
+            return None;
+        }
+        if self.takes_ucx_anywhere(scene) || scene.ucx.has_rdma_route(scene) {
+            return None;
+        }
+        Some(Flaw {
+            what:
+                "Open MPI's pml=ucx starts only where UCX has an RDMA transport, and here it has \
+                none"
+                    .into(),
+            advice: "unset OMPI_MCA_pml; or, for UCX over TCP, set OMPI_MCA_pml_ucx_tls=any and \
+                OMPI_MCA_pml_ucx_devices=any"
+                .into(),
+            outlook: match self.release(scene) {
+                Some(_) => Outlook::Certain,
+                None => Outlook::Likely,
+            },
+            usage: self.usage(scene),
+            varies_by_node: true,
+        })
+    }
+
+    fn flaw_of_cm(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        if !scene.node.lacks_a_fabric() || self.components(scene, "mtl").allow("ofi") {
+            return None;
+        }
+        Some(Flaw {
+            what: "Open MPI's pml=cm needs a fabric that this node lacks".into(),
+            advice: "unset OMPI_MCA_pml and OMPI_MCA_mtl".into(),
+            outlook: Outlook::Likely,
+            usage: self.usage(scene),
+            varies_by_node: true,
+        })
+    }
+
+    pub(super) fn flaw_of_btls(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        if !scene.workload.spans_nodes() || !self.is_worth_checking(scene, "btl") {
+            return None;
+        }
+        let btl = self.components(scene, "btl");
+        if btl.allow("tcp") || !scene.crosses_nodes() || !self.is_left_with_plain_btls(scene) {
+            return None;
+        }
+        // With libfabric's TCP provider, an ofi component that is not excluded might still serve.
+        let may_have_ofi = btl.allow("ofi") && self.has_component(scene, "btl_ofi");
+        Some(Flaw {
+            what: format!(
+                "Open MPI's btl={} leaves it no way to the other nodes",
+                quote(&btl.0)
+            ),
+            advice: "unset OMPI_MCA_btl, or add tcp to it if TCP is acceptable".into(),
+            outlook: if may_have_ofi {
+                Outlook::Likely
+            } else {
+                Outlook::Certain
+            },
+            usage: self.usage(scene),
+            varies_by_node: !self.components(scene, "pml").within(&["ob1"])
+                && scene.node.lacks_a_fabric(),
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! Open MPI.
+
+mod layers;
+pub(crate) mod lists;
+pub(crate) mod parameters;
+mod tcp;
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use super::{
+    Bridges, Exposure, Flaw, Protocol, Scene, Segments, SessionDirectory, Stack, WhenShort,
+    WhenUnusable, WithoutProtocol,
+};
+use crate::host::{Apart, Linkage};
+use crate::launchers::Launcher;
+use crate::model::observation::Usage;
+use crate::model::repair::Repair;
+use parameters::{Files, variable};
+
+/// Open MPI 4's segment and its 5% margin.
+const BYTES_PER_RANK: u64 = (4 << 20) / 20 * 21;
+/// For Open MPI 4 and for 5.
+const SESSION_VARIABLES: [&str; 2] = ["OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base"];
+
+#[derive(Default)]
+pub(super) struct OpenMpi {
+    home: OnceCell<Option<PathBuf>>,
+    files: OnceCell<Files>,
+}
+
+impl Stack for OpenMpi {
+    fn name(&self) -> &'static str {
+        "Open MPI"
+    }
+
+    fn owns(&self, library: &str) -> bool {
+        matches!(library, "libmpi" | "libopen-pal")
+    }
+
+    fn usage(&self, scene: &Scene<'_>) -> Usage {
+        scene.weigh_mpi(self)
+    }
+
+    fn is_mpi_of(&self, linkage: &Linkage) -> bool {
+        let library = linkage.name("libmpi").unwrap_or_default();
+        linkage.needs("libopen-pal") || library.ends_with(".20") || library.ends_with(".40")
+    }
+
+    fn launcher(&self) -> Option<Launcher> {
+        Some(Launcher::Mpirun)
+    }
+
+    fn ucx_usage(&self, scene: &Scene<'_>) -> Usage {
+        if self.is_forced_onto_ucx(scene) {
+            return self.usage(scene);
+        }
+        if self.may_choose_ucx(scene) {
+            return Usage::Hinted;
+        }
+        scene.switched_off(Usage::Hinted)
+    }
+
+    fn protocol(&self, scene: &Scene<'_>) -> Option<Protocol> {
+        let is_meant_to_be_alone = ["ess", "pmix"]
+            .iter()
+            .filter_map(|framework| self.setting(scene, framework))
+            .any(|component| component == "singleton" || component == "isolated");
+        // Built against Slurm's own PMI-1, it starts under any type.
+        let has_pmi1 = scene.needs("libpmi") || self.has_component(scene, "pmix_s1");
+        if is_meant_to_be_alone || has_pmi1 {
+            return None;
+        }
+        let mut types = vec!["pmix".to_owned()];
+        if scene.needs("libpmi2") || self.has_component(scene, "pmix_s2") {
+            types.push("pmi2".into());
+        }
+        let without = match self.release(scene) {
+            Some(release) if release.major >= 5 => WithoutProtocol::RunsAlone,
+            _ => WithoutProtocol::Fails,
+        };
+        Some(Protocol {
+            owner: self.name().into(),
+            types,
+            without,
+        })
+    }
+
+    fn fabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        if self.usage(scene) >= Usage::Hinted && self.has_way_to_fabric_besides_ucx(scene) {
+            return Usage::Hinted;
+        }
+        Usage::Unused
+    }
+
+    fn device_flaws(&self, scene: &Scene<'_>) -> Vec<Flaw> {
+        self.flaw_of_interfaces(scene).into_iter().collect()
+    }
+
+    fn transport_flaw(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        self.flaw_of_pml(scene).or_else(|| self.flaw_of_btls(scene))
+    }
+
+    fn exposure_to(&self, scene: &Scene<'_>, bridges: &Bridges<'_>) -> Option<Exposure> {
+        self.tcp_exposure(scene, bridges)
+    }
+
+    fn most_shared_memory(&self) -> u64 {
+        BYTES_PER_RANK
+    }
+
+    fn segments(&self, scene: &Scene<'_>) -> Option<Segments> {
+        let usage = self.usage(scene);
+        let by_another = scene
+            .workload
+            .daemon()
+            .is_some_and(|daemon| daemon != Launcher::Mpirun);
+        if usage == Usage::Unused || by_another || scene.workload.shape().local_ranks < 2 {
+            return None;
+        }
+        let btl = self.components(scene, "btl");
+        let directories = ["btl_vader_backing_directory", "btl_sm_backing_directory"];
+        if !(btl.allow("vader") || btl.allow("sm")) || self.has_any_setting(scene, &directories) {
+            return None;
+        }
+        Some(Segments {
+            owner: self.name(),
+            usage: usage.min(Usage::Hinted),
+            chosen_directory: None,
+            // Open MPI 5 reads this name too.
+            variable: Some("OMPI_MCA_btl_vader_backing_directory"),
+            bytes_per_rank: BYTES_PER_RANK,
+            when_short: WhenShort::MayDie,
+            when_unusable: WhenUnusable::Survives,
+        })
+    }
+
+    fn session_directory(&self, scene: &Scene<'_>) -> Option<SessionDirectory> {
+        let workload = scene.workload;
+        let mut usage = self.usage(scene).min(Usage::Hinted);
+        if workload.daemon() == Some(Launcher::Mpirun) || !workload.launchers().is_empty() {
+            usage = Usage::Hinted;
+        }
+        if usage == Usage::Unused || SESSION_VARIABLES.iter().any(|name| scene.env().has(name)) {
+            return None;
+        }
+        let chosen = [
+            "orte_tmpdir_base",
+            "orte_local_tmpdir_base",
+            "orte_remote_tmpdir_base",
+        ];
+        if self.has_any_setting(scene, &chosen) || workload.mentions("_tmpdir_base") {
+            return None;
+        }
+        Some(SessionDirectory {
+            owner: self.name(),
+            usage,
+            variables: &SESSION_VARIABLES,
+        })
+    }
+
+    fn without_peer_memory(&self, scene: &Scene<'_>, apart: Apart) -> Vec<Repair> {
+        let mut repairs = Vec::new();
+        if !self.has_any_setting(scene, &["btl_vader_single_copy_mechanism", "smsc"]) {
+            // Open MPI 5 has dropped the first name, and 4 does not know the second.
+            if self.release(scene).is_none_or(|release| release.major < 5) {
+                repairs.push(Repair::set(
+                    variable("btl_vader_single_copy_mechanism"),
+                    "none",
+                ));
+            }
+            repairs.push(Repair::set(variable("smsc"), "^cma"));
+        }
+        // It does not map a segment whose maker has its own process id, and then crashes in it.
+        if apart == Apart::OwnPids {
+            repairs.extend(self.without_shared_memory(scene));
+        }
+        repairs
+    }
+}
+
+impl OpenMpi {
+    /// A list of btls that the user has chosen is changed only for a program that is seen, and only
+    /// if it is one of exclusions.
+    fn without_shared_memory(&self, scene: &Scene<'_>) -> Option<Repair> {
+        let usage = self.usage(scene);
+        if usage == Usage::Unused || (usage != Usage::Seen && scene.env().has(&variable("btl"))) {
+            return None;
+        }
+        let btl = self.components(scene, "btl");
+        if btl.0.is_empty() {
+            return Some(Repair::set(variable("btl"), "^vader,sm"));
+        }
+        if !btl.0.starts_with('^') || !btl.allow("vader") {
+            return None;
+        }
+        Some(Repair::set(variable("btl"), format!("{},vader,sm", btl.0)))
+    }
+}

@@ -1,0 +1,250 @@
+//! Open MPI's installation, and its parameters: on the command line, in variables and in files.
+
+use std::path::{Path, PathBuf};
+
+use super::OpenMpi;
+use super::lists::Components;
+use crate::launchers::{Launcher, mpirun};
+use crate::model::role::Role;
+use crate::stacks::ucx::is_the_systems;
+use crate::stacks::{Scene, Stack};
+use crate::workload::Binary;
+
+/// The most files that one variable may name.
+const MAX_FILES: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Release {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
+impl Release {
+    pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
+        Self {
+            major,
+            minor,
+            patch,
+        }
+    }
+
+    /// From a name such as `libmpi.so.40.30.4`, whose middle number grows by ten with each series.
+    fn of_library(name: &str) -> Option<Self> {
+        let (age, patch) = name.strip_prefix("libmpi.so.40.")?.split_once('.')?;
+        let patch = patch.parse().ok()?;
+        Some(match age.parse::<u32>().ok()? / 10 {
+            0 => Self::new(3, 0, patch),
+            1 => Self::new(3, 1, patch),
+            2 => Self::new(4, 0, patch),
+            3 => Self::new(4, 1, patch),
+            _ => Self::new(5, 0, patch),
+        })
+    }
+}
+
+/// The text of its parameter files, the strongest first.
+#[derive(Default)]
+pub(super) struct Files {
+    /// Those that beat the command line and the variables.
+    overriding: Vec<String>,
+    usual: Vec<String>,
+}
+
+impl OpenMpi {
+    /// A file of the installation that the task is certain to start: its library, mpirun or
+    /// mpirun's daemon.
+    fn home(&self, scene: &Scene<'_>) -> Option<&Path> {
+        let home = self.home.get_or_init(|| {
+            let file = self.file_in_use(scene)?;
+            Some(scene.node.host.real_path(&file))
+        });
+        home.as_deref()
+    }
+
+    fn file_in_use(&self, scene: &Scene<'_>) -> Option<PathBuf> {
+        let (host, workload) = (scene.node.host, scene.workload);
+        if workload.role() == Role::Node {
+            return host.find_program("mpirun".as_ref(), scene.env());
+        }
+        if workload.daemon() == Some(Launcher::Mpirun) {
+            return host.find_program(workload.word(), scene.env());
+        }
+        if workload.is_launcher() {
+            let launcher = Binary::read(host, workload.word(), scene.env())?;
+            if !self.is_mpi_of(&launcher.linkage) {
+                return None;
+            }
+            return host.find_program(workload.word(), scene.env());
+        }
+        let linkage = scene.linkage().filter(|linkage| self.is_mpi_of(linkage))?;
+        linkage.path("libmpi").map(Path::to_owned)
+    }
+
+    pub(super) fn release(&self, scene: &Scene<'_>) -> Option<Release> {
+        Release::of_library(self.home(scene)?.file_name()?.to_str()?)
+    }
+
+    /// Whether the program's library has a component as a file of its own.
+    pub(super) fn has_component(&self, scene: &Scene<'_>, component: &str) -> bool {
+        let Some(library) = self.home(scene) else {
+            return false;
+        };
+        let file = format!("mca_{component}.so");
+        ["openmpi", "openmpi3", "openmpi/lib/openmpi3"]
+            .iter()
+            .any(|place| {
+                scene
+                    .node
+                    .host
+                    .is_file(&library.with_file_name(place).join(&file))
+            })
+    }
+
+    pub(super) fn setting(&self, scene: &Scene<'_>, name: &str) -> Option<String> {
+        let files = self.files.get_or_init(|| self.read_files(scene));
+        if let Some(value) = value_in_files(&files.overriding, name) {
+            return Some(value);
+        }
+        let workload = scene.workload;
+        if workload.is_launcher() || workload.daemon() == Some(Launcher::Mpirun) {
+            if let Some(value) = mpirun::parameter_in(workload.command(), name) {
+                return Some(value);
+            }
+        }
+        match scene.env().text(&variable(name)) {
+            Some(value) => Some(value.into_owned()),
+            None => value_in_files(&files.usual, name),
+        }
+    }
+
+    pub(super) fn has_any_setting(&self, scene: &Scene<'_>, names: &[&str]) -> bool {
+        names.iter().any(|name| self.setting(scene, name).is_some())
+    }
+
+    pub(super) fn components(&self, scene: &Scene<'_>, framework: &str) -> Components {
+        Components(self.setting(scene, framework).unwrap_or_default())
+    }
+
+    /// Where Open MPI is not certain to start, only the node's own files in /etc are read.
+    fn read_files(&self, scene: &Scene<'_>) -> Files {
+        let mut etc = vec![
+            PathBuf::from("/etc/openmpi"),
+            format!("/etc/openmpi-{}", std::env::consts::ARCH).into(),
+        ];
+        let mut usual = Vec::new();
+        let mut replaced = false;
+        if let Some(home) = self.home(scene) {
+            if let Some(own) = own_etc(scene, home) {
+                etc = vec![own];
+            }
+            usual = named_files(
+                scene,
+                ["mca_base_envar_file_prefix", "mca_base_param_file_prefix"],
+            );
+            let instead = named_files(scene, ["mca_base_param_files", "mca_param_files"]);
+            replaced = !instead.is_empty();
+            usual.extend(instead);
+            if !replaced {
+                usual.extend(scene.below("HOME", ".openmpi/mca-params.conf"));
+            }
+        }
+        let mut overriding = Vec::new();
+        for directory in etc {
+            overriding.push(directory.join("openmpi-mca-params-override.conf"));
+            if !replaced {
+                usual.push(directory.join("openmpi-mca-params.conf"));
+            }
+        }
+        Files {
+            overriding: read_all(scene, &overriding),
+            usual: read_all(scene, &usual),
+        }
+    }
+}
+
+/// The variable that holds a parameter.
+pub(super) fn variable(parameter: &str) -> String {
+    format!("OMPI_MCA_{parameter}")
+}
+
+/// The `etc` of an installation that is not the system's.
+fn own_etc(scene: &Scene<'_>, home: &Path) -> Option<PathBuf> {
+    let named = scene
+        .below("OPAL_SYSCONFDIR", "")
+        .or(scene.below("OPAL_PREFIX", "etc"));
+    if named.is_some() || is_the_systems(home) {
+        return named;
+    }
+    Some(home.parent()?.parent()?.join("etc"))
+}
+
+/// The files that these parameters list.
+fn named_files(scene: &Scene<'_>, parameters: [&str; 2]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for parameter in parameters {
+        if let Some(list) = scene.env().text(&variable(parameter)) {
+            files.extend(list.split([',', ':']).take(MAX_FILES).map(PathBuf::from));
+        }
+    }
+    files
+}
+
+fn read_all(scene: &Scene<'_>, paths: &[PathBuf]) -> Vec<String> {
+    paths
+        .iter()
+        .filter_map(|path| scene.node.host.read_text(path))
+        .collect()
+}
+
+fn value_in_files(files: &[String], key: &str) -> Option<String> {
+    files
+        .iter()
+        .find_map(|text| value_in_file(text, key))
+        .map(String::from)
+}
+
+/// The last value of `key` in a file of `key = value` and `--mca key value` lines.
+pub(crate) fn value_in_file<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().rev();
+    lines.find_map(|line| value_in_line(line.trim(), key))
+}
+
+fn value_in_line<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    let rest = match line.strip_prefix("--mca").or(line.strip_prefix("-mca")) {
+        Some(rest) => rest
+            .trim_start()
+            .strip_prefix(key)?
+            .strip_prefix([' ', '\t'])?,
+        None => line.strip_prefix(key)?.trim_start().strip_prefix('=')?,
+    };
+    Some(rest.split(" #").next()?.trim().trim_matches(['"', '\'']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameter_files_read_as_people_save_them() {
+        let text = "\u{feff}pml = ob1\r\n# btl = tcp\r\npml_ucx_tls=any # why\r\n\
+            \tpml\t=\t\"^ucx\"\r\n--mca osc sm\n";
+        assert_eq!(value_in_file(text, "pml"), Some("^ucx"));
+        assert_eq!(value_in_file(text, "pml_ucx_tls"), Some("any"));
+        assert_eq!(value_in_file(text, "osc"), Some("sm"));
+        assert_eq!(value_in_file(text, "btl"), None);
+    }
+
+    #[test]
+    fn the_release_is_in_the_librarys_name() {
+        assert_eq!(
+            Release::of_library("libmpi.so.40.30.4"),
+            Some(Release::new(4, 1, 4))
+        );
+        assert_eq!(
+            Release::of_library("libmpi.so.40.40.7"),
+            Some(Release::new(5, 0, 7))
+        );
+        assert_eq!(Release::of_library("libmpi.so.40"), None);
+    }
+}

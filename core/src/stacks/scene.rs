@@ -1,0 +1,237 @@
+//! One workload on one node, with every stack's view of it.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use super::ucx::Ucx;
+use super::{Stack, registry};
+use crate::host::{Linkage, Node, Port, stem};
+use crate::launchers::Launcher;
+use crate::model::environment::Environment;
+use crate::model::observation::Usage;
+use crate::model::site_facts::Effort;
+use crate::workload::{Binary, Program, Workload};
+
+/// How much can be seen of what the ranks will run.
+#[derive(Clone, Debug)]
+pub(crate) enum Sight {
+    /// A binary that needs some stack.
+    Linked(Linkage),
+    /// A binary that needs none, and runs nothing else.
+    Plain,
+    Hidden,
+}
+
+pub(crate) struct Scene<'a> {
+    pub node: &'a Node<'a>,
+    pub workload: &'a Workload<'a>,
+    pub ucx: Ucx,
+    others: Vec<Box<dyn Stack>>,
+    effort: Effort,
+    sight: OnceCell<Sight>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(node: &'a Node<'a>, workload: &'a Workload<'a>, effort: Effort) -> Self {
+        Self {
+            node,
+            workload,
+            ucx: Ucx::default(),
+            others: registry(),
+            effort,
+            sight: OnceCell::new(),
+        }
+    }
+
+    pub fn stacks(&self) -> impl Iterator<Item = &dyn Stack> {
+        let ucx: &dyn Stack = &self.ucx;
+        std::iter::once(ucx).chain(self.others.iter().map(Box::as_ref))
+    }
+
+    pub fn env(&self) -> &'a Environment {
+        self.workload.env()
+    }
+
+    /// Whether parameter files are worth reading for a setting that no variable has.
+    pub fn is_thorough(&self) -> bool {
+        self.effort == Effort::Thorough
+    }
+
+    /// `rest` below the directory that a variable names.
+    pub fn below(&self, variable: &str, rest: &str) -> Option<PathBuf> {
+        Some(Path::new(self.env().get(variable)?).join(rest))
+    }
+
+    pub fn sight(&self) -> &Sight {
+        self.sight.get_or_init(|| match self.workload.program() {
+            Program::Binary(binary) => self.sight_of(binary),
+            Program::Daemon(_) => match &self.workload.hints().rank_libraries {
+                Some(names) if names.is_empty() => Sight::Plain,
+                Some(names) => Sight::Linked(Linkage::of_names(names)),
+                None => Sight::Hidden,
+            },
+            Program::Launcher | Program::Container | Program::Opaque => Sight::Hidden,
+        })
+    }
+
+    fn sight_of(&self, binary: &Binary) -> Sight {
+        if self.libraries_of_stacks(&binary.linkage).is_empty() {
+            if binary.loads_more {
+                return Sight::Hidden;
+            }
+            return Sight::Plain;
+        }
+        // A profiler that is preloaded into everything brings an MPI along, and shows nothing about
+        // the program.
+        let own = binary.without_preloads.as_ref();
+        if own.is_some_and(|own| self.libraries_of_stacks(own).is_empty()) {
+            return Sight::Hidden;
+        }
+        Sight::Linked(binary.linkage.clone())
+    }
+
+    /// The names of those libraries that belong to a stack.
+    pub fn libraries_of_stacks(&self, linkage: &Linkage) -> Vec<String> {
+        let names = linkage
+            .names()
+            .filter(|name| self.stacks().any(|stack| stack.owns(stem(name))));
+        names.map(String::from).collect()
+    }
+
+    pub fn linkage(&self) -> Option<&Linkage> {
+        match self.sight() {
+            Sight::Linked(linkage) => Some(linkage),
+            Sight::Plain | Sight::Hidden => None,
+        }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        matches!(self.sight(), Sight::Plain)
+    }
+
+    pub fn needs(&self, library: &str) -> bool {
+        self.linkage().is_some_and(|linkage| linkage.needs(library))
+    }
+
+    /// Whether a variable that is set now reaches the ranks as it is. A script or a task prolog
+    /// might have given it a default of its own, which ours would beat.
+    pub fn may_set_defaults(&self) -> bool {
+        self.linkage().is_some() && !self.workload.hints().prolog
+    }
+
+    /// The MPI that the ranks are linked to, or else the one whose launcher starts them.
+    pub fn mpi(&self) -> Option<&dyn Stack> {
+        match self.sight() {
+            Sight::Linked(linkage) => self.stacks().find(|stack| stack.is_mpi_of(linkage)),
+            Sight::Plain => None,
+            Sight::Hidden => {
+                let launcher = self.workload.launcher()?;
+                self.stacks()
+                    .find(|stack| stack.launcher() == Some(launcher))
+            }
+        }
+    }
+
+    /// The usage of a stack that a linked program uses as surely as `linked` says.
+    pub fn weigh(&self, linked: impl FnOnce(&Linkage) -> Usage) -> Usage {
+        let linkage = match self.sight() {
+            Sight::Linked(linkage) => linkage,
+            Sight::Plain => return Usage::Unused,
+            Sight::Hidden => return Usage::Opaque,
+        };
+        match linked(linkage) {
+            Usage::Unused if linkage.incomplete => Usage::Opaque,
+            usage => usage.min(self.workload.ceiling()),
+        }
+    }
+
+    /// The usage of one MPI.
+    pub fn weigh_mpi(&self, mpi: &dyn Stack) -> Usage {
+        if self.mpi().is_some_and(|own| own.name() == mpi.name()) {
+            return self.mpi_usage();
+        }
+        match self.sight() {
+            Sight::Hidden => Usage::Opaque,
+            Sight::Linked(_) if self.mpi().is_none() => self.weigh(|_| Usage::Unused),
+            Sight::Linked(_) | Sight::Plain => Usage::Unused,
+        }
+    }
+
+    /// The usage of any MPI.
+    pub fn mpi_usage(&self) -> Usage {
+        match (self.sight(), self.mpi()) {
+            (Sight::Hidden, Some(_)) => Usage::Hinted,
+            (_, Some(_)) => self.workload.ceiling(),
+            (_, None) => self.weigh(|_| Usage::Unused),
+        }
+    }
+
+    /// What is left of a usage when a setting turns the stack off. A hidden program may yet turn it
+    /// on again.
+    pub fn switched_off(&self, usage: Usage) -> Usage {
+        match self.sight() {
+            Sight::Hidden => usage.min(Usage::Opaque),
+            Sight::Linked(_) | Sight::Plain => Usage::Unused,
+        }
+    }
+
+    /// The RDMA adapters, through any stack.
+    pub fn fabric_usage(&self) -> Usage {
+        let usages = self.stacks().map(|stack| stack.fabric_usage(self));
+        usages.max().unwrap_or(Usage::Unused)
+    }
+
+    /// Whether a port may be used. Only a UCX that cannot be fallen back from rules one out.
+    pub fn may_use(&self, port: &Port) -> bool {
+        self.ucx.usage(self) != Usage::Seen || self.ucx.may_use(self, port)
+    }
+
+    /// For ranks that are seen to use the fabric: whether they could do without it.
+    pub fn can_fall_back_on_tcp(&self) -> bool {
+        self.ucx.has_tcp_route(self)
+    }
+
+    /// Whether the program is seen to have parameter files that a routine repair would override.
+    pub fn has_parameter_files(&self) -> bool {
+        self.linkage().is_some() && self.ucx.has_own_listeners(self)
+    }
+
+    /// How surely the ranks read one another's memory.
+    pub fn peer_memory_usage(&self) -> Usage {
+        self.mpi_usage().max(self.ucx.usage(self))
+    }
+
+    /// The MPI type that a task of srun finds itself under.
+    pub fn offered_mpi_type(&self) -> &'static str {
+        if self.env().has("PMIX_RANK") {
+            return "pmix";
+        }
+        if self.env().has("PMI_FD") || self.env().has("PMI_PORT") {
+            return "pmi2";
+        }
+        "none"
+    }
+
+    /// Whether srun starts an MPI program with no protocol by which its tasks could find one
+    /// another.
+    pub fn runs_as_worlds_of_one(&self) -> bool {
+        if self.workload.launcher() != Some(Launcher::Srun) || self.linkage().is_none() {
+            return false;
+        }
+        self.mpi()
+            .and_then(|mpi| mpi.protocol(self))
+            .is_some_and(|protocol| !protocol.is_met_by(self.offered_mpi_type()))
+    }
+
+    /// Whether the ranks will try to reach other nodes. Unlike [`Workload::spans_nodes`], it opens
+    /// the program.
+    pub fn crosses_nodes(&self) -> bool {
+        self.workload.spans_nodes() && !self.runs_as_worlds_of_one()
+    }
+
+    /// Whether loopback cannot do. A binary with no MPI may well keep to its own node, as NCCL's
+    /// benchmarks do.
+    pub fn is_one_world(&self) -> bool {
+        self.crosses_nodes() && (self.mpi().is_some() || self.linkage().is_none())
+    }
+}

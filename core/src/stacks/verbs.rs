@@ -1,0 +1,49 @@
+//! libibverbs and libfabric, for a program that drives the fabric through them by itself.
+
+use super::{Scene, Stack};
+use crate::host::Apart;
+use crate::model::observation::Usage;
+use crate::model::repair::Repair;
+
+const LIBRARIES: [&str; 2] = ["libibverbs", "libfabric"];
+const NO_CMA: &str = "FI_SHM_DISABLE_CMA";
+
+pub(super) struct Verbs;
+
+impl Stack for Verbs {
+    fn name(&self) -> &'static str {
+        "verbs"
+    }
+
+    fn owns(&self, library: &str) -> bool {
+        LIBRARIES.contains(&library)
+    }
+
+    fn usage(&self, scene: &Scene<'_>) -> Usage {
+        scene.weigh(|_| self.fabric_usage(scene))
+    }
+
+    fn fabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        fabric_usage_of(scene, &LIBRARIES)
+    }
+
+    /// Any MPI may load libfabric as a component.
+    fn without_peer_memory(&self, scene: &Scene<'_>, _: Apart) -> Vec<Repair> {
+        if scene.env().has(NO_CMA) {
+            return Vec::new();
+        }
+        vec![Repair::set(NO_CMA, "1")]
+    }
+}
+
+/// For a library that may be linked only because UCX or Open MPI needs it, and those answer for
+/// themselves.
+pub(super) fn fabric_usage_of(scene: &Scene<'_>, libraries: &[&str]) -> Usage {
+    let Some(linkage) = scene.linkage() else {
+        return Usage::Unused;
+    };
+    if linkage.needs_any(libraries) && !linkage.needs_any(&["libucp", "libopen-pal"]) {
+        return Usage::Hinted;
+    }
+    Usage::Unused
+}

@@ -1,0 +1,86 @@
+//! The variables that say what was repaired for a task, so that a step inside it can take that back.
+
+use super::Handoff;
+use crate::model::environment::Environment;
+use crate::model::fault_set::FaultSet;
+use crate::model::repair::Repair;
+
+/// Tells a task which repairs were made for it.
+const REPAIRED: &str = "SLURM_UCX_CHECK_REPAIRED";
+/// Lists, as blank-separated `NAME=value`, the variables that we set for one node.
+const UNDO: &str = "SLURM_UCX_CHECK_UNDO";
+const MAX_MARKS: usize = 64;
+
+/// The faults that were repaired for the task that has these variables.
+pub fn repaired(environment: &Environment) -> FaultSet {
+    FaultSet::parse(&environment.text(REPAIRED).unwrap_or_default()).0
+}
+
+/// Takes back what an enclosing step set for its own node, so that this step decides afresh. A
+/// value that the user has changed since stays. Returns the changes, which it has made to
+/// `environment`.
+pub fn undo(environment: &mut Environment) -> Vec<Repair> {
+    let marks = environment.text(UNDO).unwrap_or_default().into_owned();
+    let mut names = vec![UNDO, REPAIRED, Handoff::VARIABLE];
+    for (name, value) in marks
+        .split(' ')
+        .take(MAX_MARKS)
+        .filter_map(|mark| mark.split_once('='))
+    {
+        if environment.get(name).is_some_and(|now| now == value) {
+            names.push(name);
+        }
+    }
+    names.retain(|name| environment.has(name));
+    for name in &names {
+        environment.unset(name);
+    }
+    names.into_iter().map(Repair::unset).collect()
+}
+
+/// The marks that go with `repairs`, for a launch whose variables were `before`.
+pub fn marks_for(repairs: &[Repair], repaired: FaultSet, before: &Environment) -> Vec<Repair> {
+    let mut added = Vec::new();
+    for repair in repairs {
+        if let Repair::SetVariable { name, value } = repair {
+            if !before.has(name) && !value.contains(' ') {
+                added.push(format!("{name}={value}"));
+            }
+        }
+    }
+    let mut marks = Vec::new();
+    if !added.is_empty() {
+        marks.push(Repair::set(UNDO, added.join(" ")));
+    }
+    if repaired != FaultSet::default() {
+        marks.push(Repair::set(REPAIRED, repaired.to_string()));
+    }
+    marks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fault::FaultId;
+
+    #[test]
+    fn a_later_step_undoes_our_values_and_keeps_the_users() {
+        let repairs = [
+            Repair::set("A", "/tmp"),
+            Repair::set("B", "x=y"),
+            Repair::set("C", "1"),
+        ];
+        let faults = [FaultId::ShmUnusable].into_iter().collect();
+        let mut env = Environment::default();
+        let marks = marks_for(&repairs, faults, &env);
+        for repair in repairs.iter().chain(&marks) {
+            if let Repair::SetVariable { name, value } = repair {
+                env.set(name, value);
+            }
+        }
+        env.set("C", "mine");
+        assert_eq!(repaired(&env), faults);
+        assert_eq!(undo(&mut env).len(), 4);
+        assert_eq!(env.names("").collect::<Vec<_>>(), ["C"]);
+    }
+}

@@ -1,0 +1,18 @@
+//! What crosses from one process or node of a step to another.
+//!
+//! Some of it goes in variables. Their names start with `SLURM`, so they survive `--export=NONE`. A
+//! job can forge them, and gains nothing that it could not do to itself.
+
+mod handoff;
+pub(crate) mod marks;
+mod node_facts;
+mod outcome;
+mod place;
+mod report;
+pub(crate) mod wire;
+
+pub use handoff::Handoff;
+pub use node_facts::{NodeFacts, Odd};
+pub use outcome::Outcome;
+pub use place::{Place, Step};
+pub use report::Origin;

@@ -1,0 +1,170 @@
+//! Where a task is in its step, and so when its node speaks.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use crate::launchers::Launcher;
+use crate::model::environment::Environment;
+use crate::model::role::{Role, Shape};
+
+const BATCH_STEP: u32 = 0xffff_fffb;
+const INTERACTIVE_STEP: u32 = 0xffff_fffa;
+/// How many nodes of a step may have the controller pass on a warning. Each is a request.
+const RELAYING_NODES: u32 = 8;
+
+/// A step, as Slurm and not the job describes it. In a heterogeneous step, one component.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// Its job's id.
+    pub job: u32,
+    /// Its number in the job.
+    pub id: u32,
+    /// How many nodes it has.
+    pub nodes: u32,
+    /// How many tasks it has on all of them.
+    pub tasks: u32,
+}
+
+impl Step {
+    /// What kind of thing it starts.
+    pub fn role(&self) -> Role {
+        match self.id {
+            BATCH_STEP | INTERACTIVE_STEP => Role::Batch,
+            _ => Role::Step,
+        }
+    }
+
+    /// As Slurm's own logs call it.
+    pub fn name(&self) -> String {
+        match self.id {
+            BATCH_STEP => "batch".into(),
+            INTERACTIVE_STEP => "interactive".into(),
+            id => id.to_string(),
+        }
+    }
+}
+
+/// A node's place in a step. Its numbers count across the step's components.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    /// The step, or this node's component of it.
+    pub step: Step,
+    /// The job whose step is killed: in a step of several components, the first.
+    pub leader: u32,
+    /// Which node it is, from 0.
+    pub index: u32,
+    /// How many ranks there are, and where.
+    pub shape: Shape,
+    /// The job has other components, which this step is not in.
+    pub has_bystanders: bool,
+    /// What its tasks print is thrown away, so a message must go through the controller.
+    pub is_muted: bool,
+}
+
+impl Place {
+    /// The variables used here are set by Slurm just before `task_init`.
+    pub fn of(step: Step, local_ranks: u32, command: &[OsString], env: &Environment) -> Self {
+        let mut place = Self {
+            step,
+            leader: step.job,
+            index: 0,
+            shape: Shape {
+                nodes: step.nodes,
+                ranks: step.tasks,
+                local_ranks,
+            },
+            has_bystanders: false,
+            is_muted: false,
+        };
+        if step.role() != Role::Step {
+            return place;
+        }
+        place.index = env.parse("SLURM_NODEID").unwrap_or(0);
+        let daemon = command.first().and_then(|word| Launcher::of_daemon(word));
+        place.is_muted = daemon.is_some_and(Launcher::swallows_output);
+        if env.has("SLURM_HET_SIZE") {
+            place.count_components(env);
+        }
+        place
+    }
+
+    fn count_components(&mut self, env: &Environment) {
+        let Some(nodes) = env.parse::<u32>("SLURM_NNODES") else {
+            return;
+        };
+        let ranks = env.parse("SLURM_NTASKS").unwrap_or(0);
+        if ranks <= self.step.tasks {
+            self.has_bystanders = true;
+            return;
+        }
+        self.leader = env.parse("SLURM_JOB_ID").unwrap_or(self.leader);
+        self.shape.nodes = nodes.max(self.step.nodes);
+        self.shape.ranks = ranks;
+    }
+
+    /// Whether this node may have the controller pass on a warning.
+    pub fn may_relay(&self) -> bool {
+        self.index < RELAYING_NODES
+    }
+
+    /// How long this node gives the earlier ones to end the step. Each kill takes the controller's
+    /// write locks, so the first few nodes are far apart, and the many after them come late.
+    pub fn turn(&self) -> Duration {
+        if self.index == 0 {
+            return Duration::ZERO;
+        }
+        let doublings = self.shape.nodes.max(self.index).ilog2().max(1);
+        Duration::from_millis(u64::from(400 + 600 * self.index.ilog2() / doublings))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(nodes: u32, program: &str, variables: &str) -> Place {
+        let step = Step {
+            job: 8,
+            id: 0,
+            nodes,
+            tasks: nodes,
+        };
+        Place::of(
+            step,
+            1,
+            &[program.into()],
+            &Environment::from_words(variables),
+        )
+    }
+
+    #[test]
+    fn turns_are_in_order_and_over_within_a_second() {
+        let turn = |index| {
+            place(10_000, "app", &format!("SLURM_NODEID={index}"))
+                .turn()
+                .as_millis()
+        };
+        assert_eq!([0, 1, 2, 9999].map(turn), [0, 400, 446, 1000]);
+    }
+
+    #[test]
+    fn a_step_of_several_components_is_counted_whole() {
+        let het = "SLURM_HET_SIZE=2 SLURM_JOB_ID=7 SLURM_NNODES=3";
+        let whole = place(1, "app", &format!("{het} SLURM_NTASKS=3"));
+        assert_eq!(
+            (whole.leader, whole.shape.nodes, whole.has_bystanders),
+            (7, 3, false)
+        );
+        let part = place(1, "app", &format!("{het} SLURM_NTASKS=1"));
+        assert_eq!(
+            (part.leader, part.shape.nodes, part.has_bystanders),
+            (8, 1, true)
+        );
+    }
+
+    #[test]
+    fn only_mpirun_mutes_its_daemons() {
+        assert!(place(2, "/usr/bin/orted", "").is_muted);
+        assert!(!place(2, "/usr/bin/hydra_pmi_proxy", "").is_muted);
+    }
+}

@@ -1,0 +1,127 @@
+//! Findings as text: a few lines for the user, one line for the log.
+
+use std::fmt;
+
+use super::Outcome;
+use crate::model::finding::{Action, Finding};
+use crate::model::notice::{Notice, When};
+use crate::model::text::quote;
+
+impl Finding {
+    /// What the user reads: a line with `verb`, and the cures unless it is cured.
+    #[doc(hidden)]
+    pub fn lines(&self, verb: &str) -> String {
+        let prefix = self.prefix();
+        let mut text = format!("{prefix} {verb} [{}]: {}\n", self.id, self.message);
+        if self.action == Action::Fixed {
+            return text;
+        }
+        if !self.remedy.user.is_empty() {
+            text += &format!("{prefix}   you:   {}\n", self.remedy.user);
+        }
+        if !self.remedy.admin.is_empty() {
+            text += &format!("{prefix}   admin: {}\n", self.remedy.admin);
+        }
+        text
+    }
+
+    /// The same before a launch. `skip_hint` is how to run in spite of a refusal, less the id.
+    fn lines_at_launch(&self, skip_hint: &str) -> String {
+        match self.action {
+            Action::None => self.lines("warning"),
+            Action::Fixed => self.lines("fixed"),
+            Action::Refused => {
+                let way_out = format!(
+                    "{}   to run anyway: {skip_hint}{}\n",
+                    self.prefix(),
+                    self.id
+                );
+                self.lines("refused") + &way_out
+            }
+        }
+    }
+
+    fn prefix(&self) -> String {
+        match &self.node {
+            Some(node) => format!("ucx-check: {node}:"),
+            None => "ucx-check:".into(),
+        }
+    }
+}
+
+impl Outcome {
+    /// The findings that the node with this index in its step tells at launch.
+    pub fn news_for(&self, index: u32) -> impl Iterator<Item = &Finding> {
+        let due = self
+            .notices
+            .iter()
+            .filter(|notice| notice.when == When::Now);
+        due.filter(move |notice| notice.speakers.include(index))
+            .map(|notice| &notice.finding)
+    }
+
+    /// Those as text. The first node also sums up.
+    pub fn text_for(&self, index: u32, skip_hint: &str) -> String {
+        let mut text = String::new();
+        for finding in self.news_for(index) {
+            text += &finding.lines_at_launch(skip_hint);
+        }
+        if let (0, Some(summary)) = (index, &self.summary) {
+            text += &format!("ucx-check: {summary}\n");
+        }
+        text
+    }
+
+    /// Logs a `key=value` line for each notice.
+    pub fn log(&self, origin: &Origin) {
+        for notice in &self.notices {
+            if notice.routine {
+                log::debug!("{}", origin.log_line(notice));
+            } else {
+                log::info!("{}", origin.log_line(notice));
+            }
+        }
+    }
+}
+
+/// Whose launch a log line is about.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// The job's id, once it has one.
+    pub job: Option<u32>,
+    /// The step's number, `batch` or `interactive`.
+    pub step: Option<String>,
+    /// The job's owner.
+    pub uid: u32,
+    /// The mode in force.
+    pub mode: &'static str,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let job = self.job.map_or("-".into(), |job| job.to_string());
+        let step = self.step.as_deref().unwrap_or("-");
+        write!(f, "job={job} step={step} uid={}", self.uid)
+    }
+}
+
+impl Origin {
+    /// What the administrator reads.
+    pub fn log_line(&self, notice: &Notice) -> String {
+        let finding = &notice.finding;
+        let node = quote(finding.node.as_deref().unwrap_or("-").replace(' ', "_"));
+        let mut line = format!(
+            "{self} node={node} mode={} fault={} severity={} scope={} action={}",
+            self.mode,
+            finding.id,
+            finding.severity.as_str(),
+            finding.scope.as_str(),
+            finding.action.as_str(),
+        );
+        if let Some(would) = notice.would {
+            line += &format!(" would={}", would.as_str());
+        }
+        let message = finding.message.replace('\\', "\\\\").replace('"', "\\\"");
+        line + &format!(" message=\"{message}\"")
+    }
+}

@@ -1,0 +1,145 @@
+//! srun: what must hold for the whole step.
+
+mod addresses;
+
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+use ucx_check_core::internal::client::{Handoff, Sighting, Srun, Submission};
+use ucx_check_core::internal::{Environment, Launcher, Origin, REFUSED, Site, Step, Target, hydra};
+use ucx_check_core::{Mode, Policy};
+
+use crate::client::{self, Client};
+use crate::slurm::{self, Config, Spank, controller, helper, process};
+
+/// srun's status when a refusing task has had the step killed.
+const KILLED: i32 = 128 + libc::SIGKILL;
+
+/// srun as it was started, and what `init` saw of its program.
+struct Start {
+    srun: Srun,
+    config: Config,
+    sighting: Sighting,
+}
+
+static START: OnceBox<Start> = OnceBox::new();
+/// The job and step that were last checked.
+static CHECKED: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// The last moment at which the MPI type can be chosen. The hand-off is written here too, since
+/// `srun --async` calls no later hook.
+pub fn init(site: &Site) {
+    let environment = Environment::current();
+    let defaults = client::init(site, &environment);
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let config = slurm::config();
+    let srun = Srun::new(&words, environment.clone(), config.mpi.clone());
+    let policy = Policy::resolve(site, srun.choice().over(defaults));
+
+    if !environment.has("SLURM_JOB_ID") && !policy.is_silent() {
+        let series = slurm::SERIES;
+        Client.apply(&[Submission {
+            environment,
+            series,
+        }
+        .note_own(&[])]);
+    }
+    let sighting = look(&srun, &policy);
+    Client.apply(&srun.early_changes(&sighting, &policy));
+    START.get_or_init(|| {
+        Box::new(Start {
+            srun,
+            config,
+            sighting,
+        })
+    });
+}
+
+fn look(srun: &Srun, policy: &Policy) -> Sighting {
+    if policy.mode() == Mode::Off {
+        return Sighting::default();
+    }
+    srun.look(policy, helper::detach).unwrap_or_else(|why| {
+        log::warn!("the program is not checked: {why}");
+        srun.without_a_look()
+    })
+}
+
+/// Once, even for several components: after the step exists, and before anything is sent to a node.
+pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
+    let policy = client::settle(site);
+    let (Some(start), Some(step)) = (START.get(), spank.step()) else {
+        return;
+    };
+    let key = u64::from(step.job) << 32 | u64::from(step.id);
+    if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
+        return;
+    }
+    // In no other mode does a node refuse a launcher's daemon.
+    if policy.mode() == Mode::Strict {
+        process::before_exit(end_mpiexec);
+    }
+    let origin = Origin {
+        job: Some(step.job),
+        step: Some(step.name()),
+        uid: process::uid(),
+        mode: policy.mode().as_str(),
+    };
+    let now = Environment::current();
+    let mut outcomes =
+        vec![
+            start
+                .srun
+                .examine_mpi_type(&start.sighting, &policy, &now, step.tasks),
+        ];
+    match addresses::look(start, &now, step, policy, site.deadline) {
+        Ok(of_components) => outcomes.extend(of_components),
+        Err(why) => log::warn!("{origin} the step is not checked in srun: {why}"),
+    }
+
+    let mut handoff = Handoff::read(&now);
+    let mut told = String::new();
+    for outcome in &outcomes {
+        told += &client::report(outcome, &origin);
+        Client.apply(&outcome.repairs);
+        handoff.repaired = handoff.repaired.union(outcome.repaired);
+    }
+    if outcomes.iter().any(|outcome| outcome.refusal().is_some()) {
+        refuse(start, step, told);
+    }
+    Client.apply(&[handoff.write()]);
+}
+
+/// An `optional` plugin cannot fail a hook. srun's own watcher process ends the step and the
+/// allocation.
+fn refuse(start: &Start, step: Step, reason: String) -> ! {
+    let program = start.srun.line().programs.first();
+    let launcher = program.and_then(|program| Launcher::of_daemon(program));
+    if launcher.is_some_and(Launcher::swallows_output) {
+        controller::notify_from_srun(step.job, reason);
+        std::thread::sleep(controller::RELAY);
+    }
+    end_mpiexec(REFUSED.into());
+    process::exit_refused()
+}
+
+/// For srun's last moment: by then the reason is in mpiexec's pipe, and is passed on before the
+/// call is read.
+fn end_mpiexec(status: i32) {
+    let Some(daemon) = START
+        .get()
+        .and_then(|start| start.srun.line().programs.first())
+    else {
+        return;
+    };
+    if status != i32::from(REFUSED) && status != KILLED {
+        return;
+    }
+    let command: Vec<_> = std::env::args_os()
+        .skip_while(|word| word != daemon)
+        .collect();
+    if let Err(error) = hydra::end_from_srun(&command) {
+        log::debug!("cannot tell mpiexec that its step has ended: {error}");
+    }
+}

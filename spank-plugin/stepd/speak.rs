@@ -1,0 +1,56 @@
+//! Telling the user from a node, and ending a step that must not run.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use ucx_check_core::Scope;
+use ucx_check_core::internal::{Outcome, Place};
+
+use crate::options::SKIP_HINT;
+use crate::slurm::board::Board;
+use crate::slurm::{controller, process};
+
+/// For a message to pass through slurmstepd, before the step is killed.
+const FLUSH: Duration = Duration::from_millis(100);
+
+/// Prints what is no refusal.
+pub(super) fn warn(place: &Place, outcome: &Outcome) {
+    let text = outcome.text_for(place.index, SKIP_HINT);
+    if !place.is_muted {
+        return process::tell(&text);
+    }
+    if place.may_relay() && outcome.news_for(place.index).next().is_some() {
+        controller::notify_from_task(place.step.job, &text);
+    }
+}
+
+/// Says why, lets this node's other tasks go, and ends the step: its ranks elsewhere would wait in
+/// `MPI_Init`.
+pub(super) fn refuse(place: &Place, scope: Scope, outcome: &Outcome, board: Option<&Board>) -> ! {
+    // A fault of the job is the first node's to tell. If that node does not have it, nobody kills us
+    // meanwhile.
+    let mut wait_to_kill = place.turn();
+    if scope != Scope::Node {
+        sleep(place.turn());
+        wait_to_kill = Duration::ZERO;
+    }
+    let reason = outcome.text_for(place.index, SKIP_HINT);
+    if !place.is_muted {
+        process::tell(&reason);
+    }
+    if let Some(board) = board {
+        board.release();
+    }
+    let has_other_nodes = place.shape.nodes > 1;
+    if has_other_nodes || place.is_muted {
+        sleep(wait_to_kill.max(FLUSH));
+    }
+    if place.is_muted {
+        controller::notify_from_task(place.step.job, &reason);
+        sleep(controller::RELAY);
+    }
+    if has_other_nodes {
+        controller::end_step(place);
+    }
+    process::exit_refused()
+}
