@@ -51,7 +51,9 @@ pub fn init_post_opt(site: &Site) {
         return;
     }
     if !policy.is_silent() {
-        Client.apply(&[start.submission.note_own(&start.dropped)]);
+        let words: Vec<_> = std::env::args_os().skip(1).collect();
+        let submission = &start.submission;
+        Client.apply(&[submission.note_own_and_exported(&start.dropped, &words)]);
     }
     let outcome = look(&start.submission, &policy);
     for repair in &start.dropped {

@@ -16,6 +16,12 @@ script() { printf '#!/bin/bash\n%s\n' "$2" >"$LAB/work/$1"; chmod 755 "$LAB/work
 # fill NODES DIRECTORY [FREE_KIB]: make it a tmpfs of 16 MiB with that much left.
 fill() { on "$1" "mkdir -p $2; mount -t tmpfs -o size=16m,mode=1777 tmpfs $2; fallocate -l $((16384 - ${3:-0}))KiB $2/fill"; }
 
+# stuck NODES DIRECTORY: a dead FUSE mount. Each request that it takes adds a line to the file "asked" of the jobs' directory.
+stuck() { on "$1" "mkdir -p $2; stuckfs $2 >>$LAB/work/asked"; }
+
+# no_inodes NODES DIRECTORY: make it a tmpfs with room for data, and none for another file.
+no_inodes() { on "$1" "mount -t tmpfs -o nr_inodes=2,mode=1777 tmpfs $2; touch $2/last"; }
+
 # bridge NODES NAME ADDRESS: a bridge that leads nowhere.
 bridge() { on "$1" "ip link add $2 type bridge; ip addr add $3 dev $2; ip link set $2 up"; }
 

@@ -28,3 +28,4 @@ build() {
 }
 build mpicc.mpich allreduce.c allreduce.mpich
 build mpicc.openmpi allreduce.c allreduce.openmpi
+build gcc stuckfs.c stuckfs

@@ -12,5 +12,6 @@ mod limits;
 mod networks;
 mod options;
 mod shm;
+mod stuck;
 mod sweep;
 mod wrapper;

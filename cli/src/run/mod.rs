@@ -2,6 +2,7 @@
 
 pub mod look;
 mod refusal;
+mod step;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};

@@ -5,7 +5,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Read};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,7 @@ use nix::unistd::getuid;
 use ucx_check_core::Finding;
 use ucx_check_core::internal::{Environment, Launcher, REFUSED, Rank, hydra};
 
-use crate::support::child;
+use super::step;
 
 /// For the reason to reach the job's output.
 const FLUSH: Duration = Duration::from_millis(200);
@@ -66,7 +65,7 @@ impl Speaker {
         };
         sleep(wait.saturating_sub(started.elapsed()));
         if rank.launcher == Some(Launcher::Srun) {
-            return kill_step(environment);
+            return step::end(environment);
         }
         if hydra::end_from_rank(environment, REFUSED) {
             // A proxy whose ranks have all gone reads nothing more from them.
@@ -124,20 +123,4 @@ fn wait_for_speaker(address: &SocketAddr) -> io::Result<()> {
     // It sends nothing, and this ends when it exits.
     let _ = speaker.read(&mut [0]);
     Ok(())
-}
-
-/// Inside a container there may be no scancel.
-fn kill_step(environment: &Environment) {
-    let job = environment.parse::<u32>("SLURM_JOB_ID");
-    let Some((job, step)) = job.zip(environment.parse::<u32>("SLURM_STEP_ID")) else {
-        return;
-    };
-    let mut signal = "--signal=KILL";
-    // In a heterogeneous job, KILL would also end the other components' steps of the same number.
-    if environment.has("SLURM_HET_SIZE") {
-        signal = "--signal=TERM";
-    }
-    let mut scancel = Command::new("scancel");
-    scancel.args([signal, &format!("{job}.{step}")]);
-    let _ = child::run(&mut scancel, None, Duration::from_secs(1));
 }

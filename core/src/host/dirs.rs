@@ -70,8 +70,8 @@ impl Directory {
 
 impl Host {
     pub(crate) fn directory(&self, path: &Path) -> Directory {
-        // Slurm itself cannot launch with these two stuck.
-        if !matches!(path.to_str(), Some(SHM | "/tmp")) && !self.may_block() {
+        // Slurm itself cannot launch with these two stuck. Any other may never be used.
+        if !matches!(path.to_str(), Some(SHM | "/tmp")) && self.is_on_fuse(path) {
             return Directory::Unknown;
         }
         let path = self.locate(path);

@@ -108,6 +108,14 @@ impl Host {
         self
     }
 
+    /// For what the task is about to read itself, and so would wait for in any case.
+    pub(crate) fn without_holding_back(&self) -> Self {
+        Self {
+            held_back: None,
+            ..self.clone()
+        }
+    }
+
     /// Whether a glance wanted more than it was allowed, which makes its verdict worthless.
     pub(crate) fn wanted_more(&self) -> bool {
         self.held_back

@@ -61,6 +61,12 @@ impl Host {
         self.leads_onto(path, mounts, Mount::is_fuse)
     }
 
+    /// Whether a path leads onto a FUSE mount, or may not be looked at now. Such a path is touched
+    /// only if the task is certain to, and a program that is linked to a library may never start it.
+    pub(crate) fn is_on_fuse(&self, path: &Path) -> bool {
+        !self.may_block() || self.clone().avoiding_fuse().avoids(path)
+    }
+
     /// Whether a path is known to lead through local file systems alone, so that it cannot hang.
     pub(crate) fn is_local(&self, path: &Path) -> bool {
         path.is_absolute() && !self.leads_onto(path.to_owned(), &self.mounts(), Mount::is_remote)

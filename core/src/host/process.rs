@@ -83,6 +83,13 @@ impl Host {
         Some(Environment::from_entries(bytes.split(|&byte| byte == 0)))
     }
 
+    /// Those with which its parent was started, then its grandparent, as far as they can be read.
+    pub(crate) fn environments_of_ancestors(&self) -> impl Iterator<Item = Environment> {
+        std::iter::successors(self.parent_of(self.own_pid()), |pid| self.parent_of(pid))
+            .take(MAX_ANCESTORS)
+            .map_while(|pid| self.starting_environment(pid.parse().ok()?))
+    }
+
     /// The command line of the process's parent.
     pub(crate) fn parent_command(&self) -> Option<Vec<OsString>> {
         let parent = self.parent_of(self.own_pid())?;

@@ -147,11 +147,14 @@ impl Options {
     }
 }
 
-/// Whether an option's value gives the ranks another `PATH` or other libraries. A bare name after
-/// `-x` only passes on the launcher's own value, but cannot be told from Hydra's `NAME VALUE`.
+/// Whether an option's value gives the ranks another `PATH`, other libraries or other parameter
+/// files. A bare name after `-x` only passes on the launcher's own value, but cannot be told from
+/// Hydra's `NAME VALUE`.
 fn changes_the_search(value: &OsStr) -> bool {
     let value = value.as_encoded_bytes();
-    value.starts_with(b"PATH") || value.starts_with(b"LD_")
+    ["PATH", "LD_", "HOME", "UCX_CONFIG_DIR"]
+        .iter()
+        .any(|start| value.starts_with(start.as_bytes()))
 }
 
 #[cfg(test)]

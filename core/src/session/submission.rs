@@ -1,5 +1,7 @@
 //! The look of sbatch and salloc: what the new job would inherit from the one that submits it.
 
+use std::ffi::OsString;
+
 use super::deadline::{self, Detach, GaveUp};
 use super::examination::examine_in_client;
 use crate::faults::inherited_slurm_env::check::{gather, judge, note_own};
@@ -46,5 +48,30 @@ impl Submission {
     /// the user's own: all that are set here, less those that `inherited` removes.
     pub fn note_own(&self, inherited: &[Repair]) -> Repair {
         note_own(&self.environment, inherited)
+    }
+
+    /// The same for sbatch, with these words after its name: its `--export` can give more.
+    pub fn note_own_and_exported(&self, inherited: &[Repair], words: &[OsString]) -> Repair {
+        let mut environment = self.environment.clone();
+        let mut inherited = inherited.to_vec();
+        let list = self.export_list(words).unwrap_or_default();
+        for (name, value) in list.split(',').filter_map(|item| item.split_once('=')) {
+            environment.set(name, value);
+            inherited.retain(|repair| *repair != Repair::unset(name));
+        }
+        note_own(&environment, &inherited)
+    }
+
+    fn export_list(&self, words: &[OsString]) -> Option<String> {
+        let mut words = words.iter().map(|word| word.to_string_lossy());
+        while let Some(word) = words.next() {
+            if word == "--export" {
+                return words.next().map(String::from);
+            }
+            if let Some(list) = word.strip_prefix("--export=") {
+                return Some(list.into());
+            }
+        }
+        self.environment.parse("SBATCH_EXPORT")
     }
 }

@@ -48,7 +48,7 @@ impl Stack for Nccl {
         let other_network = self
             .setting(scene, "NCCL_NET")
             .is_some_and(|net| !net.eq_ignore_ascii_case("ib"));
-        if other_network || self.has_adapters_disabled(scene) {
+        if other_network || self.may_have_adapters_disabled(scene) {
             return None;
         }
         let list = self.setting(scene, ADAPTERS).unwrap_or_default();
@@ -79,6 +79,9 @@ impl Stack for Nccl {
         if self.setting(scene, INTERFACES).is_some() || scene.env().has("NCCL_COMM_ID") {
             return None;
         }
+        if self.has_unread_files(scene) {
+            return None;
+        }
         let usage = self.usage(scene);
         let mut repair = None;
         if usage >= Usage::Hinted && scene.may_set_defaults() {
@@ -98,20 +101,36 @@ impl Nccl {
         if let Some(value) = scene.env().text(name) {
             return Some(value.into_owned());
         }
+        let host = scene.node.host;
+        let files = self.files(scene).into_iter();
+        let safe = files.take_while(|file| !host.is_on_fuse(file));
+        safe.filter_map(|file| host.read_text(&file))
+            .find_map(|text| value_in_file(&text, name))
+    }
+
+    /// The strongest first.
+    fn files(&self, scene: &Scene<'_>) -> Vec<PathBuf> {
         let mut files = Vec::new();
         if self.usage(scene) >= Usage::Hinted || scene.workload.role() == Role::Node {
             let named = scene.env().get("NCCL_CONF_FILE").map(PathBuf::from);
             files.extend(named.or_else(|| scene.below("HOME", ".nccl.conf")));
         }
         files.push("/etc/nccl.conf".into());
-        let mut texts = files
-            .iter()
-            .filter_map(|file| scene.node.host.read_text(file));
-        texts.find_map(|text| value_in_file(&text, name))
+        files
     }
 
-    fn has_adapters_disabled(&self, scene: &Scene<'_>) -> bool {
-        self.setting(scene, "NCCL_IB_DISABLE").as_deref() == Some("1")
+    /// It reads its files only when it is first used, which may be never. So one on FUSE is left
+    /// unread, and may hold any setting.
+    fn has_unread_files(&self, scene: &Scene<'_>) -> bool {
+        let files = self.files(scene);
+        files.iter().any(|file| scene.node.host.is_on_fuse(file))
+    }
+
+    fn may_have_adapters_disabled(&self, scene: &Scene<'_>) -> bool {
+        match self.setting(scene, "NCCL_IB_DISABLE") {
+            Some(value) => value == "1",
+            None => self.has_unread_files(scene),
+        }
     }
 
     fn flaw_of_interfaces(&self, scene: &Scene<'_>) -> Option<Flaw> {
@@ -161,7 +180,7 @@ impl Nccl {
             Some(net) if net.eq_ignore_ascii_case("ib") => {
                 (Outlook::Certain, "leaves NCCL no adapter")
             }
-            None if has_a_port && !self.has_adapters_disabled(scene) => (
+            None if has_a_port && !self.may_have_adapters_disabled(scene) => (
                 Outlook::Likely,
                 "selects no adapter, so NCCL would fall back to sockets",
             ),

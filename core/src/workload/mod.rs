@@ -214,6 +214,18 @@ impl<'a> Workload<'a> {
         self.script().contains(word)
     }
 
+    /// Whether the command or its script gives a variable a value, perhaps only as a default. Every
+    /// launch asks this, so even a glance reads the script: the task's very next act is to do so.
+    pub fn assigns(&self, variable: &str) -> bool {
+        // A task prolog may yet change which file that is.
+        if self.hints().prolog && self.role() != Role::Batch {
+            return script::assigns(&script::command_line(self.launch), variable);
+        }
+        let host = self.host.without_holding_back();
+        let text = self.script.get_or_init(|| script::text(&host, self.launch));
+        script::assigns(text, variable)
+    }
+
     /// The mpiruns and mpiexecs that it starts: itself, or those that a batch script names.
     pub fn launchers(&self) -> Vec<&str> {
         if self.is_launcher() {

@@ -9,18 +9,34 @@ use crate::host::Host;
 use crate::launchers::is_launcher;
 use crate::model::role::Role;
 
+/// The one-letter options of shells and of Python that take no value, and leave the script a file.
+const PLAIN_OPTIONS: &[u8] = b"eflquvxBEOS";
+/// What stands before the name in a shell's assignment.
+const BEFORE_ASSIGNMENT: [&str; 10] = [
+    "\n", ";", "&", "|", "(", "export", "then", "else", "env", "-x",
+];
+
 /// The command line, and then the script that it is certain to read.
 pub(super) fn text(host: &Host, launch: &Launch) -> String {
+    let script = file(host, launch).and_then(|file| read_script(host, &file));
+    command_line(launch) + &script.unwrap_or_default()
+}
+
+/// A word to a line.
+pub(super) fn command_line(launch: &Launch) -> String {
     let mut text = String::new();
     for word in &launch.command {
         text += &word.to_string_lossy();
         text.push('\n');
     }
-    let script = file(host, launch).and_then(|file| host.read_text(&file));
-    if let Some(script) = script.filter(|script| !script.starts_with("\x7fELF")) {
-        text += &script;
-    }
     text
+}
+
+fn read_script(host: &Host, file: &Path) -> Option<String> {
+    if host.read_foreign(file, 4)? == b"\x7fELF" {
+        return None;
+    }
+    host.read_text(file)
 }
 
 fn file(host: &Host, launch: &Launch) -> Option<PathBuf> {
@@ -32,7 +48,7 @@ fn file(host: &Host, launch: &Launch) -> Option<PathBuf> {
         return None;
     }
     if is_shell_or_python(program) {
-        let first = arguments.first()?;
+        let first = arguments.iter().find(|word| !is_plain_option(word))?;
         if first.as_encoded_bytes().starts_with(b"-") {
             return None;
         }
@@ -44,6 +60,40 @@ fn file(host: &Host, launch: &Launch) -> Option<PathBuf> {
     host.find_program(program, &launch.environment)
 }
 
+fn is_plain_option(word: &OsStr) -> bool {
+    let Some(letters) = word.as_encoded_bytes().strip_prefix(b"-") else {
+        return false;
+    };
+    !letters.is_empty() && letters.iter().all(|letter| PLAIN_OPTIONS.contains(letter))
+}
+
+/// Whether a script of a shell or of Python sets a variable, and does not just print it.
+pub(super) fn assigns(script: &str, variable: &str) -> bool {
+    script.match_indices(variable).any(|(start, _)| {
+        let before = script.get(..start).unwrap_or_default();
+        let after = script.get(start + variable.len()..).unwrap_or_default();
+        is_assignment(before, after)
+    })
+}
+
+/// From the text on either side of a variable's name.
+fn is_assignment(before: &str, after: &str) -> bool {
+    if before.ends_with("${") {
+        return after.starts_with(":=") || after.starts_with('=');
+    }
+    if let (Some(before), Some(after)) = (
+        before.strip_suffix(['"', '\'']),
+        after.strip_prefix(['"', '\'']),
+    ) {
+        return before.ends_with("setdefault(") || after.starts_with("] =");
+    }
+    let before = before.trim_end_matches([' ', '\t']);
+    if before.ends_with("setenv") {
+        return true;
+    }
+    after.starts_with('=') && BEFORE_ASSIGNMENT.iter().any(|word| before.ends_with(word))
+}
+
 /// The words outside comments that name an mpirun or an mpiexec.
 pub(super) fn launchers_in(script: &str) -> Vec<&str> {
     let commands = script
@@ -52,4 +102,34 @@ pub(super) fn launchers_in(script: &str) -> Vec<&str> {
     let words =
         commands.flat_map(|line| line.split([' ', '\t', '\'', '"', ';', '=', '(', ')', '`']));
     words.filter(|word| is_launcher(OsStr::new(word))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_assignment_is_told_from_a_use() {
+        for line in [
+            "export X=${X:-a}",
+            "  X=${X-a} app",
+            ": ${X:=a}",
+            "[ -n \"$X\" ] || X=a",
+            "if (! $?X) setenv X a",
+            "os.environ.setdefault('X', 'a')",
+            "os.environ[\"X\"] = 'a'",
+        ] {
+            assert!(assigns(&format!("sh\n{line}"), "X"), "{line}");
+        }
+        for line in [
+            "echo X=${X-unset}",
+            "printenv X",
+            "env | grep ^X=",
+            "# X=a",
+            "export MY_X=a",
+            "print(os.environ['X'])",
+        ] {
+            assert!(!assigns(&format!("sh\n{line}"), "X"), "{line}");
+        }
+    }
 }

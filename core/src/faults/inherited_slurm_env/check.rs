@@ -2,6 +2,9 @@
 //!
 //! A *request* is a variable that Slurm sets to describe a job, and that srun also reads as an
 //! option. A *handle* is one that identifies a step or leads to one of its servers.
+//!
+//! Whose value a request is cannot always be told. So one that suits any job, such as a cyclic
+//! distribution, is never dropped.
 
 use crate::host::Host;
 use crate::model::cure::Cure;
@@ -14,7 +17,8 @@ use crate::model::text::{list, quote};
 pub(super) const DESCRIPTION: &str = "sbatch and salloc, when run inside a job, drop the \
     variables that Slurm set for that job: CPU and memory binding, memory, GPU and task counts, \
     the step's identity and its PMI handles. Slurm sets the right ones again. A value that the \
-    user exported, in the job or before it was submitted, stays.";
+    user exported, in the job or before it was submitted, stays. So does one that suits any job, \
+    such as a distribution, or a binding that names no CPUs.";
 const USER_CURE: &str =
     "unset SLURM_CPU_BIND*, SLURM_MEM_PER_*, SLURM_NTASKS and SLURM_NPROCS before sbatch";
 
@@ -27,8 +31,9 @@ const REQUESTS: &str = "CPU_BIND CPU_BIND_LIST CPU_BIND_TYPE CPU_BIND_VERBOSE ME
     MEM_BIND_LIST MEM_BIND_TYPE MEM_BIND_VERBOSE MEM_BIND_PREFER MEM_BIND_SORT MEM_PER_CPU \
     MEM_PER_GPU MEM_PER_NODE NTASKS NPROCS NTASKS_PER_CORE NTASKS_PER_GPU NTASKS_PER_NODE \
     NTASKS_PER_SOCKET NTASKS_PER_TRES CPUS_PER_TASK CPUS_PER_GPU THREADS_PER_CORE GPUS \
-    GPUS_PER_NODE GPUS_PER_SOCKET GPUS_PER_TASK GPU_BIND TRES_BIND TRES_PER_TASK DISTRIBUTION \
-    DIST_PLANESIZE";
+    GPUS_PER_NODE GPUS_PER_SOCKET GPUS_PER_TASK GPU_BIND TRES_BIND TRES_PER_TASK DISTRIBUTION";
+/// The kinds of GPU binding that count or name the devices of one job.
+const GPU_BINDINGS_OF_ONE_JOB: [&str; 4] = ["per_task", "single", "map", "mask"];
 /// By the start of their names.
 const HANDLES: &str = "SLURM_HET_SIZE SLURM_PACK_SIZE SLURM_STEP_ SLURM_STEPID SLURM_SRUN_COMM_ \
     SLURM_PTY_ SLURM_PMI2_ SLURM_PMIX_MAPPING_SERV SLURM_PMIXP_ABORT_AGENT_PORT PMI_FD PMI_PORT \
@@ -48,12 +53,19 @@ pub(crate) struct Facts<'a> {
 /// `series` is Slurm's, such as `22.05`.
 pub(crate) fn gather<'a>(host: &Host, now: &'a Environment, series: &str) -> Option<Facts<'a>> {
     let job = now.get("SLURM_JOB_ID")?;
-    let at_start = now
+    let is_of_job = |at_start: &Environment| at_start.get("SLURM_JOB_ID") == Some(job);
+    let of_task = now
         .parse("SLURM_TASK_PID")
         .and_then(|pid| host.starting_environment(pid));
+    // salloc's command is no task, but it is the eldest process that has the job's variables.
+    let of_eldest = || {
+        host.environments_of_ancestors()
+            .take_while(is_of_job)
+            .last()
+    };
     Some(Facts {
         now,
-        at_start: at_start.filter(|at_start| at_start.get("SLURM_JOB_ID") == Some(job)),
+        at_start: of_task.filter(is_of_job).or_else(of_eldest),
         slurm_sets_gpu_bind: series < "23.11",
     })
 }
@@ -98,6 +110,9 @@ impl Facts<'_> {
         if name == "SLURM_GPU_BIND" && !self.slurm_sets_gpu_bind {
             return false;
         }
+        if suits_any_job(self.now, name) {
+            return false;
+        }
         let value = self.now.get(name);
         if self
             .at_start
@@ -118,6 +133,24 @@ fn requests(environment: &Environment) -> impl Iterator<Item = &str> {
             .split(' ')
             .any(|request| name.strip_prefix("SLURM_") == Some(request))
     })
+}
+
+fn suits_any_job(env: &Environment, name: &str) -> bool {
+    for binding in ["SLURM_CPU_BIND", "SLURM_MEM_BIND"] {
+        if name.starts_with(binding) {
+            let list = env.text(&format!("{binding}_LIST"));
+            return list.is_none_or(|list| list.is_empty());
+        }
+    }
+    let value = env.text(name).unwrap_or_default();
+    match name {
+        "SLURM_DISTRIBUTION" => !value.contains("arbitrary"),
+        "SLURM_THREADS_PER_CORE" => value == "1",
+        "SLURM_GPU_BIND" | "SLURM_TRES_BIND" => !GPU_BINDINGS_OF_ONE_JOB
+            .iter()
+            .any(|kind| value.contains(kind)),
+        _ => false,
+    }
 }
 
 fn is_handle(env: &Environment, name: &str) -> bool {
@@ -175,14 +208,29 @@ mod tests {
 
     #[test]
     fn only_what_slurm_set_is_dropped() {
-        let own = "SLURM_UCX_CHECK_OWN=SLURM_DISTRIBUTION=cyclic";
+        let own = "SLURM_UCX_CHECK_OWN=SLURM_CPUS_PER_TASK=2";
         for (at_start, changed, old_slurm, expected) in [
             ("SLURM_MEM_PER_NODE=5", "", true, "SLURM_MEM_PER_NODE"),
             ("SLURM_MEM_PER_NODE=5", "SLURM_MEM_PER_NODE=6", true, ""),
-            ("SLURM_GPU_BIND=none", "", true, "SLURM_GPU_BIND"),
-            ("SLURM_GPU_BIND=none", "", false, ""),
-            ("SLURM_DISTRIBUTION=cyclic", own, true, ""),
-            ("SLURM_DISTRIBUTION=block", own, true, "SLURM_DISTRIBUTION"),
+            ("SLURM_GPU_BIND=per_task:1", "", true, "SLURM_GPU_BIND"),
+            ("SLURM_GPU_BIND=per_task:1", "", false, ""),
+            ("SLURM_GPU_BIND=closest", "", true, ""),
+            ("SLURM_CPUS_PER_TASK=2", own, true, ""),
+            ("SLURM_CPUS_PER_TASK=4", own, true, "SLURM_CPUS_PER_TASK"),
+            ("SLURM_DISTRIBUTION=cyclic", "", true, ""),
+            (
+                "SLURM_DISTRIBUTION=arbitrary",
+                "",
+                true,
+                "SLURM_DISTRIBUTION",
+            ),
+            ("SLURM_CPU_BIND_LIST=0x3", "", true, "SLURM_CPU_BIND_LIST"),
+            (
+                "SLURM_CPU_BIND_TYPE=none SLURM_CPU_BIND_LIST=",
+                "",
+                true,
+                "",
+            ),
             ("SLURM_CPU_BIND=cores", "", true, ""),
             (
                 "PMI_FD=5 SLURM_STEP_GRES=none PMIX_SYSTEM_TMPDIR=/x",

@@ -9,8 +9,8 @@ use crate::stacks::WithoutRdmaCm;
 
 pub(super) const DESCRIPTION: &str = "On a node with no adapter, or whose rdma_cm cannot be \
     opened, sets `UCX_SOCKADDR_TLS_PRIORITY=tcp,sockcm`, unless the job has a value in its \
-    variables or, for a program that is seen to load UCX, in `ucx.conf`. Every UCX from 1.7 knows \
-    that variable. It never refuses.";
+    variables, in its script or, for a program that is seen to load UCX, in `ucx.conf`. Every UCX \
+    from 1.7 knows that variable. It never refuses.";
 const ADMIN_CURE: &str = "load rdma_ucm and make /dev/infiniband/rdma_cm mode 0666, or upgrade UCX";
 
 const DEVICE: &str = "/dev/infiniband/rdma_cm";

@@ -13,7 +13,7 @@ use super::{
     WhenUnusable, WithoutProtocol,
 };
 use crate::host::{Apart, Linkage};
-use crate::launchers::Launcher;
+use crate::launchers::{Launcher, is_named_as_hydra};
 use crate::model::observation::Usage;
 use crate::model::repair::Repair;
 use parameters::{Files, variable};
@@ -138,7 +138,10 @@ impl Stack for OpenMpi {
     fn session_directory(&self, scene: &Scene<'_>) -> Option<SessionDirectory> {
         let workload = scene.workload;
         let mut usage = self.usage(scene).min(Usage::Hinted);
-        if workload.daemon() == Some(Launcher::Mpirun) || !workload.launchers().is_empty() {
+        let launchers = workload.launchers();
+        if workload.daemon() == Some(Launcher::Mpirun)
+            || !launchers.into_iter().all(is_named_as_hydra)
+        {
             usage = Usage::Hinted;
         }
         if usage == Usage::Unused || SESSION_VARIABLES.iter().any(|name| scene.env().has(name)) {

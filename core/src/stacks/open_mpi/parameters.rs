@@ -49,6 +49,8 @@ pub(super) struct Files {
     /// Those that beat the command line and the variables.
     overriding: Vec<String>,
     usual: Vec<String>,
+    /// One was left unread, and may hold any setting.
+    incomplete: bool,
 }
 
 impl OpenMpi {
@@ -118,8 +120,10 @@ impl OpenMpi {
         }
     }
 
+    /// Whether any of these is set, or may be in a file that was left unread.
     pub(super) fn has_any_setting(&self, scene: &Scene<'_>, names: &[&str]) -> bool {
-        names.iter().any(|name| self.setting(scene, name).is_some())
+        let files = self.files.get_or_init(|| self.read_files(scene));
+        files.incomplete || names.iter().any(|name| self.setting(scene, name).is_some())
     }
 
     pub(super) fn components(&self, scene: &Scene<'_>, framework: &str) -> Components {
@@ -156,10 +160,24 @@ impl OpenMpi {
                 usual.push(directory.join("openmpi-mca-params.conf"));
             }
         }
+        let is_safe = |file: &PathBuf| self.is_safe_to_read(scene, file);
+        let (overriding, unread): (Vec<_>, Vec<_>) = overriding.into_iter().partition(is_safe);
+        let (usual, more_unread): (Vec<_>, Vec<_>) = usual.into_iter().partition(is_safe);
         Files {
             overriding: read_all(scene, &overriding),
             usual: read_all(scene, &usual),
+            incomplete: !unread.is_empty() || !more_unread.is_empty(),
         }
+    }
+
+    /// Open MPI reads its files only in `MPI_Init`, which may never be called. The loader does go
+    /// to the installation, so that may be on FUSE.
+    fn is_safe_to_read(&self, scene: &Scene<'_>, file: &Path) -> bool {
+        let installation = self.home(scene).filter(|home| !is_the_systems(home));
+        let is_its_own = installation
+            .and_then(prefix_of)
+            .is_some_and(|prefix| file.starts_with(prefix.join("etc")));
+        is_its_own || !scene.node.host.is_on_fuse(file)
     }
 }
 
@@ -176,7 +194,12 @@ fn own_etc(scene: &Scene<'_>, home: &Path) -> Option<PathBuf> {
     if named.is_some() || is_the_systems(home) {
         return named;
     }
-    Some(home.parent()?.parent()?.join("etc"))
+    Some(prefix_of(home)?.join("etc"))
+}
+
+/// The directory above the `bin` or `lib` that holds a file.
+fn prefix_of(file: &Path) -> Option<&Path> {
+    file.parent()?.parent()
 }
 
 /// The files that these parameters list.

@@ -173,12 +173,12 @@ impl Stack for Ucx {
     }
 
     fn without_rdma_cm(&self, scene: &Scene<'_>) -> Option<WithoutRdmaCm> {
-        if scene.env().has(LISTENERS) {
+        if scene.env().has(LISTENERS) || scene.workload.assigns(LISTENERS) {
             return None;
         }
         // Every launch on an Ethernet node comes here, so srun says whether files are worth a look.
         let closely = scene.is_thorough() || scene.workload.hints().parameter_files;
-        if closely && self.has_own_listeners(scene) {
+        if closely && self.has_listeners_in_files(scene) {
             return None;
         }
         Some(WithoutRdmaCm {
@@ -196,8 +196,21 @@ impl Stack for Ucx {
 }
 
 impl Ucx {
-    /// Whether a file has a setting that the repair of every launch would override.
+    /// For srun: whether a file may have a setting that the repair of every launch would override.
+    /// The tasks may run elsewhere, or with another home, so a file on FUSE is left to the nodes.
     pub fn has_own_listeners(&self, scene: &Scene<'_>) -> bool {
+        if self.usage(scene) == Usage::Unused {
+            return false;
+        }
+        let named = ["UCX_CONFIG_DIR", "HOME"].map(|name| scene.below(name, "ucx.conf"));
+        let mut files = named.into_iter().flatten().chain(["ucx.conf".into()]);
+        if self.is_loaded(scene) && files.any(|file| scene.node.host.is_on_fuse(&file)) {
+            return true;
+        }
+        self.has_listeners_in_files(scene)
+    }
+
+    fn has_listeners_in_files(&self, scene: &Scene<'_>) -> bool {
         self.usage(scene) != Usage::Unused && self.has_in_files(scene, LISTENERS)
     }
 

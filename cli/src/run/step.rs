@@ -1,0 +1,120 @@
+//! Ending a step of srun from one of its ranks.
+
+use std::os::fd::RawFd;
+use std::process::Command;
+use std::str::FromStr;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::sys::socket::{MsgFlags, recv, send};
+use ucx_check_core::internal::hostlist::Hostlist;
+use ucx_check_core::internal::{Environment, REFUSED, hydra};
+
+use crate::support::child;
+
+/// The job's `PATH` need not lead to it.
+const SCANCELS: [&str; 3] = ["scancel", "/usr/bin/scancel", "/usr/local/bin/scancel"];
+/// Slurm's own limit.
+const MAX_COMPONENTS: u32 = 128;
+/// For slurmstepd to read a message before the rank has gone.
+const PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+
+pub fn end(environment: &Environment) {
+    if !cancel(environment) {
+        abort(environment);
+    }
+}
+
+/// Says whether Slurm took the request. Inside a container there may be no scancel that works.
+fn cancel(environment: &Environment) -> bool {
+    let Some(arguments) = scancel_arguments(environment) else {
+        return false;
+    };
+    let finished = SCANCELS.iter().find_map(|program| {
+        let mut scancel = Command::new(program);
+        child::run(scancel.args(&arguments), None, Duration::from_secs(1)).ok()
+    });
+    finished.is_some_and(|finished| finished.status.is_some_and(|status| status.success()))
+}
+
+fn scancel_arguments(environment: &Environment) -> Option<Vec<String>> {
+    let step: u32 = environment.parse("SLURM_STEP_ID")?;
+    let mut jobs = components(environment);
+    if jobs.is_empty() {
+        jobs.push(environment.parse("SLURM_JOB_ID")?);
+    }
+    let mut signal = "--signal=KILL";
+    // In a heterogeneous job, KILL would also end the other components' steps of the same number.
+    if environment.has("SLURM_HET_SIZE") {
+        signal = "--signal=TERM";
+    }
+    let mut arguments = vec![signal.to_owned()];
+    arguments.extend(jobs.iter().map(|job| format!("{job}.{step}")));
+    Some(arguments)
+}
+
+/// The components of a heterogeneous job that the step is in. `SLURM_JOB_ID` always names the
+/// first, but `SLURM_JOB_NODELIST` has the nodes of just these.
+fn components(environment: &Environment) -> Vec<u32> {
+    let count: u32 = environment.parse("SLURM_HET_SIZE").unwrap_or(0);
+    let in_step: Hostlist = environment.parse("SLURM_JOB_NODELIST").unwrap_or_default();
+    let mut jobs = Vec::new();
+    for index in 0..count.min(MAX_COMPONENTS) {
+        let nodes: Option<Hostlist> = of_component(environment, "SLURM_JOB_NODELIST", index);
+        if nodes.is_some_and(|nodes| nodes.sample(3).all(|node| in_step.contains(&node))) {
+            jobs.extend(of_component::<u32>(environment, "SLURM_JOB_ID", index));
+        }
+    }
+    jobs
+}
+
+fn of_component<T: FromStr>(env: &Environment, name: &str, index: u32) -> Option<T> {
+    env.parse(&format!("{name}_HET_GROUP_{index}"))
+        .or_else(|| env.parse(&format!("{name}_PACK_GROUP_{index}")))
+}
+
+/// Under `--mpi=pmi2`, sends what `MPI_Abort` would. Slurm's server has to be greeted first.
+fn abort(environment: &Environment) {
+    let Some(socket) = environment.parse("PMI_FD") else {
+        return;
+    };
+    let greeting = b"cmd=init pmi_version=1 pmi_subversion=1\n";
+    let flags = MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT;
+    if send(socket, greeting, flags).is_err() || !is_answered(socket) {
+        return;
+    }
+    if hydra::end_from_rank(environment, REFUSED) {
+        sleep(PAUSE);
+    }
+}
+
+fn is_answered(socket: RawFd) -> bool {
+    let end = Instant::now() + LONGEST_WAIT;
+    while Instant::now() < end {
+        match recv(socket, &mut [0; 256], MsgFlags::MSG_DONTWAIT) {
+            Err(Errno::EAGAIN | Errno::EINTR) => sleep(Duration::from_millis(5)),
+            result => return result.is_ok_and(|length| length > 0),
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_components_that_the_step_is_in_are_signalled() {
+        let job = "SLURM_JOB_ID=3 SLURM_STEP_ID=1 SLURM_HET_SIZE=2 \
+            SLURM_JOB_ID_HET_GROUP_0=3 SLURM_JOB_NODELIST_HET_GROUP_0=n1 \
+            SLURM_JOB_ID_PACK_GROUP_1=4 SLURM_JOB_NODELIST_PACK_GROUP_1=n[2-3]";
+        for (nodes, steps) in [("n1", "3.1"), ("n[2-3]", "4.1"), ("n[1-3]", "3.1 4.1")] {
+            let words = format!("{job} SLURM_JOB_NODELIST={nodes}");
+            let environment = Environment::from_entries(words.split(' ').map(str::as_bytes));
+            let arguments = scancel_arguments(&environment).unwrap().join(" ");
+            assert_eq!(arguments, format!("--signal=TERM {steps}"));
+        }
+    }
+}

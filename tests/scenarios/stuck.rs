@@ -1,0 +1,125 @@
+//! A dead FUSE mount that the job never touches. Whatever waits on one cannot be killed, so a single
+//! request of ours would hang the step or drain the node.
+
+use lab::{OK, Scenario, all_healthy, fault, healthy};
+
+/// Every variable that leads us to a path, and every list that makes us want a parameter file.
+const DEAD_PATHS: &str = "export HOME=/tmp/dead UCX_CONFIG_DIR=/tmp/dead UCX_POSIX_DIR=/tmp/dead \
+    XDG_RUNTIME_DIR=/tmp/dead TEMP=/tmp/dead NCCL_CONF_FILE=/tmp/dead/nccl OPAL_PREFIX=/tmp/dead \
+    OMPI_MCA_mca_base_param_files=/tmp/dead/mca PATH=$PATH:/tmp/dead UCX_NET_DEVICES=eth0 \
+    UCX_TLS=tcp,sm,self NCCL_SOCKET_IFNAME=eth0 NCCL_IB_HCA=mlx5 OMPI_MCA_btl=self,tcp";
+
+/// The jobs work, and nothing has asked a dead mount for anything.
+fn unasked(jobs: &[&str]) -> Scenario {
+    all_healthy(&[jobs, &["! grep . asked"]].concat())
+}
+
+fn programs_without_mpi() -> Scenario {
+    unasked(&[
+        "./dead srun -N2 echo ran",
+        "./dead srun -N2 ./say",
+        "./dead salloc -Q -N2 srun -n4 sh say",
+        "./dead sbatch -Q -W -N2 -o out --wrap 'srun ./say' && cat out",
+        // mpiexec reads a file in its own home.
+        "batch -N2 './dead env HOME=/tmp $MPIEXEC -n 2 -ppn 1 ./say'",
+    ])
+    .setup("stuck 'ctl n1 n2' /tmp/dead; script say 'echo ran'")
+    .setup(&format!("script dead '{DEAD_PATHS}; exec \"$@\"'"))
+    // Under this, a process that cannot be killed drains the node.
+    .conf("ProctrackType=proctrack/pgid")
+    .proof("ran\n")
+    .times(12)
+}
+
+#[test]
+fn a_program_without_mpi_in_audit() {
+    programs_without_mpi().site("mode=audit").is_untouched();
+}
+
+#[test]
+fn a_program_without_mpi_in_fix() {
+    programs_without_mpi().is_untouched();
+}
+
+#[test]
+fn a_program_without_mpi_in_strict() {
+    programs_without_mpi().site("mode=strict").still_works();
+}
+
+#[test]
+fn a_program_that_is_linked_to_a_stack_and_never_starts_it() {
+    unasked(&[
+        "HOME=/tmp/dead srun -N2 --mpi=pmix $OMPI --help",
+        "OMPI_MCA_mca_base_param_files=/tmp/dead/mca srun -N2 --mpi=pmix $OMPI --help",
+        "OPAL_SYSCONFDIR=/tmp/dead srun -N2 --mpi=pmix $OMPI --help",
+        "UCX_POSIX_DIR=/tmp/dead srun -N2 --mpi=pmi2 $MPICH --help",
+        "HOME=/tmp/dead srun -N2 ./linked",
+    ])
+    .setup("stuck 'ctl n1 n2' /tmp/dead; bridge 'n1 n2' virbr0 192.168.122.1/24")
+    .setup("stand_in linked libnccl.so.2")
+    .site("mode=strict")
+    .proof("usage\n")
+    .times(8)
+    .still_works();
+}
+
+#[test]
+fn a_home_that_the_ranks_do_not_get() {
+    unasked(&[
+        "batch -N2 'HOME=/tmp/dead srun --export=ALL,HOME=/tmp --mpi=pmi2 $MPICH'",
+        "batch -N2 'UCX_CONFIG_DIR=/tmp/dead $MPIEXEC -genv UCX_CONFIG_DIR /tmp -ppn 1 $MPICH'",
+    ])
+    .setup("stuck 'n1 n2' /tmp/dead")
+    .site("mode=audit")
+    .times(2)
+    .is_untouched();
+}
+
+#[test]
+fn a_temporary_directory_that_a_task_prolog_replaces() {
+    unasked(&["TMPDIR=/tmp/dead sbatch -Q -W -o out --wrap 'echo ran in $TMPDIR' && cat out"])
+        .setup("stuck n1 /tmp/dead")
+        .setup(r##"on n1 'printf "#!/bin/sh\necho export TMPDIR=/tmp\n" >/run/prolog; chmod 755 /run/prolog'"##)
+        .conf("TaskProlog=/run/prolog")
+        .proof("ran in /tmp\n")
+        .is_untouched();
+}
+
+#[test]
+fn a_spare_directory_is_not_sought_there() {
+    let job = "XDG_RUNTIME_DIR=/tmp/dead srun -w n1 sh -c 'echo ran'";
+    unasked(&[job])
+        .setup("stuck n1 /tmp/dead; stuck n1 /var/tmp; on n1 'chmod 755 /dev/shm; chmod 1755 /tmp'")
+        .setup("install -d -m 1777 $LAB/work/tmp")
+        .proof("ran\n")
+        .is_untouched();
+}
+
+#[test]
+fn a_program_that_is_dead_only_on_the_submitting_host() {
+    healthy("srun -N2 /tmp/apps/echo ran | cat")
+        .setup("stuck ctl /tmp/apps; on 'n1 n2' 'mkdir /tmp/apps; cp /bin/echo /tmp/apps'")
+        .proof("ran\n")
+        .times(2)
+        .is_untouched();
+}
+
+#[test]
+fn a_program_that_is_dead_only_on_the_batch_node() {
+    unasked(&[
+        "batch -N2 'srun -N1 -n1 -w n2 /tmp/apps/echo ran'",
+        "batch -N2 '$MPIEXEC -hosts n2 -n 1 /tmp/apps/echo ran'",
+    ])
+    .setup("stuck n1 /tmp/apps; on n2 'mkdir /tmp/apps; cp /bin/echo /tmp/apps'")
+    .proof("ran\n")
+    .times(2)
+    .is_untouched();
+}
+
+#[test]
+fn a_home_that_is_dead_only_on_the_submitting_host_costs_no_repair() {
+    fault("pmi-mismatch", "HOME=/tmp/home srun -N2 $OMPI")
+        .setup("stuck ctl /tmp/home")
+        .proof(OK)
+        .is_fixed();
+}
