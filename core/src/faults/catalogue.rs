@@ -2,7 +2,7 @@
 
 use crate::model::fault::FaultId;
 use crate::model::finding::Scope;
-pub use crate::model::signature::{Signature, Strength};
+pub use crate::model::signature::{Form, Signature, Strength};
 
 /// A fault's entry in the manual.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,38 @@ pub struct Manual {
     pub admin: &'static str,
     /// A command that would confirm it.
     pub confirm: &'static str,
+    /// Cures that fit one stack better than `user` does.
+    pub by_stack: &'static [StackCure],
+}
+
+/// Software that a log can be seen to come from, and that has settings of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stack {
+    /// NCCL or RCCL.
+    Nccl,
+    /// PyTorch's Gloo backend.
+    Gloo,
+    /// PyTorch, whichever its backend.
+    PyTorch,
+    /// UCX, under any MPI.
+    Ucx,
+    /// libfabric, under any MPI.
+    Libfabric,
+    /// Open MPI.
+    OpenMpi,
+    /// MPICH, Intel MPI and their kin.
+    Mpich,
+}
+
+/// What the user of one stack can do about a fault.
+#[derive(Clone, Copy, Debug)]
+pub struct StackCure {
+    /// The stack.
+    pub stack: Stack,
+    /// What its user can do.
+    pub user: &'static str,
+    /// A command that would confirm the fault, where the manual's does not fit.
+    pub confirm: Option<&'static str>,
 }
 
 /// Each table is a function of its own, so that the linker leaves it out of the plugin, which
@@ -70,4 +102,12 @@ catalogue! {
     SlingshotVniMissing => slingshot_vni_missing,
     GpuVisibility => gpu_visibility,
     CpuIsaMismatch => cpu_isa_mismatch,
+    RendezvousFailure => rendezvous_failure,
+    TaskLayoutMismatch => task_layout_mismatch,
+    StepExceedsAllocation => step_exceeds_allocation,
+    PathUnusable => path_unusable,
+    ContainerLaunch => container_launch,
+    NodeMismatch => node_mismatch,
+    SharedCacheRace => shared_cache_race,
+    ProxyVariables => proxy_variables,
 }

@@ -14,6 +14,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "rebuild for the oldest CPU in the partition, or select newer nodes with --constraint",
     admin: "give nodes CPU-generation features, and build shared software for the oldest generation",
     confirm: "srun --label grep -m1 '^flags' /proc/cpuinfo",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -26,5 +27,5 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("instructions are not supported by this CPU"),
     Signature::cause("instructions, but these aren't available on your machine"),
     // SIGILL, as the shell, Slurm, the launchers and the run-time libraries report it
-    Signature::symptom("Illegal instruction").unless("an illegal instruction was encountered"),
+    Signature::symptom("Illegal instruction").unless(&["an illegal instruction was encountered"]),
 ];

@@ -14,6 +14,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "exclude the node, or accept slower transfers with NCCL_P2P_DISABLE=1 and NCCL_NET_GDR_LEVEL=0",
     admin: "start the fabric manager that matches the driver; on bare metal turn off ACS and set iommu=pt",
     confirm: "systemctl is-active nvidia-fabricmanager; sudo lspci -vvv | grep 'ACSCtl:.*SrcValid+'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[

@@ -13,6 +13,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "relink with the GPU transport library; for CPU-only code set MPICH_GPU_SUPPORT_ENABLED=0 or its equivalent",
     admin: "turn on GPU-aware MPI only in GPU modules, and offer a build for nodes without GPUs",
     confirm: "env | grep -E 'MPICH_GPU|ENABLE_GPU'; ldd ./program | grep -E 'gtl|cuda|hip'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -28,9 +29,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("The user requested CUDA support with the"),
     Signature::cause("You requested to run with CUDA GPU Direct RDMA support but"),
     Signature::warning("The library attempted to open the following supporting CUDA libraries")
-        .unless("Hello world from"),
+        .unless(&["Hello world from"]),
     // UCX and PSM2
-    Signature::symptom("UCX ERROR*no CUDA-capable device is detected").unless("Hello world from"),
+    Signature::symptom("UCX ERROR*no CUDA-capable device is detected")
+        .unless(&["Hello world from"]),
     Signature::symptom("Unable to open libcuda.so"),
     // Programs that test for GPU-aware MPI
     Signature::symptom("MPI is not CUDA-aware"),

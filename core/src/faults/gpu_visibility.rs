@@ -14,6 +14,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "request --gpus-per-node with --gpu-bind=none, and choose each rank's device by its local rank",
     admin: "check gres.conf and any default GPU binding, and document per-node requests for NCCL jobs",
     confirm: "srun --label nvidia-smi -L",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -27,7 +28,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("invalid device ordinal"),
     // Open MPI, MPICH, Cray MPICH and UCX
     Signature::symptom("cuIpcOpenMemHandle failed")
-        .unless("cuIpcOpenMemHandle return value: 2 address"),
+        .unless(&["cuIpcOpenMemHandle return value: 2 address"]),
     Signature::symptom("cuIpcOpenMemHandle: invalid"),
     Signature::symptom("cuIpcOpenMemHandle: CUDA_ERROR_INVALID"),
     Signature::symptom("cuIpcOpenMemHandle(*failed: invalid"),

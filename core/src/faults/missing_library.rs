@@ -2,7 +2,7 @@
 
 use super::catalogue::Manual;
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "A library or launcher is missing on the compute node",
@@ -14,13 +14,18 @@ pub(super) const MANUAL: Manual = Manual {
     user: "load the build's modules in the job script and export PATH and LD_LIBRARY_PATH to the tasks",
     admin: "install the package in the compute image, or put it on a file system that every node mounts",
     confirm: "srun --label ldd ./program | grep 'not found'",
+    by_stack: &[],
 };
+
+const LOADER: Form = Form::new("{node} lacks {library}, or it is not on the library path there")
+    .located_by(&["error: {node}: task* Exited with exit code 127"]);
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // The dynamic loader: glibc, musl, macOS
     Signature::cause(
         "error while loading shared libraries: {library}: cannot open shared object file",
-    ),
+    )
+    .means(&LOADER),
     Signature::symptom("error while loading shared libraries"),
     Signature::symptom("Error loading shared library {library}: No such file"),
     Signature::symptom("Library not loaded: {library}"),
@@ -50,9 +55,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("unable to locate a usable \"srun\" command"),
     // Open MPI's transport plugins, which are optional unless asked for
     Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
-        .with("Framework: pml Component: ucx"),
+        .with(&["Framework: pml Component: ucx"]),
     Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
-        .with("PML ucx cannot be selected"),
+        .with(&["PML ucx cannot be selected"]),
     Signature::warning("unable to open mca_pml_ucx: {library}: cannot open shared object file"),
     Signature::warning("libibverbs.so.1: cannot open shared object file"),
     Signature::warning("libucp.so.0: cannot open shared object file"),

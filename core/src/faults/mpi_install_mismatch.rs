@@ -14,15 +14,17 @@ pub(super) const MANUAL: Manual = Manual {
     user: "load only the MPI that built the program, and call its mpirun by full path",
     admin: "give every node the same MPI at the same path, and rebuild it after a major Slurm upgrade",
     confirm: "srun --label sh -c 'command -v mpirun; ldd ./program | grep libmpi'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 2 to 5 and PRRTE
     Signature::cause("detected a mismatch in versions between two processes"),
     Signature::cause("only supports running exactly the same version"),
-    Signature::symptom("Data unpack would read past end of buffer").unless("show_help.c at line"),
+    Signature::symptom("Data unpack would read past end of buffer")
+        .unless(&["show_help.c at line"]),
     Signature::symptom("ORTE_ERROR_LOG: Data unpack had inadequate space")
-        .unless("show_help.c at line"),
+        .unless(&["show_help.c at line"]),
     Signature::symptom("ORTE_ERROR_LOG: Pack data mismatch"),
     Signature::symptom("ORTE_ERROR_LOG: Data unpack failed"),
     Signature::symptom("compression support enabled on one node and not enabled on another"),

@@ -14,6 +14,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "name an interface that is up on every node, or report the node pair to the administrator",
     admin: "allow all TCP ports between compute nodes and to submit hosts, and check their routes and IPv6 setting",
     confirm: "srun --label sh -c 'ip -brief address; systemctl is-active firewalld ufw nftables'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -34,8 +35,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("client socket has failed to connect to*No route to host"),
     // An address family that the kernel lacks; PyTorch only warns and tries the next
     Signature::symptom("Address family not supported by protocol")
-        .unless("socket cannot be initialized on")
-        .unless("socket has failed to"),
+        .unless(&["socket cannot be initialized on", "socket has failed to"]),
     // Slurm
     Signature::symptom("Task launch for {_} failed on node {node}: No route to host"),
     Signature::symptom("connect io: No route to host"),

@@ -14,6 +14,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "try PMIX_MCA_gds=hash, or PMIX_MCA_psec=native if munge is named and the site allows it",
     admin: "install the libpmix that Slurm was built for on every node, and build MPI against the same one",
     confirm: "srun --mpi=pmix -n1 env | grep -E '^PMIX_(VERSION|SECURITY_MODE|GDS_MODULE)='",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -26,15 +27,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("pmix_psec_base_open failed"),
     Signature::cause("pmix_psec_base_select failed"),
     Signature::cause("Framework: psec")
-        .with("An error occurred in MPI_Init")
-        .with("Component: munge"),
-    Signature::cause("Framework: psec").with("direct launched using"),
-    Signature::warning("Component: munge")
-        .unless("Avg bus bandwidth")
-        .unless("Hello world from"),
+        .with(&["An error occurred in MPI_Init", "Component: munge"]),
+    Signature::cause("Framework: psec").with(&["direct launched using"]),
+    Signature::warning("Component: munge").unless(&["Avg bus bandwidth", "Hello world from"]),
     Signature::cause("pmix_gds_base_open failed"),
     Signature::symptom("Framework: gds Component:"),
-    Signature::symptom("PMIX stopped checking at the first component").unless("Component: munge"),
+    Signature::symptom("PMIX stopped checking at the first component")
+        .unless(&["Component: munge"]),
     Signature::symptom("psec: munge failed to create credential"),
     Signature::symptom("PMIX ERROR: INVALID-CREDENTIAL"),
     Signature::symptom("PMIX_ERR_INVALID_CRED"),
@@ -42,11 +41,11 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("unable to find any usable plugins for the PSEC"),
     Signature::symptom("unable to find any usable plugins for the GDS"),
     // PMIx 2 to 5: a data store that client and server cannot share
-    Signature::symptom("gds_ds12_lock_pthread.c at line").unless("No space left on device"),
-    Signature::symptom("gds_ds21_lock_pthread.c at line").unless("No space left on device"),
-    Signature::symptom("gds_dstore.c at line").unless("No space left on device"),
-    Signature::symptom("gds_shmem2.c at line").unless("No space left on device"),
-    Signature::symptom("gds_shmem.c at line").unless("No space left on device"),
+    Signature::symptom("gds_ds12_lock_pthread.c at line").unless(&["No space left on device"]),
+    Signature::symptom("gds_ds21_lock_pthread.c at line").unless(&["No space left on device"]),
+    Signature::symptom("gds_dstore.c at line").unless(&["No space left on device"]),
+    Signature::symptom("gds_shmem2.c at line").unless(&["No space left on device"]),
+    Signature::symptom("gds_shmem.c at line").unless(&["No space left on device"]),
     // PMIx: messages in another version's format
     Signature::symptom("PMIX ERROR: UNPACK-PAST-END"),
     Signature::symptom("PMIX ERROR: UNPACK-INADEQUATE-SPACE"),

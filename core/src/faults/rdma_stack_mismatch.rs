@@ -14,6 +14,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "rebuild UCX and MPI on a compute node, or use the site's own modules",
     admin: "install one OFED or rdma-core release, with its provider libraries, on login and compute nodes",
     confirm: "srun --label sh -c 'ls /sys/class/infiniband; ibv_devices; ucx_info -d | grep Device:'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[

@@ -14,6 +14,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "pass --network=single_node_vni to sbatch and srun, adding job_vni when mpirun starts the ranks",
     admin: "enable single_node_vni and job_vni in SwitchParameters",
     confirm: "srun -N1 -n1 printenv SLINGSHOT_VNIS",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -24,7 +25,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("VNI not found in SLINGSHOT_VNIS"),
     Signature::warning("SLINGSHOT_VNIS not found"),
     // Open MPI, MPICH, GASNet and NCCL, opening a libfabric domain
-    Signature::symptom("OFI Libfabric library call (fi_domain)").with("Function not implemented"),
+    Signature::symptom("OFI Libfabric library call (fi_domain)")
+        .with(&["Function not implemented"]),
     Signature::symptom("fi_domain failed*Function not implemented"),
     Signature::symptom("fi_domain() failed*Function not implemented"),
     Signature::symptom("OFI fi_open domain failed*Function not implemented"),

@@ -56,6 +56,14 @@ fault_ids! {
     SlingshotVniMissing = "slingshot-vni-missing",
     GpuVisibility = "gpu-visibility",
     CpuIsaMismatch = "cpu-isa-mismatch",
+    RendezvousFailure = "rendezvous-failure",
+    TaskLayoutMismatch = "task-layout-mismatch",
+    StepExceedsAllocation = "step-exceeds-allocation",
+    PathUnusable = "path-unusable",
+    ContainerLaunch = "container-launch",
+    NodeMismatch = "node-mismatch",
+    SharedCacheRace = "shared-cache-race",
+    ProxyVariables = "proxy-variables",
 }
 
 impl fmt::Display for FaultId {

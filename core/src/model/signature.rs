@@ -7,15 +7,16 @@ pub enum Strength {
     Warning,
     /// A failure that usually means this fault.
     Symptom,
-    /// The message states the fault.
+    /// The message states the fault. Only such a message is told to a user who did not ask.
     Cause,
 }
 
 /// A message, as a pattern.
 ///
-/// A pattern is literal text that ignores ASCII case. Any run of white space matches any other, line breaks
-/// included. `*` is a gap of up to 160 bytes, and `{name}` captures one word as a value to show (`{node}` names the
-/// faulty node, `{_}` shows nothing). `**` and `{{` are literal. Each pattern needs one literal stretch of 15
+/// A pattern is literal text that ignores ASCII case. Any run of white space matches any other,
+/// line breaks included. `*` is a gap of up to 160 bytes, and `{name}` captures one word as a value
+/// to show (`{node}` names the faulty node, `{_}` shows nothing). `**` and `{{` are literal. A
+/// number at the end does not match a longer one. Each pattern needs one literal stretch of 15
 /// bytes, which lets the reader skip through a log.
 #[derive(Clone, Copy, Debug)]
 pub struct Signature {
@@ -23,11 +24,14 @@ pub struct Signature {
     pub strength: Strength,
     /// The message.
     pub pattern: &'static str,
-    /// Other patterns, and how many there are. The loader relocates these tables at each start, so they are short.
-    conditions: [&'static str; 8],
-    count: u8,
-    /// A bit for each condition that must not occur.
-    negated: u8,
+    /// Patterns that must all occur somewhere in the log too.
+    pub required: &'static [&'static str],
+    /// Patterns of which none may occur in the log.
+    pub forbidden: &'static [&'static str],
+    /// The ranks that are left print it too, when one has died of an error of its own.
+    pub may_be_aftermath: bool,
+    /// The form of the fault, where the message tells more than the manual.
+    pub form: Option<&'static Form>,
 }
 
 impl Signature {
@@ -35,51 +39,96 @@ impl Signature {
         Self {
             strength,
             pattern,
-            conditions: [""; 8],
-            count: 0,
-            negated: 0,
+            required: &[],
+            forbidden: &[],
+            may_be_aftermath: false,
+            form: None,
         }
     }
 
-    /// Patterns that must all occur somewhere in the log too.
-    pub fn required(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.select(!self.negated)
-    }
-
-    /// Patterns of which none may occur in the log.
-    pub fn forbidden(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.select(self.negated)
-    }
-
-    fn select(&self, bits: u8) -> impl Iterator<Item = &'static str> + use<> {
-        (0..self.count)
-            .zip(self.conditions)
-            .filter(move |(index, _)| bits >> index & 1 == 1)
-            .map(|(_, pattern)| pattern)
-    }
-
-    pub(crate) const fn cause(pattern: &'static str) -> Self {
+    /// A message that states the fault.
+    pub const fn cause(pattern: &'static str) -> Self {
         Self::new(Strength::Cause, pattern)
     }
 
-    pub(crate) const fn symptom(pattern: &'static str) -> Self {
+    /// A failure that usually means the fault.
+    pub const fn symptom(pattern: &'static str) -> Self {
         Self::new(Strength::Symptom, pattern)
     }
 
-    pub(crate) const fn warning(pattern: &'static str) -> Self {
+    /// A message that jobs often outlive.
+    pub const fn warning(pattern: &'static str) -> Self {
         Self::new(Strength::Warning, pattern)
     }
 
-    // Only ever evaluated in constants, where one pattern too many fails the build.
-    #[allow(clippy::indexing_slicing)]
-    pub(crate) const fn with(mut self, pattern: &'static str) -> Self {
-        self.conditions[self.count as usize] = pattern;
-        self.count += 1;
+    pub(crate) const fn with(mut self, patterns: &'static [&'static str]) -> Self {
+        assert!(self.required.is_empty(), "give them in one list");
+        self.required = patterns;
         self
     }
 
-    pub(crate) const fn unless(mut self, pattern: &'static str) -> Self {
-        self.negated |= 1 << self.count;
-        self.with(pattern)
+    pub(crate) const fn unless(mut self, patterns: &'static [&'static str]) -> Self {
+        assert!(self.forbidden.is_empty(), "give them in one list");
+        self.forbidden = patterns;
+        self
+    }
+
+    pub(crate) const fn or_aftermath(mut self) -> Self {
+        self.may_be_aftermath = true;
+        self
+    }
+
+    pub(crate) const fn means(mut self, form: &'static Form) -> Self {
+        self.form = Some(form);
+        self
+    }
+}
+
+/// One form of a fault, with words and cures of its own. What it leaves out is the manual's.
+///
+/// In its texts, `{name}` stands for a value that a signature captured.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    /// The cause, in one line.
+    pub says: &'static str,
+    /// What the user can do.
+    pub user: Option<&'static str>,
+    /// What the administrator can do.
+    pub admin: Option<&'static str>,
+    /// A command that would confirm it.
+    pub confirm: Option<&'static str>,
+    /// Patterns that name the node, where the message itself does not.
+    pub locators: &'static [&'static str],
+}
+
+impl Form {
+    pub(crate) const fn new(says: &'static str) -> Self {
+        Self {
+            says,
+            user: None,
+            admin: None,
+            confirm: None,
+            locators: &[],
+        }
+    }
+
+    pub(crate) const fn user(mut self, cure: &'static str) -> Self {
+        self.user = Some(cure);
+        self
+    }
+
+    pub(crate) const fn admin(mut self, cure: &'static str) -> Self {
+        self.admin = Some(cure);
+        self
+    }
+
+    pub(crate) const fn confirm(mut self, command: &'static str) -> Self {
+        self.confirm = Some(command);
+        self
+    }
+
+    pub(crate) const fn located_by(mut self, patterns: &'static [&'static str]) -> Self {
+        self.locators = patterns;
+        self
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ucx_check_core::FaultId;
-use ucx_check_core::internal::catalogue::Strength;
+use ucx_check_core::internal::catalogue::Signature;
 
 use super::endings::Ending;
 use super::index::Index;
@@ -15,10 +15,11 @@ const RECORD: &str = "ucx-check: job={job} step={_} uid={_} node={node} mode={mo
 /// A signature, with its patterns as indices.
 pub struct Rule {
     pub fault: FaultId,
-    pub strength: Strength,
+    pub signature: Signature,
     pub pattern: usize,
     pub with: Vec<usize>,
     pub unless: Vec<usize>,
+    pub locators: Vec<usize>,
 }
 
 pub struct Catalogue {
@@ -41,22 +42,35 @@ impl Default for Catalogue {
         };
         let mut rules = Vec::new();
         for &fault in FaultId::ALL {
-            for (verb, strength) in [("refused", Strength::Cause), ("warning", Strength::Warning)] {
+            for (verb, signature) in [
+                ("refused", Signature::cause("")),
+                ("warning", Signature::warning("")),
+            ] {
                 let pattern = add(&format!("ucx-check: {{node}}: {verb} [{fault}]:"));
                 rules.push(Rule {
                     fault,
-                    strength,
+                    signature,
                     pattern,
                     with: vec![],
                     unless: vec![],
+                    locators: vec![],
                 });
             }
-            rules.extend(fault.signatures().iter().map(|signature| Rule {
-                fault,
-                strength: signature.strength,
-                pattern: add(signature.pattern),
-                with: signature.required().map(&mut add).collect(),
-                unless: signature.forbidden().map(&mut add).collect(),
+            rules.extend(fault.signatures().iter().map(|signature| {
+                Rule {
+                    fault,
+                    signature: *signature,
+                    pattern: add(signature.pattern),
+                    with: signature.required.iter().copied().map(&mut add).collect(),
+                    unless: signature.forbidden.iter().copied().map(&mut add).collect(),
+                    locators: signature
+                        .form
+                        .iter()
+                        .flat_map(|form| form.locators)
+                        .copied()
+                        .map(&mut add)
+                        .collect(),
+                }
             }));
         }
         let sources = Ending::ALL

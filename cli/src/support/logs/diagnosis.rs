@@ -44,11 +44,16 @@ pub fn diagnose<'t>(catalogue: &Catalogue, tally: &'t Tally) -> Diagnosis<'t> {
         .filter_map(|rule| Some((rule, tally.of(rule.pattern)?)))
         .collect();
     matched.retain(|(rule, hits)| {
-        ending.is_none_or(|(ending, end)| explains(rule.strength, hits, ending, end))
+        ending.is_none_or(|(ending, end)| explains(rule.signature.strength, hits, ending, end))
     });
     // Of two signatures for one message, the one that asks for more knows better.
-    matched
-        .sort_by_key(|(rule, hits)| (Reverse(rule.strength), hits.first, Reverse(rule.with.len())));
+    matched.sort_by_key(|(rule, hits)| {
+        (
+            Reverse(rule.signature.strength),
+            hits.first,
+            Reverse(rule.with.len()),
+        )
+    });
 
     let mut suspects: Vec<Suspect<'t>> = Vec::new();
     for (rule, hits) in matched {
@@ -59,10 +64,10 @@ pub fn diagnose<'t>(catalogue: &Catalogue, tally: &'t Tally) -> Diagnosis<'t> {
         {
             Some(suspect) => suspect.hits.push(hits),
             // Behind the first, a symptom is more often its consequence than a second fault.
-            None if is_first || rule.strength == Strength::Cause => {
+            None if is_first || rule.signature.strength == Strength::Cause => {
                 suspects.push(Suspect {
                     fault: rule.fault,
-                    strength: rule.strength,
+                    strength: rule.signature.strength,
                     hits: vec![hits],
                 });
             }

@@ -14,7 +14,8 @@ pub mod tally;
 use std::io;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use ucx_check_core::FaultId;
+use ucx_check_core::internal::catalogue::Strength;
+use ucx_check_core::{FaultId, Finding, Remedy, Severity};
 
 use catalogue::Catalogue;
 use diagnosis::diagnose;
@@ -78,4 +79,41 @@ pub fn likely_fault(log: &[u8]) -> Option<FaultId> {
         .suspects
         .first()
         .map(|suspect| suspect.fault)
+}
+
+/// The findings that are sure enough to print unasked, the likeliest first, from one job's logs.
+pub fn sure_findings(logs: &[&[u8]]) -> Vec<Finding> {
+    let mut reading = Reading::new(1);
+    for (file, log) in logs.iter().enumerate() {
+        let lines = log.split_inclusive(|&byte| byte == b'\n');
+        let theirs = lines.filter(|line| memchr::memmem::find(line, b"ucx-check: ").is_none());
+        let text: Vec<u8> = theirs.flatten().copied().collect();
+        reading.read(file, Box::new(text.as_slice()));
+    }
+    let tally = reading.tally();
+    let mut findings = Vec::new();
+    for suspect in diagnose(&CATALOGUE, &tally).suspects.iter().take(2) {
+        if suspect.strength != Strength::Cause {
+            continue;
+        }
+        let manual = suspect.fault.manual();
+        let mut message = manual.title.to_owned();
+        for (name, value) in suspect
+            .hits
+            .iter()
+            .take(1)
+            .flat_map(|hits| &hits.evidence.values)
+        {
+            message += &format!(" ({name}: {value})");
+        }
+        let remedy = Remedy::new(manual.user, manual.admin);
+        findings.push(Finding::new(
+            suspect.fault,
+            Severity::Error,
+            manual.scope,
+            message,
+            remedy,
+        ));
+    }
+    findings
 }

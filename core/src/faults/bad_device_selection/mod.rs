@@ -16,27 +16,28 @@ pub(super) const MANUAL: Manual = Manual {
     user: "unset the list, or name a device that every node has",
     admin: "correct the list if a module file or a site parameter file sets it",
     confirm: "srun --label sh -c 'ip -br addr; ls /sys/class/infiniband'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // UCX 1.8 to 1.22
     Signature::cause("network device '{device}' is not available")
-        .with("no active messages transport"),
+        .with(&["no active messages transport"]),
     Signature::cause("network device '{device}' is not available")
-        .with("no usable transports/devices"),
+        .with(&["no usable transports/devices"]),
     Signature::cause("network devices {device} are not available")
-        .with("no active messages transport"),
+        .with(&["no active messages transport"]),
     Signature::cause("network devices {device} are not available")
-        .with("no usable transports/devices"),
+        .with(&["no usable transports/devices"]),
     Signature::symptom("network device '{device}' is not available")
-        .with("Destination is unreachable"),
-    Signature::symptom("network device '{device}' is not available").with("cannot be selected"),
+        .with(&["Destination is unreachable"]),
+    Signature::symptom("network device '{device}' is not available").with(&["cannot be selected"]),
     Signature::symptom("network device '{device}' is not available")
-        .with("An error occurred in MPI_Init"),
+        .with(&["An error occurred in MPI_Init"]),
     Signature::warning("network device '{device}' is not available"),
     Signature::warning("network devices {device} are not available"),
     Signature::cause("UCX WARN device '{device}' is not available")
-        .with("no active messages transport"),
+        .with(&["no active messages transport"]),
     Signature::warning("UCX WARN device '{device}' is not available"),
     Signature::cause("The device lists are empty"),
     // Open MPI 1.x to 5
@@ -44,9 +45,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("The specified list of networks to be excluded"),
     Signature::cause("Both TCP interface include and exclude lists were specified"),
     Signature::cause("Two mutually-exclusive MCA variables were specified")
-        .with("btl_tcp_if_include"),
+        .with(&["btl_tcp_if_include"]),
     Signature::cause("An invalid value was given for btl_tcp_if_")
-        .with("unable to reach each other"),
+        .with(&["unable to reach each other"]),
     Signature::symptom("An invalid value was given for btl_tcp_if_"),
     Signature::symptom("An invalid value was given for oob_tcp_if_"),
     Signature::symptom("An invalid value was given for if_include"),
@@ -61,7 +62,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("NET/Socket : no interface found"),
     Signature::symptom("NET/IB : No IP interface found"),
     Signature::symptom("No usable listening interface found"),
-    Signature::symptom("is neither AF_INET(").with("NCCL_SOCKET_IFNAME set"),
+    Signature::symptom("is neither AF_INET(").with(&["NCCL_SOCKET_IFNAME set"]),
     Signature::cause(", verify NCCL_OOB_NET_IFNAME"),
     Signature::cause("Attempted to connect incompatible devices"),
     Signature::cause("Attempted to merge incompatible devices"),

@@ -15,16 +15,17 @@ pub(super) const MANUAL: Manual = Manual {
     user: "unset UCX_TLS, FI_PROVIDER, I_MPI_FABRICS or OMPI_MCA_pml, or choose a transport that the node has",
     admin: "correct the choice if a module file or a site parameter file makes it",
     confirm: "srun sh -c 'ucx_info -d | grep Transport; fi_info -l'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // UCX 1.8 to 1.22
-    Signature::cause("no usable transports/devices").unless("UCX WARN network device"),
+    Signature::cause("no usable transports/devices").unless(&["UCX WARN network device"]),
     Signature::cause("The TLs list is empty"),
     Signature::cause("UCX WARN transport '{transport}' is not available")
-        .with("no active messages transport")
-        .unless("UCX WARN network device"),
-    Signature::symptom("no active messages transport").unless("UCX WARN network device"),
+        .with(&["no active messages transport"])
+        .unless(&["UCX WARN network device"]),
+    Signature::symptom("no active messages transport").unless(&["UCX WARN network device"]),
     Signature::symptom("no auxiliary transport to"),
     Signature::symptom("no remote registered memory access transport to"),
     Signature::warning("UCX WARN transport '{transport}' is not available"),
@@ -34,7 +35,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom(": Failed to get {device} (unit {_} cpu set"),
     Signature::symptom("Failed to modify UD QP to INIT on {device}:"),
     Signature::symptom("Failed to modify UD QP to RTR on {device}:"),
-    Signature::symptom("Unable to create UD QP on {device}:").unless("Cannot allocate memory"),
+    Signature::symptom("Unable to create UD QP on {device}:").unless(&["Cannot allocate memory"]),
     Signature::symptom("Trying to connect to a HFI (subnet id"),
     // Open MPI 1.x to 5
     Signature::symptom("PML {transport} cannot be selected"),
@@ -42,27 +43,32 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Framework: pml Component: {transport}"),
     Signature::symptom("Framework: mtl Component: {transport}"),
     Signature::symptom("Framework: btl Component: {transport}"),
-    Signature::symptom("Open MPI failed an OFI Libfabric library call")
-        .unless("Function not implemented")
-        .unless("Cannot allocate memory")
-        .unless("No space left on device")
-        .unless("PSM2 can't open hfi unit"),
-    Signature::symptom("At least one pair of MPI processes are unable to reach each other")
-        .unless("BTLs attempted:*tcp")
-        .unless("An invalid value was given for btl_tcp_if"),
+    Signature::symptom("Open MPI failed an OFI Libfabric library call").unless(&[
+        "Function not implemented",
+        "Cannot allocate memory",
+        "No space left on device",
+        "PSM2 can't open hfi unit",
+    ]),
+    Signature::symptom("At least one pair of MPI processes are unable to reach each other").unless(
+        &[
+            "BTLs attempted:*tcp",
+            "An invalid value was given for btl_tcp_if",
+        ],
+    ),
     Signature::symptom("the \"sm\" BTL is no longer available"),
     // MPICH and Intel MPI over libfabric
     Signature::symptom("OFI addrinfo() failed"),
     Signature::symptom("OFI fi_getinfo() failed"),
     Signature::symptom("No valid libfabric provider"),
     Signature::symptom("OFI Provider name does not match"),
-    Signature::symptom("OFI get address vector map failed").unless("UCX WARN network device"),
-    Signature::symptom("OFI endpoint open failed")
-        .unless("Cannot allocate memory")
-        .unless("Device or resource busy")
-        .unless("No space left on device")
-        .unless("Address family not supported")
-        .unless("PSM2 can't open hfi unit"),
+    Signature::symptom("OFI get address vector map failed").unless(&["UCX WARN network device"]),
+    Signature::symptom("OFI endpoint open failed").unless(&[
+        "Cannot allocate memory",
+        "Device or resource busy",
+        "No space left on device",
+        "Address family not supported",
+        "PSM2 can't open hfi unit",
+    ]),
     Signature::symptom("fabric is not available and fallback fabric is not enabled"),
     Signature::warning("fabric is unknown or has been removed from the product"),
     // NCCL and its libfabric plugin

@@ -15,13 +15,15 @@ pub(super) const MANUAL: Manual = Manual {
     user: "exclude the node, and tell the administrator",
     admin: "check the cable, the switch port, the driver and the subnet manager",
     confirm: "srun --label sh -c 'grep . /sys/class/infiniband/*/ports/*/state'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 4.x, openib
     Signature::warning("but there are no active ports detected"),
     Signature::warning("help-mpi-btl-openib.txt / no active ports found"),
-    Signature::symptom("but there are no active ports detected").with("unable to reach each other"),
+    Signature::symptom("but there are no active ports detected")
+        .with(&["unable to reach each other"]),
     // PSM, PSM2 and psm3
     Signature::symptom("PSM2 no hfi units are active"),
     Signature::symptom("PSM3 no nic units are active"),
@@ -35,8 +37,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning("IB Async event on {device}: port error"),
     // MVAPICH and the verbs tools
     Signature::symptom("No active HCAs found on the system"),
-    Signature::warning("state: PORT_DOWN").unless("state: PORT_ACTIVE"),
-    Signature::warning("State: Down Physical state:").unless("State: Active Physical state:"),
+    Signature::warning("state: PORT_DOWN").unless(&["state: PORT_ACTIVE"]),
+    Signature::warning("State: Down Physical state:").unless(&["State: Active Physical state:"]),
     Signature::warning("State: Initializing Physical state:")
-        .unless("State: Active Physical state:"),
+        .unless(&["State: Active Physical state:"]),
 ];

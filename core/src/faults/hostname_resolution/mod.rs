@@ -15,6 +15,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "give the launcher an interface: HYDRA_IFACE=NAME for mpiexec, or GLOO_SOCKET_IFNAME=NAME for PyTorch; `ip -br addr` lists the names",
     admin: "make every node's host name resolve to its real address on every node",
     confirm: "srun --label getent hosts \"$(hostname)\"",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -25,7 +26,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("unable to get host address for {node}"),
     Signature::symptom("HYD_sock_connect*getaddrinfo returned error"),
     Signature::symptom("getaddrinfo failed*Name or service not known")
-        .unless("slurm_set_addr: Unable"),
+        .unless(&["slurm_set_addr: Unable"]),
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (Connection refused)"),
     Signature::symptom("unable to connect to server localhost"),
     Signature::symptom("unable to connect to server 127.0."),
@@ -43,7 +44,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Gloo connectFullMesh failed*127.0."),
     Signature::symptom("Unable to resolve hostname to a (local) address"),
     Signature::symptom("network addresses of ({node}, {_} cannot be retrieved (gai error")
-        .unless("Address family not supported by protocol"),
+        .unless(&["Address family not supported by protocol"]),
     // Python
     Signature::symptom("socket.gaierror: [Errno"),
     Signature::symptom("socket.herror: [Errno"),

@@ -15,6 +15,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "unset SLURM_CPU_BIND*, SLURM_MEM_PER_*, SLURM_NTASKS and SLURM_NPROCS before sbatch",
     admin: "load ucx-check on the hosts that jobs are submitted from, compute nodes included",
     confirm: "env | grep -E '^SLURM_(CPU_BIND|MEM_PER|NTASKS|NPROCS|CPUS_PER|GPUS|TRES)'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -42,15 +43,12 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom(
         "Unable to create step for job {_} Memory required by task is not available",
     ),
-    Signature::warning(
-        "Unable to create step for job {_} More processors requested than permitted",
-    ),
     Signature::warning("can't run 1 processes on {_} nodes, setting nnodes to 1"),
     // Slurm: a step that waits behind the step that started it
     Signature::warning("step creation temporarily disabled, retrying"),
     Signature::warning("step creation still disabled, retrying"),
     Signature::symptom("step creation still disabled, retrying (Requested nodes are busy)")
-        .with("DUE TO TIME LIMIT"),
+        .with(&["DUE TO TIME LIMIT"]),
     // Slurm: SLURM_EXPORT_ENV=NONE leaves no PATH, even for base utilities
     Signature::symptom("execve(): hostname: No such file or directory"),
     Signature::symptom("execve(): bash: No such file or directory"),

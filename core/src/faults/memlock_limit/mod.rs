@@ -15,6 +15,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "run `ulimit -l hard` before submitting, or pass --propagate=NONE",
     admin: "set LimitMEMLOCK=infinity for slurmd, and PropagateResourceLimitsExcept=MEMLOCK in slurm.conf",
     confirm: "srun bash -c 'ulimit -Sl; ulimit -Hl'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -33,13 +34,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("libibverbs: Warning: RLIMIT_MEMLOCK is {limit} bytes"),
     Signature::symptom("This will severely limit memory registrations"),
     // Open MPI 1.x to 4.x, openib
-    Signature::symptom("memlock limits are set too low").unless("Memlock limit: unlimited"),
+    Signature::symptom("memlock limits are set too low").unless(&["Memlock limit: unlimited"]),
     Signature::symptom("failed to initialize while trying to allocate some locked memory")
-        .unless("Memlock limit: unlimited"),
+        .unless(&["Memlock limit: unlimited"]),
     Signature::symptom("error creating qp errno says Cannot allocate memory")
-        .unless("Memlock limit: unlimited"),
+        .unless(&["Memlock limit: unlimited"]),
     Signature::symptom("error creating cq errno says Cannot allocate memory")
-        .unless("Memlock limit: unlimited"),
+        .unless(&["Memlock limit: unlimited"]),
     // Intel MPI, DAPL and MVAPICH
     Signature::cause("RLIMIT_MEMLOCK too small"),
     Signature::symptom("dapls_ib_mr_register*Cannot allocate memory"),
@@ -61,11 +62,12 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Call to ibv_reg_mr_iova2 failed with error Cannot allocate memory"),
     Signature::symptom("Call to ibv_create_cq failed with error Cannot allocate memory"),
     Signature::symptom("Call to ibv_create_qp failed with error Cannot allocate memory"),
-    Signature::symptom("Call to ibv_reg_mr failed").unless("Call to ibv_reg_mr failed with error"),
+    Signature::symptom("Call to ibv_reg_mr failed")
+        .unless(&["Call to ibv_reg_mr failed with error"]),
     Signature::symptom("Call to ibv_create_cq failed")
-        .unless("Call to ibv_create_cq failed with error"),
+        .unless(&["Call to ibv_create_cq failed with error"]),
     Signature::symptom("Call to ibv_create_qp failed")
-        .unless("Call to ibv_create_qp failed with error"),
+        .unless(&["Call to ibv_create_qp failed with error"]),
     // Slurm, and the shell's own report
     Signature::warning("Can't propagate RLIMIT_MEMLOCK"),
     Signature::warning("max locked memory: cannot modify limit"),

@@ -15,6 +15,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "run fewer ranks on each node, or let Omni-Path share contexts (PSM2_SHAREDCONTEXTS=1)",
     admin: "raise the adapter's limit: rdma.max, hfi1's num_user_contexts, or mlx4's log2_uar_bar_megabytes",
     confirm: "srun --ntasks-per-node=1 rdma resource",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -32,20 +33,23 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("No free contexts could be obtained"),
     Signature::cause("No free InfiniPath contexts available"),
     Signature::symptom("assign_context command failed: No space left on device"),
-    Signature::symptom("PSM2 can't open hfi unit")
-        .unless("failed: Resource temporarily unavailable")
-        .unless("PSM2 no hfi units are")
-        .unless("Network is down")
-        .unless("device failed to appear"),
-    Signature::symptom("PSM2 was unable to open an endpoint")
-        .unless("failed: Resource temporarily unavailable")
-        .unless("PSM2 no hfi units are")
-        .unless("Network is down")
-        .unless("device failed to appear")
-        .unless("Could not detect network connectivity"),
-    Signature::symptom("_context_open: hfi_userinit{_} failed, trying again")
-        .unless("failed: Resource temporarily unavailable")
-        .unless("Network is down"),
+    Signature::symptom("PSM2 can't open hfi unit").unless(&[
+        "failed: Resource temporarily unavailable",
+        "PSM2 no hfi units are",
+        "Network is down",
+        "device failed to appear",
+    ]),
+    Signature::symptom("PSM2 was unable to open an endpoint").unless(&[
+        "failed: Resource temporarily unavailable",
+        "PSM2 no hfi units are",
+        "Network is down",
+        "device failed to appear",
+        "Could not detect network connectivity",
+    ]),
+    Signature::symptom("_context_open: hfi_userinit{_} failed, trying again").unless(&[
+        "failed: Resource temporarily unavailable",
+        "Network is down",
+    ]),
     // libfabric's psm2 and OPX providers
     Signature::symptom("Unable to open a context on HFI unit"),
     Signature::symptom("number of Tx/Rx contexts exceeds limit"),

@@ -16,6 +16,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "raise the limit before submitting: ulimit -n hard (or -u, -s)",
     admin: "raise LimitNOFILE and LimitNPROC for slurmd, and list them in PropagateResourceLimitsExcept",
     confirm: "srun bash -c 'ulimit -Sn -Su -Ss; ulimit -Hn -Hu -Hs'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[

@@ -21,6 +21,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: USER_CURE,
     admin: ADMIN_CURE,
     confirm: "srun -n2 -N1 CONTAINER readlink /proc/self/ns/user /proc/self/ns/pid",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -32,13 +33,15 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("open(file_name=/proc/{_} flags={_} failed: No such file or directory"),
     Signature::symptom("Error returned from open in attach. Permission denied"),
     // Open MPI 2 to 5
-    Signature::symptom("Read -1, expected {_} errno = 1")
-        .unless("Read -1, expected {_} errno = 14")
-        .unless("Read -1, expected {_} errno = 12"),
-    Signature::symptom("Read -1, expected {_} errno =1").unless("Read -1, expected {_} errno =14"),
+    Signature::symptom("Read -1, expected {_} errno = 1").unless(&[
+        "Read -1, expected {_} errno = 14",
+        "Read -1, expected {_} errno = 12",
+    ]),
+    Signature::symptom("Read -1, expected {_} errno =1")
+        .unless(&["Read -1, expected {_} errno =14"]),
     Signature::symptom("Read -1, expected {_} errno = 38"),
     Signature::symptom("Wrote -1, expected {_} errno = 1")
-        .unless("Wrote -1, expected {_} errno = 14"),
+        .unless(&["Wrote -1, expected {_} errno = 14"]),
     Signature::cause("CMA support is not available due to different user namespaces"),
     Signature::warning("not available due to different user namespaces"),
     Signature::warning("due to restrictive ptrace settings"),

@@ -17,51 +17,57 @@ pub(super) const MANUAL: Manual = Manual {
     admin: "build Slurm with PMIx. MpiDefault=pmix suits Open MPI, but aborts an MPICH 5 that was \
         built without PMIx, so set it only where every MPI speaks PMIx",
     confirm: "srun --mpi=list",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // The Intel MPI Benchmarks, run as a world of one
     Signature::symptom("invalid for 1 processes !!"),
     // Open MPI 1.x to 4.x
-    Signature::cause("appears to have been direct launched using")
-        .unless("Framework: psec")
-        .unless("pmix_psec_base_open failed")
-        .unless("gds_ds12_lock_pthread.c")
-        .unless("gds_shmem2.c at line")
-        .unless("PMIX ERROR: UNPACK-"),
-    Signature::cause("OMPI was not built with SLURM")
-        .unless("Framework: psec")
-        .unless("pmix_psec_base_open failed")
-        .unless("gds_ds12_lock_pthread.c")
-        .unless("gds_shmem2.c at line")
-        .unless("PMIX ERROR: UNPACK-"),
+    Signature::cause("appears to have been direct launched using").unless(&[
+        "Framework: psec",
+        "pmix_psec_base_open failed",
+        "gds_ds12_lock_pthread.c",
+        "gds_shmem2.c at line",
+        "PMIX ERROR: UNPACK-",
+    ]),
+    Signature::cause("OMPI was not built with SLURM").unless(&[
+        "Framework: psec",
+        "pmix_psec_base_open failed",
+        "gds_ds12_lock_pthread.c",
+        "gds_shmem2.c at line",
+        "PMIX ERROR: UNPACK-",
+    ]),
     Signature::cause("PMI2_Init failed to intialize"),
     Signature::cause("PMI2_Init failed to initialize"),
     Signature::cause("PMI2_Init was intialized but negative values"),
-    Signature::symptom("OPAL ERROR: Unreachable in file*x_client.c")
-        .unless("PMIX TEMPORARILY UNAVAILABLE")
-        .unless("Framework: psec")
-        .unless("pmix_psec_base_open failed")
-        .unless("gds_ds12_lock_pthread.c")
-        .unless("gds_shmem2.c at line")
-        .unless("PMIX ERROR: UNPACK-"),
-    Signature::symptom("OPAL ERROR: Not initialized in file*x_client.c")
-        .unless("Framework: psec")
-        .unless("pmix_psec_base_open failed")
-        .unless("gds_ds12_lock_pthread.c")
-        .unless("gds_shmem2.c at line")
-        .unless("PMIX ERROR: UNPACK-"),
+    Signature::symptom("OPAL ERROR: Unreachable in file*x_client.c").unless(&[
+        "PMIX TEMPORARILY UNAVAILABLE",
+        "Framework: psec",
+        "pmix_psec_base_open failed",
+        "gds_ds12_lock_pthread.c",
+        "gds_shmem2.c at line",
+        "PMIX ERROR: UNPACK-",
+    ]),
+    Signature::symptom("OPAL ERROR: Not initialized in file*x_client.c").unless(&[
+        "Framework: psec",
+        "pmix_psec_base_open failed",
+        "gds_ds12_lock_pthread.c",
+        "gds_shmem2.c at line",
+        "PMIX ERROR: UNPACK-",
+    ]),
     Signature::symptom("PMI is not initialized"),
     Signature::symptom("PMI_KVS_Get_my_name failed"),
     // Open MPI 5
     Signature::cause("No PMIx server was reachable, but a PMI1/2 was detected"),
     Signature::cause("singletons will be started"),
-    Signature::symptom("Open MPI requires access to a local PMIx server")
-        .unless("Framework: psec")
-        .unless("pmix_psec_base_open failed")
-        .unless("gds_ds12_lock_pthread.c")
-        .unless("gds_shmem2.c at line")
-        .unless("PMIX ERROR: UNPACK-"),
+    Signature::symptom("Open MPI requires access to a local PMIx server").unless(&[
+        "Framework: psec",
+        "pmix_psec_base_open failed",
+        "gds_ds12_lock_pthread.c",
+        "gds_shmem2.c at line",
+        "PMIX ERROR: UNPACK-",
+    ]),
     // MPICH, MVAPICH, Intel MPI, Cray MPICH
     Signature::cause("PMI2_Job_GetId returned"),
     Signature::cause("PMI2_Job_GetId failed"),
@@ -77,8 +83,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("PMI_Get_appnum returned -1"),
     Signature::symptom("PMII_singinit: execv failed"),
     Signature::symptom("This singleton init program attempted to access some feature"),
-    Signature::symptom("write_line error; fd=-1").unless("cmd=abort exitcode"),
-    Signature::symptom("PMIU_write error; fd=-1").unless("cmd=abort exitcode"),
+    Signature::symptom("write_line error; fd=-1").unless(&["cmd=abort exitcode"]),
+    Signature::symptom("PMIU_write error; fd=-1").unless(&["cmd=abort exitcode"]),
     Signature::symptom("_pmi_init returned -1"),
     Signature::symptom("pals_init2() failed"),
     Signature::symptom("pals_get_apid failed"),
@@ -99,7 +105,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // Slurm, asked for an MPI type that it does not have
     Signature::symptom("Couldn't find the specified plugin name for mpi/"),
     Signature::symptom("cannot find mpi plugin for mpi/"),
-    Signature::symptom("--mpi=list for acceptable types").unless("Plugin init() callback failed"),
+    Signature::symptom("--mpi=list for acceptable types")
+        .unless(&["Plugin init() callback failed"]),
     // Every task in a world of one, as MPICH and the usual test programs show it
     Signature::symptom("Invalid rank has value 1 but must be nonnegative and less than 1"),
     Signature::warning("rank 0 out of 1 processors*rank 0 out of 1 processors"),

@@ -15,6 +15,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "exclude the node; in a container, pass /dev/infiniband through",
     admin: "load ib_uverbs and make /dev/infiniband/uverbs* mode 0666, as rdma-core's udev rules do",
     confirm: "srun --label sh -c 'ls /sys/class/infiniband; ls -l /dev/infiniband; ibv_devinfo -l'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -33,23 +34,22 @@ pub(super) const SIGNATURES: &[Signature] = &[
     ),
     // NCCL and RCCL
     Signature::symptom("Call to ibv_open_device failed")
-        .unless("Cannot allocate memory")
-        .unless("NET/IB : Using ["),
+        .unless(&["Cannot allocate memory", "NET/IB : Using ["]),
     Signature::symptom("NET/IB : Unable to open device {device}")
-        .unless("Cannot allocate memory")
-        .unless("NET/IB : Using ["),
-    Signature::symptom("NET/IB : No device found").with("Failed to initialize any NET plugin"),
+        .unless(&["Cannot allocate memory", "NET/IB : Using ["]),
+    Signature::symptom("NET/IB : No device found").with(&["Failed to initialize any NET plugin"]),
     Signature::symptom("NET/IB : No device found")
-        .with("NET/IB : Using [")
-        .unless("NCCL_IB_HCA set to"),
-    Signature::warning("NET/IB : No device found")
-        .unless("NCCL_IB_HCA set to")
-        .unless("Failed to open libibverbs")
-        .unless("libibverbs: Warning")
-        .unless("NCCL WARN Connect to")
-        .unless("socketStartConnect")
-        .unless("NCCL WARN Cuda failure")
-        .unless("NET/OFI Selected Provider"),
+        .with(&["NET/IB : Using ["])
+        .unless(&["NCCL_IB_HCA set to"]),
+    Signature::warning("NET/IB : No device found").unless(&[
+        "NCCL_IB_HCA set to",
+        "Failed to open libibverbs",
+        "libibverbs: Warning",
+        "NCCL WARN Connect to",
+        "socketStartConnect",
+        "NCCL WARN Cuda failure",
+        "NET/OFI Selected Provider",
+    ]),
     // rdma-core and its tools
     Signature::symptom("/dev/infiniband/uverbs{_} Permission denied"),
     Signature::symptom("/dev/infiniband/uverbs{_} Operation not permitted"),
@@ -59,5 +59,5 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning("No IB devices found"),
     // PSM2
     Signature::symptom("hfi_wait_for_device: The {device} device failed to appear")
-        .unless("Hello world from"),
+        .unless(&["Hello world from"]),
 ];

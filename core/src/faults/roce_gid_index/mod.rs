@@ -16,6 +16,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "unset UCX_IB_GID_INDEX and NCCL_IB_GID_INDEX, or give the index of the RoCE v2 entry with the node's address",
     admin: "give every node the same addresses in the same order on its RoCE interface",
     confirm: "srun --label sh -c 'grep -rs . /sys/class/infiniband/*/ports/*/gid_attrs/types'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -30,11 +31,11 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Call to ibv_modify_qp failed with {_} Cannot assign requested address"),
     Signature::symptom("Call to ibv_modify_qp failed*local GID index {index}, local GID ::,"),
     Signature::symptom("Call to ibv_modify_qp failed")
-        .with("NCCL_IB_GID_INDEX set by environment to {index}"),
+        .with(&["NCCL_IB_GID_INDEX set by environment to {index}"]),
     Signature::symptom("with error 12, opcode*localGid fe80:"),
     Signature::symptom("status=12 opcode=*localGid fe80:"),
     Signature::symptom("IBV_WC_RETRY_EXC_ERR*localGid fe80:"),
-    Signature::symptom("with error 12, opcode*vendor err 129").with("NET/IB : Using [*/RoCE"),
+    Signature::symptom("with error 12, opcode*vendor err 129").with(&["NET/IB : Using [*/RoCE"]),
     Signature::symptom("read failed in ncclIbRoceGetVersionNum"),
     // UCX 1.8 to 1.22
     Signature::symptom("UCX ERROR Invalid gid[{index}] on {device}"),

@@ -16,6 +16,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "set UCX_POSIX_DIR=/tmp, or exclude the node",
     admin: "mount a tmpfs on /dev/shm with mode 1777, and set RemoveIPC=no in logind.conf",
     confirm: "srun --label sh -c 'ls -ld /dev/shm; mktemp -p /dev/shm | xargs rm'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -25,14 +26,14 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("shm_open(file_name={path} flags={_} failed: Function not implemented"),
     Signature::symptom("shm_open(file_name={path} flags={_} failed: No such file or directory"),
     Signature::symptom("using md posix for mm_recv_fifo: Shared memory error")
-        .unless("Too many open files"),
+        .unless(&["Too many open files"]),
     // Open MPI 1.x to 5
     Signature::cause("System call: open(2) {_} Error: Permission denied")
-        .with("A system call failed during shared memory initialization")
-        .unless("System call: open(2) /tmp"),
+        .with(&["A system call failed during shared memory initialization"])
+        .unless(&["System call: open(2) /tmp"]),
     Signature::cause("System call: open(2) {_} Error: Read-only file system")
-        .with("A system call failed during shared memory initialization")
-        .unless("System call: open(2) /tmp"),
+        .with(&["A system call failed during shared memory initialization"])
+        .unless(&["System call: open(2) /tmp"]),
     Signature::symptom("System call: open(2) /dev/shm/"),
     Signature::symptom("System call: unlink(2) /dev/shm/"),
     Signature::symptom("System call: shm_open(2)"),
@@ -51,7 +52,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("<warn> shm_open error"),
     // NCCL and RCCL; a size of 0 comes from a library bug
     Signature::symptom("Error while attaching to shared memory segment")
-        .unless("(size 0), error: No such file"),
+        .unless(&["(size 0), error: No such file"]),
     Signature::symptom("Call to shm_open failed"),
     Signature::cause("Error while creating shared memory segment*error: Permission denied"),
     Signature::cause("Error while creating shared memory segment*error: Read-only file system"),

@@ -17,6 +17,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: "exclude the node, and tell the administrator",
     admin: "make node names resolve on every host, or set NodeAddr as each node boots; use one ClusterName everywhere",
     confirm: "scontrol show node NODE | grep NodeAddr; getent ahostsv4 NODE",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -27,12 +28,12 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("slurm_get_port: Address family '0' not supported"),
     Signature::cause("Error connecting, bad data: family = 0"),
     Signature::symptom("failed on node {node}: Communication connection failure")
-        .with("Address family '0' not supported"),
+        .with(&["Address family '0' not supported"]),
     Signature::symptom("failed on node {node}: Can't find an address"),
     Signature::symptom("slurm_set_addr: Unable to resolve \"{node}\"")
-        .unless("Unable to establish control machine address"),
+        .unless(&["Unable to establish control machine address"]),
     Signature::symptom("srun: error: Unable to resolve \"{node}\"")
-        .unless("Unable to establish control machine address"),
+        .unless(&["Unable to establish control machine address"]),
     Signature::symptom("Unable to determine this slurmd's NodeName"),
     // Open MPI and PRRTE, when Slurm's name for a node is not its host name
     Signature::symptom("A daemon has no recorded node"),

@@ -19,6 +19,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: USER_CURE,
     admin: ADMIN_CURE,
     confirm: "srun --label sh -c 'df -h \"${TMPDIR:-/tmp}\"; ls -ld \"${TMPDIR:-/tmp}\"'",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -36,7 +37,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning(
         "an error occurred while determining whether or not {path} could be created",
     )
-    .unless("whether or not /dev/shm"),
+    .unless(&["whether or not /dev/shm"]),
     // Open MPI 2.x and PMIx: socket paths
     Signature::cause("PMIx has detected a temporary directory name that results"),
     Signature::cause("too long for the Unix domain socket"),

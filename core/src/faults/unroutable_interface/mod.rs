@@ -16,6 +16,7 @@ pub(super) const MANUAL: Manual = Manual {
         UCX_NET_DEVICES=NAME or NCCL_SOCKET_IFNAME=NAME",
     admin: "take the bridge down on compute nodes, or exclude it in the site's MPI parameter files",
     confirm: "srun --label ip -br addr",
+    by_stack: &[],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -31,8 +32,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("connect() to fe80:{_} failed"),
     // Open MPI 1.x to 5, reaching the wrong rank or none
     Signature::symptom("received unexpected process identifier")
-        .unless("usock_peer_recv_connect_ack")
-        .unless("oob_usock_component"),
+        .unless(&["usock_peer_recv_connect_ack", "oob_usock_component"]),
     Signature::symptom("accepted a TCP connection from what appears to be"),
     Signature::symptom("cannot find a corresponding process"),
     Signature::symptom("Open MPI failed to TCP connect to a peer MPI process"),
@@ -59,18 +59,18 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("connect to fe80:{_} failed"),
     Signature::symptom("connect to fe80:{_} returned"),
     Signature::warning("connect to 127.0.0.1<"),
-    Signature::symptom("NET/Socket : Using*]veth").with("NCCL WARN Connect to"),
-    Signature::symptom("NET/Socket : Using*]virbr").with("NCCL WARN Connect to"),
-    Signature::symptom("NET/Socket : Using*]docker").with("NCCL WARN Connect to"),
-    Signature::symptom("NET/Socket : Using*]br-").with("NCCL WARN Connect to"),
-    Signature::symptom("NET/Socket : Using*]veth").with("socketStartConnect"),
-    Signature::symptom("NET/Socket : Using*]virbr").with("socketStartConnect"),
-    Signature::symptom("NET/Socket : Using*]docker").with("socketStartConnect"),
-    Signature::symptom("NET/Socket : Using*]br-").with("socketStartConnect"),
-    Signature::symptom("NET/Socket : Using*]veth").with("Call to connect returned"),
-    Signature::symptom("NET/Socket : Using*]virbr").with("Call to connect returned"),
-    Signature::symptom("NET/Socket : Using*]docker").with("Call to connect returned"),
-    Signature::symptom("NET/Socket : Using*]br-").with("Call to connect returned"),
+    Signature::symptom("NET/Socket : Using*]veth").with(&["NCCL WARN Connect to"]),
+    Signature::symptom("NET/Socket : Using*]virbr").with(&["NCCL WARN Connect to"]),
+    Signature::symptom("NET/Socket : Using*]docker").with(&["NCCL WARN Connect to"]),
+    Signature::symptom("NET/Socket : Using*]br-").with(&["NCCL WARN Connect to"]),
+    Signature::symptom("NET/Socket : Using*]veth").with(&["socketStartConnect"]),
+    Signature::symptom("NET/Socket : Using*]virbr").with(&["socketStartConnect"]),
+    Signature::symptom("NET/Socket : Using*]docker").with(&["socketStartConnect"]),
+    Signature::symptom("NET/Socket : Using*]br-").with(&["socketStartConnect"]),
+    Signature::symptom("NET/Socket : Using*]veth").with(&["Call to connect returned"]),
+    Signature::symptom("NET/Socket : Using*]virbr").with(&["Call to connect returned"]),
+    Signature::symptom("NET/Socket : Using*]docker").with(&["Call to connect returned"]),
+    Signature::symptom("NET/Socket : Using*]br-").with(&["Call to connect returned"]),
     Signature::warning("NET/Socket : Using*]veth"),
     Signature::warning("NET/Socket : Using*]virbr"),
     Signature::warning("NET/Socket : Using*]docker"),
