@@ -81,12 +81,12 @@ fn as_a_prolog_only_a_fault_of_the_node_drains_it() {
 #[test]
 fn promtool_accepts_the_metrics() {
     let cluster = Plan::default().start();
-    cluster.setup("fill n1 /dev/shm");
+    cluster.setup("on n1 'chmod 755 /dev/shm'");
     let script = "mkdir /run/m; cd /run/m; ucx-check node --prometheus u.prom >/dev/null; ls -A; stat -c %a u.prom; grep ' 1$' u.prom; promtool check metrics <u.prom";
     let output = cluster.root("n1", script);
     assert_eq!(
         output.text,
-        "u.prom\n644\nucx_check_fault{id=\"shm-too-small\",severity=\"error\"} 1\nucx_check_complete 1\n"
+        "u.prom\n644\nucx_check_fault{id=\"shm-unusable\",severity=\"error\"} 1\nucx_check_complete 1\n"
     );
     assert_eq!(output.status, Some(0));
     assert_eq!(
@@ -113,16 +113,15 @@ fn the_probe_reports_what_ucx_really_got() {
         "posix/",
     );
 
-    let output = cluster.run(
-        "UCX_TLS=bogus SLURM_UCX_CHECK_SKIP=bad-transport-selection ucx-check node --probe --json",
-    );
+    let output = cluster.run("UCX_MM_SEG_SIZE=junk ucx-check node --probe --json");
+    let answer = json(&output.text);
     assert_eq!(
-        (
-            json(&output.text)["findings"][0]["id"].as_str(),
-            output.status
-        ),
-        (Some("bad-transport-selection"), Some(1))
+        (answer["probe"]["state"].as_str(), output.status),
+        (Some("failed"), Some(1))
     );
+    let id = answer["findings"][0]["id"].as_str().unwrap();
+    let skipping = format!("UCX_MM_SEG_SIZE=junk SLURM_UCX_CHECK_SKIP={id} ucx-check node --probe");
+    assert_eq!(cluster.run(&skipping).status, Some(0));
     assert_eq!(
         cluster
             .run("UCX_TLS=bogus ucx-check run --probe --mode strict true")

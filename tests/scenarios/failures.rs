@@ -142,12 +142,9 @@ fn a_hung_mount() {
     let hang = "mkdir /run/hung; exec 9<>/dev/fuse
         mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung /run/hung; sleep 600 &>/dev/null &";
     assert_eq!(cluster.root("n1", hang).text, "");
-    assert_eq!(
-        cluster
-            .run("UCX_POSIX_DIR=/run/hung/x srun -w n1 -n3 sh -c 'echo ran'")
-            .text,
-        "ran\n".repeat(3)
-    );
+    // UCX would use this directory, had the program started it.
+    let job = "UCX_POSIX_DIR=/run/hung/x srun -w n1 -n3 --mpi=pmi2 $MPICH --help";
+    assert_eq!(cluster.run(job).text.matches("usage").count(), 3);
     assert_has(
         &cluster.log("n1"),
         &["the node is not checked: the deadline of 300 ms passed"],
@@ -227,9 +224,9 @@ fn root_touches_no_path_that_the_job_named() {
     );
     let job = "mkdir -p canary/.openmpi; ln -s /run/secret canary/ucx.conf; ln -s /root canary/dir; cp $MPICH canary/app; cd /
         export HOME=$OLDPWD/canary; export UCX_POSIX_DIR=$HOME/dir UCX_CONFIG_DIR=$HOME LD_LIBRARY_PATH=$HOME
-        srun -w n1 $HOME/app --help";
+        srun -w n1 $HOME/app --help; srun -w n1 $HOME/absent; sbatch -Q -W -w n1 -o $OLDPWD/out --wrap $HOME/absent";
     let text = cluster.run(job).text;
-    assert_has(&text, &["usage"]);
+    assert_has(&text, &["usage", "likely cause [path-unusable]"]);
     assert_lacks(&(text + &cluster.log("n1")), "secret");
     cluster.settle();
 
@@ -250,19 +247,35 @@ fn root_touches_no_path_that_the_job_named() {
         .iter()
         .any(|s| call.starts_with(s))
     };
-    let task = lines().find(|(_, call)| for_good(call)).unwrap().0;
-    let children: Vec<_> = lines()
-        .filter(|(pid, call)| *pid == task && call.contains("clone"))
-        .filter_map(|(_, call)| call.rsplit(' ').next())
-        .collect();
-    let (mut dropped, mut touches) = (false, 0);
+    let mut users: Vec<&str> = Vec::new();
     for (pid, call) in lines() {
-        dropped |= pid == task && for_good(call);
+        if for_good(call) {
+            users.push(pid);
+        }
+    }
+    let dropped_by_themselves = users.clone();
+    // A child's lines can come before the one in which its parent learns its number.
+    for _generation in 0..4 {
+        let mut dropped = Vec::new();
+        for (pid, call) in lines() {
+            if for_good(call) {
+                dropped.push(pid);
+            }
+            let is_user = dropped.contains(&pid)
+                || (users.contains(&pid) && !dropped_by_themselves.contains(&pid));
+            if is_user && call.contains("clone") {
+                users.extend(call.rsplit(' ').next());
+            }
+        }
+    }
+    users.retain(|pid| !dropped_by_themselves.contains(pid));
+    let mut touches = 0;
+    for (pid, call) in lines() {
+        if for_good(call) {
+            users.push(pid);
+        }
         if call.contains("canary") {
-            assert!(
-                dropped && (pid == task || children.contains(&pid)),
-                "as root: {pid} {call}"
-            );
+            assert!(users.contains(&pid), "as root: {pid} {call}");
             touches += 1;
         }
     }

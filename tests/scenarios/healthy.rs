@@ -76,7 +76,7 @@ fn several_programs_from_a_file() {
 
 #[test]
 fn the_task_inherits_no_descriptor_and_no_child() {
-    let job = "UCX_TLS=rc srun -N2 --ntasks-per-node=2 bash -c 'ls /proc/$$/fd | wc -l; read -r kids </proc/$$/task/$$/children; echo kids=$kids.'";
+    let job = "UCX_TLS=rc srun -N2 --ntasks-per-node=2 bash -c 'cd /proc/$$/fd; echo *; read -r kids </proc/$$/task/$$/children; echo kids=$kids.'";
     let text = healthy(job).proof("kids=.").still_works();
     assert_eq!(text.matches("kids=.\n").count(), 4, "{text}");
     healthy("UCX_TLS=rc srun -N2 sh -c 'ls -l /proc/self/fd | grep -o -e pipe -e socket'")

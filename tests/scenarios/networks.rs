@@ -66,19 +66,12 @@ fn the_users_choice_of_interfaces_stands_wherever_it_is_made() {
 }
 
 #[test]
-fn what_an_opaque_program_is_given() {
-    let cluster = Cluster::with("");
-    cluster.setup("bridge 'n1 n2' virbr0 192.168.122.1/24");
-    let show = "srun -N2 --mpi=pmi2 sh -c 'echo $UCX_NET_DEVICES $NCCL_SOCKET_IFNAME $OMPI_MCA_btl_tcp_if_exclude' | uniq";
-    assert_eq!(cluster.run(show).text, "eth0 ^lo,virbr0\n");
-    assert_eq!(
-        cluster
-            .run(&format!(
-                "echo UCX_NET_DEVICES=eth0 >ucx.conf; NCCL_SOCKET_IFNAME=e {show}"
-            ))
-            .text,
-        "e\n"
-    );
+fn an_opaque_program_is_given_no_list_of_interfaces() {
+    let show = "echo $UCX_NET_DEVICES $NCCL_SOCKET_IFNAME $OMPI_MCA_btl_tcp_if_exclude.";
+    healthy(&format!("srun -N2 --mpi=pmi2 sh -c '{show}'"))
+        .setup("bridge 'n1 n2' virbr0 192.168.122.1/24")
+        .proof(".\n")
+        .is_untouched();
 }
 
 #[test]

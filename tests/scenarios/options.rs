@@ -91,12 +91,19 @@ fn strict_tells_its_repairs_and_sums_up_once() {
         &text,
         &[
             "n2: fixed [shm-unusable]",
-            "n1: checked 4 tasks on 2 nodes",
+            "n1: cannot see what sh will run",
             "n2 dir=/tmp",
             "n1 dir= ",
         ],
     );
     assert_eq!(text.matches("ucx-check:").count(), 2, "{text}");
+    let of_a_binary = cluster
+        .run("srun --ucx-check -N2 --ntasks-per-node=2 true")
+        .text;
+    assert_eq!(
+        of_a_binary,
+        "ucx-check: n1: checked 4 tasks on 2 nodes: 0 fixed, 0 warnings here\n"
+    );
     assert_has(
         &cluster.run("batch --ucx-check -N2 -n4 true").text,
         &["n1: checked the start of the job: "],

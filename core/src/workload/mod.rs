@@ -209,9 +209,10 @@ impl<'a> Workload<'a> {
             .get_or_init(|| script::text(self.host, self.launch))
     }
 
-    /// Whether the command or its script has this word, and so may have its own idea of it.
+    /// Whether the command or its script may have its own idea of a variable: it has this part of
+    /// the name, and not only to show the value.
     pub fn mentions(&self, word: &str) -> bool {
-        self.script().contains(word)
+        script::may_set(self.script(), word)
     }
 
     /// The mpiruns and mpiexecs that it starts: itself, or those that a batch script names.

@@ -53,3 +53,46 @@ pub(super) fn launchers_in(script: &str) -> Vec<&str> {
         commands.flat_map(|line| line.split([' ', '\t', '\'', '"', ';', '=', '(', ')', '`']));
     words.filter(|word| is_launcher(OsStr::new(word))).collect()
 }
+
+/// Whether `name` occurs other than as `$NAME`, as `${NAME}`, or just after a command that prints.
+pub(super) fn may_set(script: &str, name: &str) -> bool {
+    script.match_indices(name).any(|(at, _)| {
+        let (before, after) = script.split_at(at);
+        let before = before.trim_end_matches(is_in_a_name);
+        let after = after.trim_start_matches(is_in_a_name);
+        let is_read = before.ends_with('$') || (before.ends_with("${") && after.starts_with('}'));
+        let command = before.trim_end_matches([' ', '\n', '"']);
+        let is_shown = ["echo", "printenv", "grep"]
+            .iter()
+            .any(|word| command.ends_with(word));
+        !is_read && !is_shown
+    })
+}
+
+fn is_in_a_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || letter == '_'
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn showing_a_variable_is_not_setting_it() {
+        for script in [
+            "echo $A_DIR",
+            "ls ${A_DIR}/x",
+            "echo \"A_DIR=$A_DIR\"",
+            "printenv\nA_DIR",
+        ] {
+            assert!(!may_set(script, "_DIR"), "{script}");
+        }
+        for script in [
+            "echo ${A_DIR:-/x}",
+            "[ $A_DIR ] || A_DIR=/x",
+            "setdefault('A_DIR', x)",
+        ] {
+            assert!(may_set(script, "_DIR"), "{script}");
+        }
+    }
+}
