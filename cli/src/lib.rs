@@ -19,18 +19,11 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use args::{Cli, Command};
-use support::child::ChildError;
 use support::output::{self, TROUBLE};
 use support::probe;
 
-/// Why a command that has no error type of its own could not do its work, as a sentence.
+/// Why `explain` could not do its work, as a sentence.
 pub type Failure = String;
-
-impl From<ChildError> for Failure {
-    fn from(error: ChildError) -> Self {
-        error.to_string()
-    }
-}
 
 pub fn main() -> ExitCode {
     let Cli { json, command } = match Cli::try_parse() {

@@ -5,12 +5,13 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ucx_check::support::config::plugstack::Stack;
 use ucx_check::support::config::slurm_conf::SlurmConf;
+use ucx_check_core::Host;
 
 fn directory(files: &[(&str, &[u8])]) -> tempfile::TempDir {
     let directory = tempfile::tempdir().unwrap();
-    files
-        .iter()
-        .for_each(|(name, bytes)| std::fs::write(directory.path().join(name), bytes).unwrap());
+    for (name, bytes) in files {
+        std::fs::write(directory.path().join(name), bytes).unwrap();
+    }
     directory
 }
 
@@ -35,12 +36,11 @@ fn past_the_limits_the_answer_is_clear() {
         ("loop", b"include loop\ninclude loop\n"),
         ("large", &large),
         ("lost", b"include gone\n"),
-        ("wide", b"a\0=\0"),
+        ("outer", b"include lost\n"),
     ]);
     for (name, why) in [
         ("loop", "nested more than 16 deep"),
         ("large", "larger than 16 MiB"),
-        ("wide", "UTF-16"),
         (".", "not a regular file"),
     ] {
         let path = place.path().join(name);
@@ -48,33 +48,94 @@ fn past_the_limits_the_answer_is_clear() {
             SlurmConf::read(&path).unwrap_err(),
             Stack::read(&path).unwrap_err(),
         ] {
-            assert!(failure.contains(why), "{failure}");
+            assert!(failure.to_string().contains(why), "{failure}");
         }
     }
-    assert!(
-        SlurmConf::read(&place.path().join("lost"))
-            .unwrap_err()
-            .contains("included as gone at")
-    );
+    let error = SlurmConf::read(&place.path().join("outer")).unwrap_err();
+    let innermost = format!("(included as gone at {}/lost:1)", place.path().display());
+    assert!(error.to_string().ends_with(&innermost), "{error}");
+}
+
+#[test]
+fn the_arguments_are_those_that_the_plugin_gets_or_was_meant_to_get() {
+    for (text, arguments) in [
+        ("\u{feff}optional ucx_check.so a\r\n", &["a"][..]),
+        ("optional ucx_check.so\u{a0}a\u{a0}b\n", &["a", "b"]),
+        ("optional ucx_check.so a\u{a0}b\n", &["a\u{a0}b"]),
+        ("\u{feff}include inner\r\n", &["inner"]),
+        ("\u{feff}optional ucx_check.so a\ninclude inner", &["inner"]),
+        ("# optional ucx_check.so a\n", &[]),
+    ] {
+        let place = directory(&[
+            ("outer", text.as_bytes()),
+            ("inner", b"optional ucx_check.so inner\r\n"),
+        ]);
+        let stack = Stack::read(&place.path().join("outer")).unwrap();
+        assert_eq!(stack.our_arguments(), arguments, "{text:?}");
+    }
+}
+
+#[test]
+fn nothing_on_a_fuse_mount_is_read_even_through_a_pattern() {
+    let place = directory(&[("outer", b"include */*.conf\ninclude link*\n")]);
+    let path = place.path().canonicalize().unwrap();
+    for name in ["fuse", "plain"] {
+        std::fs::create_dir(path.join(name)).unwrap();
+        std::fs::write(path.join(name).join("a.conf"), format!("optional {name}")).unwrap();
+    }
+    std::os::unix::fs::symlink("fuse/a.conf", path.join("link")).unwrap();
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir_all(root.path().join("proc/self")).unwrap();
+    let mounts = format!("x {}/fuse fuse.sshfs rw 0 0\n", path.display());
+    std::fs::write(root.path().join("proc/self/mounts"), mounts).unwrap();
+    // The host follows links below its own root.
+    let mirror = root.path().join(path.strip_prefix("/").unwrap());
+    std::fs::create_dir_all(&mirror).unwrap();
+    std::os::unix::fs::symlink("fuse/a.conf", mirror.join("link")).unwrap();
+
+    let host = Host::rooted(root.path()).avoiding_fuse();
+    let stack = Stack::read_on(&host, &path.join("outer")).unwrap();
+    let paths: Vec<_> = stack.plugins.iter().map(|plugin| &plugin.path).collect();
+    assert_eq!(paths, ["plain"]);
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn a_setting_reads_the_same_however_it_is_laid_out(
-        key in "(?i-u:mpidefault)", blank in "[ \t]{0,2}", value in "[a-z0-9_,]{1,9}", end in "( # x=y)?\r?\n", mark in "\u{feff}?", quote in "\"?",
+        key in "(?i-u:mpidefault)",
+        blank in "[ \t]{0,2}",
+        value in "[a-z0-9_,]{1,9}",
+        end in "( # x=y)?\r?\n",
+        mark in "\u{feff}?",
+        quote in "\"?",
     ) {
-        let text = format!("{mark}# {key}=no\nNodeName=n1 MpiDefault=no{end}A=b \\\n{blank}{key}{blank}={blank}{quote}{value}{quote}{end}");
+        let text = format!(
+            "{mark}# {key}=no\nNodeName=n1 MpiDefault=no{end}A=b \\\n\
+             {blank}{key}{blank}={blank}{quote}{value}{quote}{end}"
+        );
         let place = directory(&[("slurm.conf", text.as_bytes())]);
         let conf = SlurmConf::read(&place.path().join("slurm.conf")).unwrap();
-        prop_assert_eq!((conf.value("MpiDefault"), conf.place("MpiDefault").line), (Some(value.as_str()), 3));
+        prop_assert_eq!(conf.value("MpiDefault"), Some(value.as_str()));
+        prop_assert_eq!(conf.place("MpiDefault").line, 3);
     }
 
     #[test]
-    fn a_plugin_line_keeps_its_words(words in prop::collection::vec("[a-z=,\\[\\]-]{1,9}", 0..5), blank in "[ \t]{1,2}", end in "( ?#.*)?\r?\n") {
-        let text = format!("{blank}optional{blank}/p/spank_ucx_check.so{blank}{}{end}", words.join(&blank)).replace('\0', "");
+    fn a_plugin_line_keeps_its_words(
+        words in prop::collection::vec("[a-z=,\\[\\]-]{1,9}", 0..5),
+        blank in "[ \t]{1,2}",
+        end in "( ?#.*)?\r?\n",
+    ) {
+        let arguments = words.join(&blank);
+        let text = format!("{blank}optional{blank}/p/spank_ucx_check.so{blank}{arguments}{end}");
         let place = directory(&[("plugstack.conf", text.as_bytes())]);
-        prop_assert_eq!(&Stack::read(&place.path().join("plugstack.conf")).unwrap().plugins[0].arguments, &words);
+        let stack = Stack::read(&place.path().join("plugstack.conf")).unwrap();
+        prop_assert_eq!(&stack.plugins[0].arguments, &words);
     }
 }

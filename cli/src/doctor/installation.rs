@@ -1,203 +1,152 @@
-//! Whether Slurm will load the plugin, once, with arguments that it understands.
+//! Whether Slurm will load the plugin, and once only.
 
-use std::path::Path;
+use std::env::consts::ARCH;
+use std::path::{Path, PathBuf};
 
-use ucx_check_core::internal::Site;
-use ucx_check_core::internal::text::quote;
-
+use super::advice::{Advice, Cure};
 use super::plugin_file::{Installation, identify, usual_places};
-use super::{Advice, Cure};
-use crate::Failure;
-use crate::support::config::Place;
-use crate::support::config::plugstack::{Include, Plugin, Stack};
+use super::{arguments, flaws, includes, settings};
+use crate::support::config::plugstack::{Plugin, Stack};
 use crate::support::config::slurm_conf::SlurmConf;
+use crate::support::config::{ConfigError, Place};
 
 const FILE_NAME: &str = "spank_ucx_check.so";
 
-pub(super) fn check(conf: &SlurmConf, slurm: &Installation) -> Result<Vec<Advice>, Failure> {
+pub fn check(conf: &SlurmConf, slurm: &Installation) -> Result<Vec<Advice>, ConfigError> {
     let path = conf.plugstack_path();
-    let stack = Stack::read(&path)?;
-    let is_ours = |plugin: &&Plugin| {
-        plugin.has_our_name()
-            || slurm
-                .locate(&plugin.path)
-                .and_then(|file| identify(&file))
-                .is_some_and(|it| it.name == "ucx-check")
-    };
-    let ours: Vec<_> = stack.plugins.iter().filter(is_ours).collect();
-    let mut advice: Vec<_> = ours
+    let mut stack = Stack::read(&path)?;
+    let (ours, others): (Vec<_>, Vec<_>) = stack
+        .plugins
         .iter()
-        .flat_map(|plugin| {
-            of_file(plugin, slurm)
-                .into_iter()
-                .chain(of_arguments(plugin))
-        })
-        .collect();
+        .partition(|plugin| is_ours(plugin, slurm));
+    if let ([], Some(line)) = (ours.as_slice(), &stack.misspelled) {
+        // That line is told of as the reason why the plugin is not registered.
+        stack
+            .flaws
+            .kept
+            .retain(|flaw| !flaw.is_keyword_at(&line.place));
+    }
+
+    let mut advice = Vec::from_iter(settings::relative_plugstack(conf));
+    advice.extend(flaws::check(&stack.flaws, slurm));
+    for plugin in &ours {
+        advice.extend(of_file(plugin, slurm));
+        advice.extend(arguments::of_ours(plugin));
+    }
     match ours.split_first() {
         None => advice.push(not_registered(&stack, &path, slurm)),
-        Some((first, later)) => advice.extend(later.iter().map(|plugin| {
-            let message = format!(
-                "the plugin is registered twice; the first time is at {}",
-                first.place
-            );
-            Advice::error(
-                "plugin-registered-twice",
-                plugin.place.clone(),
-                message,
-                Cure::Do("delete this line".into()),
-            )
-        })),
+        Some((first, later)) => advice.extend(later.iter().map(|again| twice(first, again))),
     }
-    advice.extend(stack.includes.iter().filter_map(stray_files));
+    for plugin in others {
+        advice.extend(blocks_the_stack(plugin));
+        advice.extend(arguments::of_another(plugin));
+    }
+    advice.extend(stack.includes.iter().filter_map(includes::stray_files));
     Ok(advice)
 }
 
+fn is_ours(plugin: &Plugin, slurm: &Installation) -> bool {
+    if plugin.has_our_name() {
+        return true;
+    }
+    let identity = slurm.locate(&plugin.path).and_then(|file| identify(&file));
+    identity.is_some_and(|identity| identity.name == "ucx-check")
+}
+
+fn twice(first: &Plugin, again: &Plugin) -> Advice {
+    let message = format!(
+        "the plugin is registered twice; the first time is at {}",
+        first.place
+    );
+    let (place, cure) = (again.place.clone(), Cure::Do("delete this line".into()));
+    Advice::error("plugin-registered-twice", place, message, cure)
+}
+
 /// The plugin's file, if it is in one of the usual places.
-fn installed(slurm: &Installation) -> Option<String> {
-    let mut files = slurm
-        .plugin_dirs
-        .iter()
-        .cloned()
-        .chain(usual_places())
-        .map(|directory| directory.join(FILE_NAME));
-    files
+fn installed(slurm: &Installation) -> Option<PathBuf> {
+    let directories = slurm.plugin_dirs.iter().cloned().chain(usual_places());
+    directories
+        .map(|directory| directory.join(FILE_NAME))
         .find(|file| file.is_file())
-        .map(|file| file.to_string_lossy().into_owned())
 }
 
 fn not_registered(stack: &Stack, path: &Path, slurm: &Installation) -> Advice {
-    let (place, why, line) = match stack.inactive.first() {
-        Some(line) => {
-            let keyword = if line.keyword.eq_ignore_ascii_case("required") {
-                "required"
-            } else {
-                "optional"
-            };
-            let why = if line.keyword == keyword {
-                ": this line is commented out"
-            } else {
-                ": Slurm knows only 'optional' and 'required'"
-            };
-            (
-                line.place.clone(),
-                why,
-                Plugin {
-                    keyword: keyword.into(),
-                    ..line.clone()
-                }
-                .rewritten(&line.path, &line.arguments),
-            )
-        }
-        None => {
-            let file = installed(slurm).unwrap_or_else(|| {
-                format!(
-                    "/usr/lib/{}-linux-gnu/slurm/{FILE_NAME}",
-                    std::env::consts::ARCH
-                )
-            });
-            (
-                Place::end_of(path),
-                "",
-                format!("optional {file} mode=audit"),
-            )
-        }
+    const ID: &str = "plugin-not-registered";
+    const MESSAGE: &str = "the plugin is not registered";
+
+    let Some(line) = stack.misspelled.as_ref().or(stack.commented.as_ref()) else {
+        let usual = format!("/usr/lib/{ARCH}-linux-gnu/slurm/{FILE_NAME}");
+        let file = installed(slurm).unwrap_or(usual.into());
+        let cure = Cure::Write(format!("optional {} mode=audit", file.display()));
+        return Advice::error(ID, Place::end_of(path), MESSAGE.into(), cure);
     };
-    Advice::error(
-        "plugin-not-registered",
-        place,
-        format!("the plugin is not registered{why}"),
-        Cure::Write(line),
-    )
+    let mut active = line.clone();
+    active.keyword = line.keyword.to_ascii_lowercase();
+    if active.keyword != "required" {
+        active.keyword = "optional".into();
+    }
+    let why = if active.keyword == line.keyword {
+        "this line is commented out"
+    } else {
+        "Slurm knows only 'optional' and 'required'"
+    };
+    let cure = Cure::Write(active.rewritten(&line.path, &line.meant_arguments));
+    Advice::error(ID, line.place.clone(), format!("{MESSAGE}: {why}"), cure)
 }
 
 fn of_file(plugin: &Plugin, slurm: &Installation) -> Option<Advice> {
-    let (place, name) = (plugin.place.clone(), Place::end_of(plugin.path.as_ref()));
+    let name = Place::end_of(plugin.path.as_ref());
     let Some(file) = slurm.locate(&plugin.path) else {
-        let cure = match installed(slurm) {
-            Some(file) => Cure::Write(plugin.rewritten(&file, &plugin.arguments)),
-            None => Cure::Do("install the package, or run make install, on this host".into()),
-        };
-        return Some(Advice::error(
-            "plugin-missing",
-            place,
-            format!("the plugin is missing: there is no file {name}"),
-            cure,
-        ));
+        return Some(not_found(plugin, slurm));
     };
     let Some(built_for) = identify(&file).map(|identity| identity.series) else {
-        let message =
-            format!("the plugin is missing: {name} cannot be read, or is not a Slurm plugin");
-        return Some(Advice::error(
-            "plugin-missing",
-            place,
-            message,
-            Cure::Do("install it again".into()),
-        ));
+        let why = format!("{name} cannot be read, or is not a Slurm plugin");
+        return Some(missing(plugin, &why, Cure::Do("install it again".into())));
     };
     let series = slurm.series.filter(|&series| series != built_for)?;
-    let message =
-        format!("{name} was built for Slurm {built_for}, and this host has Slurm {series}");
-    let cure =
-        format!("install the package for Slurm {series}, or rebuild with make SLURM_PREFIX=...");
     Some(Advice::error(
         "plugin-wrong-series",
-        place,
-        message,
-        Cure::Do(cure),
+        plugin.place.clone(),
+        format!("{name} was built for Slurm {built_for}, and this host has Slurm {series}"),
+        Cure::Do(format!(
+            "install the package for Slurm {series}, or rebuild with make SLURM_PREFIX=..."
+        )),
     ))
 }
 
-fn of_arguments(plugin: &Plugin) -> Vec<Advice> {
-    let errors = |argument: &String| Site::parse([argument]).1;
-    let corrected = |argument: &String| match errors(argument).pop() {
-        None => Some(argument.clone()),
-        Some(error) => error.suggestion.filter(|better| errors(better).is_empty()),
+fn not_found(plugin: &Plugin, slurm: &Installation) -> Advice {
+    let mut why = format!("there is no file {}", Place::end_of(plugin.path.as_ref()));
+    let mut file = installed(slurm);
+    let beside = plugin.place.file.with_file_name(&plugin.path);
+    if beside.is_file() {
+        why += " in PluginDir, where Slurm looks for a relative path";
+        file = std::path::absolute(beside).ok();
+    }
+    let cure = match file {
+        Some(file) => {
+            Cure::Write(plugin.rewritten(&file.to_string_lossy(), &plugin.meant_arguments))
+        }
+        None => Cure::Do("install the package, or run make install, on this host".into()),
     };
-    let line = plugin.rewritten(
-        &plugin.path,
-        &plugin
-            .arguments
-            .iter()
-            .filter_map(corrected)
-            .collect::<Vec<_>>(),
+    missing(plugin, &why, cure)
+}
+
+fn missing(plugin: &Plugin, why: &str, cure: Cure) -> Advice {
+    let message = format!("the plugin is missing: {why}");
+    Advice::error("plugin-missing", plugin.place.clone(), message, cure)
+}
+
+/// Slurm gives up on the whole file at a `required` plugin that it cannot load.
+fn blocks_the_stack(plugin: &Plugin) -> Option<Advice> {
+    let path = Path::new(&plugin.path);
+    if plugin.keyword != "required" || path.is_relative() || path.try_exists().unwrap_or(true) {
+        return None;
+    }
+    let message = format!(
+        "a required plugin is missing, so Slurm loads none and starts no step: there is no file {}",
+        Place::end_of(path)
     );
-    let advise = |error: ucx_check_core::internal::SiteError| {
-        Advice::error(
-            "bad-site-argument",
-            plugin.place.clone(),
-            error.to_string(),
-            Cure::Write(line.clone()),
-        )
-    };
-    plugin
-        .arguments
-        .iter()
-        .flat_map(errors)
-        .map(advise)
-        .collect()
-}
-
-/// Slurm loads whatever the pattern matches, an editor's or a package manager's leftovers included.
-fn stray_files(include: &Include) -> Option<Advice> {
-    let stem = include.pattern.strip_suffix('*')?;
-    let strays: Vec<_> = include
-        .files
-        .iter()
-        .filter(|file| file.extension().is_none_or(|ending| ending != "conf"))
-        .map(quote)
-        .collect();
-    let message = match strays.as_slice() {
-        [] => "this include would load stray files too, such as backups and *.dpkg-old".into(),
-        strays => format!("this include loads stray files: {}", strays.join(", ")),
-    };
-    let stem = stem
-        .strip_suffix(".conf")
-        .unwrap_or(stem)
-        .trim_end_matches('*');
-    Some(Advice::warning(
-        "stray-include",
-        include.place.clone(),
-        message,
-        Cure::Write(format!("include {stem}*.conf")),
-    ))
+    let cure = Cure::Do("install that plugin on this host, or delete this line".into());
+    let place = plugin.place.clone();
+    Some(Advice::error("plugin-missing", place, message, cure))
 }

@@ -1,156 +1,118 @@
-//! `ucx-check doctor`. It reads, and changes nothing.
+//! `ucx-check doctor`: is the plugin installed right, and does Slurm's configuration invite a
+//! fault? It reads, and changes nothing.
 
 mod addresses;
+mod advice;
+mod arguments;
+mod controller;
+mod flaws;
+mod includes;
 mod installation;
+mod memlock;
 mod plugin_file;
 mod settings;
+mod state_file;
 
-use std::process::{Command, ExitCode};
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use serde_json::json;
-use ucx_check_core::internal::text::escape;
-use ucx_check_core::{Scope, Severity};
+use ucx_check_core::Severity;
 
-use crate::support::child;
+use crate::args;
+use crate::support::child::ChildError;
 use crate::support::config::slurm_conf::SlurmConf;
-use crate::support::config::{self, Place};
-use crate::support::output::{self, Item, bold};
-use crate::{Failure, args};
+use crate::support::config::{self, ConfigError, Place};
+use crate::support::output::{self, WriteError};
+use advice::Advice;
+use plugin_file::Installation;
 
-/// One thing to put right.
-struct Advice {
-    id: &'static str,
-    severity: Severity,
-    place: Place,
-    message: String,
-    cure: Cure,
+/// How many findings are shown, errors first.
+const MAX_SHOWN: usize = 300;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DoctorError {
+    #[error(
+        "found no slurm.conf: give --config or set SLURM_CONF; in a configless cluster, run this \
+         on the controller or on a node with slurmd"
+    )]
+    NoConfiguration,
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Controller(#[from] ChildError),
+    #[error("{} is not a Slurm plugin", Place::end_of(.0))]
+    NotAPlugin(PathBuf),
+    #[error(transparent)]
+    Write(#[from] WriteError),
 }
 
-enum Cure {
-    /// The exact line for that place.
-    Write(String),
-    Do(String),
-}
-
-impl Advice {
-    fn error(id: &'static str, place: Place, message: String, cure: Cure) -> Self {
-        Self {
-            id,
-            severity: Severity::Error,
-            place,
-            message,
-            cure,
-        }
-    }
-
-    fn warning(id: &'static str, place: Place, message: String, cure: Cure) -> Self {
-        Self {
-            id,
-            severity: Severity::Warning,
-            place,
-            message,
-            cure,
-        }
-    }
-
-    fn line(&self) -> Option<String> {
-        let Cure::Write(line) = &self.cure else {
-            return None;
-        };
-        Some(escape(line.as_bytes(), 4096))
-    }
-
-    fn remedy(&self) -> String {
-        match &self.cure {
-            Cure::Write(_) => format!(
-                "{} {}",
-                if self.place.line == 0 {
-                    "add:  "
-                } else {
-                    "write:"
-                },
-                self.line().unwrap_or_default()
-            ),
-            Cure::Do(what) => format!("do:    {what}"),
-        }
-    }
-
-    fn item(&self) -> Item {
-        let message = format!("{}: {}", self.place, self.message);
-        Item::new(
-            self.id,
-            self.severity,
-            Scope::Site,
-            message,
-            ("", &self.remedy()),
-        )
-        .with("file", Place::end_of(&self.place.file).to_string())
-        .with("line", (self.place.line > 0).then_some(self.place.line))
-        .with("write", self.line())
-    }
-}
-
-/// What the controller is running with.
-fn ask_controller(conf: Option<&SlurmConf>) -> Result<SlurmConf, Failure> {
-    let mut scontrol = Command::new("scontrol");
-    scontrol
-        .args(["show", "config"])
-        .envs(conf.map(|conf| ("SLURM_CONF", &conf.path)));
-    let listing = child::output(&mut scontrol, Duration::from_secs(3))?;
-    Ok(SlurmConf::from_listing(&listing))
+/// Where the configuration comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Files,
+    Controller,
 }
 
 /// For the packages' version.
-pub fn print_series(plugin: &std::path::Path) -> Result<ExitCode, Failure> {
-    let identity = plugin_file::identify(plugin)
-        .ok_or_else(|| format!("{} is not a Slurm plugin", Place::end_of(plugin)))?;
-    output::print(&format!("{}\n", identity.series)).map_err(|error| error.to_string())?;
+pub fn print_series(plugin: &Path) -> Result<ExitCode, DoctorError> {
+    let Some(identity) = plugin_file::identify(plugin) else {
+        return Err(DoctorError::NotAPlugin(plugin.into()));
+    };
+    output::print(&format!("{}\n", identity.series))?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn main(options: &args::Doctor, json: bool) -> Result<ExitCode, Failure> {
-    let (conf, local) = match options.config.clone().or_else(config::locate) {
-        Some(path) => (SlurmConf::read(&path)?, true),
-        None if std::env::var_os("SLURM_CONF_SERVER").is_some() => (ask_controller(None)?, false),
-        None => {
-            return Err("found no slurm.conf: give --config or set SLURM_CONF; in a configless cluster, run this on \
-                the controller or on a node with slurmd"
-                .into());
+pub fn main(options: &args::Doctor, json: bool) -> Result<ExitCode, DoctorError> {
+    let (conf, source) = match options.config.clone().or_else(config::locate) {
+        Some(path) => (SlurmConf::read(&path)?, Source::Files),
+        None if std::env::var_os("SLURM_CONF_SERVER").is_some() => {
+            (controller::ask(None)?, Source::Controller)
         }
+        None => return Err(DoctorError::NoConfiguration),
     };
-    let slurm = plugin_file::Installation::find(&conf);
-    let mut advice = match local {
-        true => installation::check(&conf, &slurm)?,
-        false => {
-            output::complain(
-                "this host has no plugstack.conf of its own, so the plugin's installation is not checked",
-            );
-            vec![]
-        }
-    };
-    advice.extend(settings::check(&conf, &slurm));
-    advice.extend(addresses::check(&conf, &slurm, local));
-    advice.sort_by_key(|advice| advice.severity != Severity::Error);
+    let slurm = Installation::find(&conf);
+    let advice = examine(&conf, &slurm, source)?;
 
     let items: Vec<_> = advice.iter().map(Advice::item).collect();
-    let more = json!({"config": Place::end_of(&conf.path).to_string(), "slurm": slurm.series.map(|series| series.to_string())});
-    Ok(output::finish(json, &items, more, || {
-        let entry = |advice: &Advice| {
-            let head = bold(&format!("{} [{}]", advice.severity.as_str(), advice.id));
-            format!(
-                "{}: {head}: {}\n  {}\n",
-                advice.place,
-                advice.message,
-                advice.remedy()
-            )
-        };
-        match advice.is_empty() {
-            true => format!(
-                "ucx-check: nothing is wrong with {}\n",
-                Place::end_of(&conf.path)
-            ),
-            false => advice.iter().map(entry).collect(),
-        }
-    }))
+    let more = json!({
+        "config": Place::end_of(&conf.path).to_string(),
+        "slurm": slurm.series.map(|series| series.to_string()),
+    });
+    Ok(output::finish(json, &items, more, || text(&conf, &advice)))
+}
+
+fn examine(
+    conf: &SlurmConf,
+    slurm: &Installation,
+    source: Source,
+) -> Result<Vec<Advice>, ConfigError> {
+    let mut advice = flaws::check(&conf.flaws, slurm);
+    match source {
+        Source::Files => advice.extend(installation::check(conf, slurm)?),
+        Source::Controller => output::complain(
+            "this host has no plugstack.conf of its own, so the plugin's installation is not \
+             checked",
+        ),
+    }
+    advice.extend(memlock::propagation(conf));
+    advice.extend(memlock::slurmd_limit(conf));
+    advice.extend(settings::mpi_default(conf, slurm));
+    advice.extend(addresses::check(conf, slurm, source));
+
+    advice.sort_by_key(|advice| advice.severity != Severity::Error);
+    if advice.len() > MAX_SHOWN {
+        let total = advice.len();
+        output::complain(&format!("only {MAX_SHOWN} of {total} findings are shown"));
+        advice.truncate(MAX_SHOWN);
+    }
+    Ok(advice)
+}
+
+fn text(conf: &SlurmConf, advice: &[Advice]) -> String {
+    if advice.is_empty() {
+        let file = Place::end_of(&conf.path);
+        return format!("ucx-check: nothing is wrong with {file}\n");
+    }
+    advice.iter().map(Advice::text).collect()
 }

@@ -1,5 +1,6 @@
 //! Slurm's plugins as files. They are read, and never loaded.
 
+use std::env::consts::ARCH;
 use std::fmt;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -19,13 +20,22 @@ const PLUGIN_PLACES: [&str; 4] = [
     "lib/slurm",
 ];
 
-/// A release series: its year and month.
+/// A release series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Series(pub u8, pub u8);
+pub struct Series {
+    year: u8,
+    month: u8,
+}
+
+impl Series {
+    pub const fn new(year: u8, month: u8) -> Self {
+        Self { year, month }
+    }
+}
 
 impl fmt::Display for Series {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{:02}", self.0, self.1)
+        write!(f, "{}.{:02}", self.year, self.month)
     }
 }
 
@@ -36,36 +46,34 @@ pub struct Identity {
 }
 
 pub fn identify(path: &Path) -> Option<Identity> {
-    let file = path.is_file().then(|| File::open(path).ok())??;
-    let mut elf = ElfStream::<AnyEndian, _>::open_stream(&file).ok()?;
-    let (segments, little) = (
-        elf.segments().clone(),
-        elf.ehdr.endianness == AnyEndian::Little,
-    );
-    let (symbols, names) = elf.dynamic_symbol_table().ok()??;
-    let value = |wanted: &str| {
-        let symbol = symbols.iter().find(|symbol| {
-            names
-                .get(symbol.st_name as usize)
-                .is_ok_and(|name| name == wanted)
-        })?;
-        let offset = file_offset(segments.iter().copied(), symbol.st_value)?;
-        let mut bytes = vec![0; usize::try_from(symbol.st_size.min(128)).ok()?];
-        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
-    };
-    let version = <[u8; 4]>::try_from(value("plugin_version")?).ok()?;
-    let [_, year, month, _] = if little {
-        u32::from_le_bytes(version).to_be_bytes()
-    } else {
-        version
-    };
-    let name = String::from_utf8_lossy(&value("plugin_name")?)
-        .trim_end_matches('\0')
-        .to_owned();
+    if !path.is_file() {
+        return None;
+    }
+    let file = File::open(path).ok()?;
+    let mut elf = ElfStream::open_stream(&file).ok()?;
+    let version = symbol_value(&mut elf, &file, "plugin_version")?;
+    let mut version = <[u8; 4]>::try_from(version).ok()?;
+    if elf.ehdr.endianness == AnyEndian::Little {
+        version.reverse();
+    }
+    let [_, year, month, _] = version;
+    let name = symbol_value(&mut elf, &file, "plugin_name")?;
     Some(Identity {
-        name,
-        series: Series(year, month),
+        name: String::from_utf8_lossy(&name).trim_end_matches('\0').into(),
+        series: Series::new(year, month),
     })
+}
+
+/// The first bytes of an exported variable.
+fn symbol_value(elf: &mut ElfStream<AnyEndian, &File>, file: &File, name: &str) -> Option<Vec<u8>> {
+    let (symbols, names) = elf.dynamic_symbol_table().ok()??;
+    let symbol = symbols
+        .iter()
+        .find(|symbol| names.get(symbol.st_name as usize).ok() == Some(name))?;
+    let offset = file_offset(elf.segments().iter().copied(), symbol.st_value)?;
+    let mut bytes = vec![0; usize::try_from(symbol.st_size.min(128)).ok()?];
+    file.read_exact_at(&mut bytes, offset).ok()?;
+    Some(bytes)
 }
 
 /// The Slurm on this host.
@@ -95,31 +103,43 @@ impl Installation {
         }
     }
 
-    /// Where Slurm would find a plugin.
+    /// Where Slurm would find a plugin. A bare name that `PluginDir` lacks is left to the loader.
     pub fn locate(&self, name: &str) -> Option<PathBuf> {
-        let here = name.starts_with('/').then(|| PathBuf::from(name));
-        here.into_iter()
-            .chain(
-                self.plugin_dirs
-                    .iter()
-                    .map(|directory| directory.join(name)),
-            )
+        let mut directories = self.plugin_dirs.clone();
+        if name.starts_with('/') {
+            directories = vec!["/".into()];
+        } else if !name.contains('/') {
+            directories.extend(loader_places());
+        }
+        directories
+            .iter()
+            .map(|directory| directory.join(name))
             .find(|path| path.is_file())
     }
 }
 
+/// Where the dynamic loader looks when nothing tells it otherwise.
+fn loader_places() -> Vec<PathBuf> {
+    let multiarch = PathBuf::from(format!("/usr/lib/{ARCH}-linux-gnu"));
+    if multiarch.is_dir() {
+        return vec![multiarch, "/usr/lib".into()];
+    }
+    vec!["/usr/lib64".into()]
+}
+
 /// Below the prefix of the srun on the path first.
 pub fn usual_places() -> impl Iterator<Item = PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let srun = std::env::split_paths(&path)
-        .find_map(|directory| directory.join("srun").canonicalize().ok());
-    let prefixes = srun
-        .and_then(|srun| Some(srun.parent()?.parent()?.to_owned()))
+    let prefixes = prefix_of_srun()
         .into_iter()
         .chain(["/usr".into(), "/usr/local".into()]);
-    prefixes.flat_map(|prefix| {
-        PLUGIN_PLACES.map(|place| prefix.join(place.replace("ARCH", std::env::consts::ARCH)))
-    })
+    prefixes.flat_map(|prefix| PLUGIN_PLACES.map(|place| prefix.join(place.replace("ARCH", ARCH))))
+}
+
+fn prefix_of_srun() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let srun = std::env::split_paths(&path)
+        .find_map(|directory| directory.join("srun").canonicalize().ok())?;
+    Some(srun.parent()?.parent()?.to_owned())
 }
 
 fn series_in(directory: &Path) -> Option<Series> {

@@ -1,20 +1,35 @@
-//! `ucx-check node`.
+//! `ucx-check node`: the faults that this node has now, for people, Prologs and monitoring.
 
 mod prometheus;
 
+use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use nix::unistd::geteuid;
 use serde_json::json;
+use ucx_check_core::internal::text::quote;
 use ucx_check_core::internal::{Asker, Choice, Environment, Outcome, Site};
 use ucx_check_core::{Finding, Mode, Policy};
 
+use crate::args;
+use crate::support::child::ChildError;
+use crate::support::config::{self, BadSiteOption};
 use crate::support::output::{self, Item};
 use crate::support::probe::{self, Probed};
-use crate::support::{config, this_node};
-use crate::{Failure, args};
+use crate::support::this_node;
 
-pub fn main(options: &args::Node, json: bool) -> Result<ExitCode, Failure> {
+#[derive(Debug, thiserror::Error)]
+pub enum NodeError {
+    #[error(transparent)]
+    Site(#[from] BadSiteOption),
+    #[error(transparent)]
+    Probe(#[from] ChildError),
+    #[error("cannot write {}: {}", quote(file), source.kind())]
+    Metrics { file: PathBuf, source: io::Error },
+}
+
+pub fn main(options: &args::Node, json: bool) -> Result<ExitCode, NodeError> {
     let site = config::site(&options.site.arguments)?;
     let name = this_node::name();
     let asker = if geteuid().is_root() {
@@ -39,7 +54,10 @@ pub fn main(options: &args::Node, json: bool) -> Result<ExitCode, Failure> {
     }
     let findings: Vec<Finding> = outcome.findings().cloned().collect();
     if let Some(file) = &options.prometheus {
-        prometheus::write(file, &findings, complete)?;
+        prometheus::write(file, &findings, complete).map_err(|source| NodeError::Metrics {
+            file: file.clone(),
+            source,
+        })?;
     }
 
     let items: Vec<Item> = findings.iter().map(Item::from).collect();

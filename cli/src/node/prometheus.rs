@@ -6,55 +6,34 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use ucx_check_core::internal::text::quote;
 use ucx_check_core::{FaultId, Finding, Severity};
 
-use crate::Failure;
-
 /// Replaces the file in one step, so that a scrape never reads half of it.
-pub fn write(file: &Path, findings: &[Finding], complete: bool) -> Result<(), Failure> {
-    let attempt = || -> io::Result<()> {
-        let directory = file
-            .parent()
-            .filter(|parent| !parent.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        // The collector reads only *.prom.
-        let mut draft = tempfile::Builder::new()
-            .prefix(".ucx-check")
-            .suffix(".tmp")
-            .tempfile_in(directory)?;
-        draft.write_all(text(findings, complete).as_bytes())?;
-        draft
-            .as_file()
-            .set_permissions(Permissions::from_mode(0o644))?;
-        draft.persist(file)?;
-        Ok(())
-    };
-    attempt().map_err(|error| format!("cannot write {}: {}", quote(file), error.kind()))
+pub fn write(file: &Path, findings: &[Finding], complete: bool) -> io::Result<()> {
+    let directory = file
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    // The collector reads only *.prom.
+    let mut draft = tempfile::Builder::new()
+        .prefix(".ucx-check")
+        .suffix(".tmp")
+        .tempfile_in(directory)?;
+    draft.write_all(text(findings, complete).as_bytes())?;
+    draft
+        .as_file()
+        .set_permissions(Permissions::from_mode(0o644))?;
+    draft.persist(file)?;
+    Ok(())
 }
 
 fn text(findings: &[Finding], complete: bool) -> String {
-    let gauge = |name: &str, help: &str| {
-        format!("# HELP ucx_check_{name} {help}\n# TYPE ucx_check_{name} gauge\n")
-    };
     let mut text = gauge(
         "fault",
         "Whether the node has this fault, at this severity.",
     );
-    let checked = |fault: &&FaultId| {
-        fault.manual().check.is_some() || findings.iter().any(|f| f.id == **fault)
-    };
-    for fault in FaultId::ALL.iter().filter(checked) {
-        for severity in [Severity::Error, Severity::Warning] {
-            let found = findings
-                .iter()
-                .any(|finding| finding.id == *fault && finding.severity == severity);
-            text += &format!(
-                "ucx_check_fault{{id=\"{fault}\",severity=\"{}\"}} {}\n",
-                severity.as_str(),
-                u8::from(found)
-            );
-        }
+    for &fault in FaultId::ALL {
+        text += &samples(fault, findings);
     }
     let now = SystemTime::UNIX_EPOCH
         .elapsed()
@@ -70,4 +49,26 @@ fn text(findings: &[Finding], complete: bool) -> String {
         "When the node was last checked.",
     );
     text + &format!("ucx_check_last_run_timestamp_seconds {now}\n")
+}
+
+fn gauge(name: &str, help: &str) -> String {
+    format!("# HELP ucx_check_{name} {help}\n# TYPE ucx_check_{name} gauge\n")
+}
+
+/// A fault that has no check has none, unless the probe found it.
+fn samples(fault: FaultId, findings: &[Finding]) -> String {
+    let own: Vec<_> = findings.iter().filter(|found| found.id == fault).collect();
+    let mut text = String::new();
+    if own.is_empty() && fault.manual().check.is_none() {
+        return text;
+    }
+    for severity in [Severity::Error, Severity::Warning] {
+        let is_found = own.iter().any(|found| found.severity == severity);
+        text += &format!(
+            "ucx_check_fault{{id=\"{fault}\",severity=\"{}\"}} {}\n",
+            severity.as_str(),
+            u8::from(is_found)
+        );
+    }
+    text
 }

@@ -98,9 +98,9 @@ impl Choice {
 
 fn nodelist(list: &str) -> Result<Hostlist, SweepError> {
     list.parse::<Hostlist>()
-        .map_err(|error| SweepError::Nodelist {
+        .map_err(|why| SweepError::Nodelist {
             list: list.into(),
-            why: error.to_string(),
+            why,
         })
 }
 

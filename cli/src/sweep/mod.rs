@@ -8,20 +8,22 @@ pub mod survey;
 
 use std::process::ExitCode;
 
+use ucx_check_core::internal::hostlist::HostlistError;
 use ucx_check_core::internal::text::quote;
 
 use crate::args;
 use crate::support::child::ChildError;
-use crate::support::{config, output};
+use crate::support::config::{self, BadSiteOption};
+use crate::support::output;
 use choice::Choice;
 use summary::Summary;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SweepError {
-    #[error("{0}")]
-    Site(crate::Failure),
+    #[error(transparent)]
+    Site(#[from] BadSiteOption),
     #[error("--nodelist {}: {why}", quote(list))]
-    Nodelist { list: String, why: String },
+    Nodelist { list: String, why: HostlistError },
     #[error(transparent)]
     Sinfo(#[from] ChildError),
     #[error("sinfo lists no nodes")]
@@ -32,7 +34,7 @@ pub enum SweepError {
 
 pub fn main(options: &args::Sweep, json: bool) -> Result<ExitCode, SweepError> {
     // A wrong --site is said once here, and not by every node.
-    config::site(&options.site.arguments).map_err(SweepError::Site)?;
+    config::site(&options.site.arguments)?;
     let choice = Choice::ask_sinfo(options)?;
     let mut surveys = choice.left_alone;
     surveys.extend(fan_out::survey_all(options, &choice.idle));

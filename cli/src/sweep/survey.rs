@@ -84,7 +84,7 @@ pub fn main(options: &args::SiteOptions) -> Result<ExitCode, WriteError> {
 fn survey(node: &str, options: &args::SiteOptions) -> Survey {
     let site = match config::site(&options.arguments) {
         Ok(site) => site,
-        Err(why) => return Survey::unchecked(node, &why),
+        Err(why) => return Survey::unchecked(node, &why.to_string()),
     };
     let outcome = match Asker::Task.look(node.into(), &site) {
         Ok(outcome) => outcome,

@@ -1,18 +1,18 @@
-//! `--probe`: what the environment's own UCX really gets. It runs in a child, since it may crash or hang.
+//! `--probe`: what the environment's own UCX really gets. It runs in a child, since it may crash or
+//! hang.
 
+mod transcript;
 pub mod ucp;
 
 use std::ffi::OsStr;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use ucx_check_core::internal::text::{escape, quote};
 use ucx_check_core::{FaultId, Finding, Remedy, Severity};
 
-use crate::Failure;
-use crate::support::{child, logs, this_node};
+use crate::support::child::{self, ChildError};
+use crate::support::this_node;
 
 /// Starts the child's own lines, among UCX's.
 const MARK: &str = "ucx-check-probe: ";
@@ -20,23 +20,27 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Probed {
     version: Option<String>,
-    /// Each transport, with its device.
-    resources: Vec<(String, String)>,
+    resources: Vec<Resource>,
     state: State,
+}
+
+struct Resource {
+    transport: String,
+    device: String,
 }
 
 enum State {
     Absent,
     Works,
-    Broken(FaultId, String),
+    Broken { fault: FaultId, message: String },
 }
 
-pub fn run() -> Result<Probed, Failure> {
+pub fn run() -> Result<Probed, ChildError> {
     run_with(&[])
 }
 
 /// With these variables set or removed.
-pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, Failure> {
+pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, ChildError> {
     let mut command = Command::new("/proc/self/exe");
     for (name, value) in changes {
         match value {
@@ -45,62 +49,12 @@ pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, Failure>
         };
     }
     let finished = child::run(command.arg("probe-child"), None, PATIENCE)?;
-    let said = |what: &str| {
-        finished
-            .stdout
-            .lines()
-            .rev()
-            .find_map(|line| line.strip_prefix(MARK)?.strip_prefix(what))
-    };
-    let stage = said("stage ").unwrap_or("starting");
-    let broken = |what: String| {
-        let log = format!("{}\n{}", finished.stdout, finished.stderr);
-        let error = log
-            .lines()
-            .find_map(|line| line.split_once(" ERROR "))
-            .map(|(_, text)| escape(text.trim().as_bytes(), 200));
-        let fault = logs::likely_fault(log.as_bytes()).unwrap_or(FaultId::RdmaStackMismatch);
-        State::Broken(
-            fault,
-            format!(
-                "UCX {what}{}",
-                error.map(|error| format!(": {error}")).unwrap_or_default()
-            ),
-        )
-    };
-    let state = match (finished.status, said("failed ")) {
-        _ if said("done").is_some() => State::Works,
-        _ if said("absent").is_some() => State::Absent,
-        (_, Some(why)) => broken(format!("failed while {stage} ({})", quote(why))),
-        (None, _) => broken(format!("hung for {} s while {stage}", PATIENCE.as_secs())),
-        (Some(status), _) => match status.signal() {
-            Some(signal) => broken(format!("crashed with signal {signal} while {stage}")),
-            None => broken(format!("ended the process while {stage}")),
-        },
-    };
-    let resource = |line: &str| {
-        let (transport, device) = line
-            .contains(" resource ")
-            .then(|| line.split_whitespace().last())??
-            .split_once('/')?;
-        Some((quote(transport), quote(device)))
-    };
-    let resources = finished
-        .stdout
-        .lines()
-        .filter(|line| line.starts_with('#'))
-        .filter_map(resource)
-        .collect();
-    Ok(Probed {
-        version: said("version ").map(quote),
-        resources,
-        state,
-    })
+    Ok(transcript::read(&finished))
 }
 
 impl Probed {
     pub fn finding(&self) -> Option<Finding> {
-        let State::Broken(fault, message) = &self.state else {
+        let State::Broken { fault, message } = &self.state else {
             return None;
         };
         let manual = fault.manual();
@@ -120,7 +74,7 @@ impl Probed {
         let resources: Vec<_> = self
             .resources
             .iter()
-            .map(|(transport, device)| format!("{transport}/{device}"))
+            .map(|resource| format!("{}/{}", resource.transport, resource.device))
             .collect();
         match self.state {
             State::Absent => Some(
@@ -132,7 +86,7 @@ impl Probed {
                 self.version.as_deref().unwrap_or_default(),
                 resources.join(" ")
             )),
-            State::Broken(..) => None,
+            State::Broken { .. } => None,
         }
     }
 
@@ -140,12 +94,12 @@ impl Probed {
         let state = match self.state {
             State::Absent => "absent",
             State::Works => "ok",
-            State::Broken(..) => "failed",
+            State::Broken { .. } => "failed",
         };
         let transports: Vec<_> = self
             .resources
             .iter()
-            .map(|(name, device)| json!({"name": name, "device": device}))
+            .map(|resource| json!({"name": resource.transport, "device": resource.device}))
             .collect();
         json!({"state": state, "ucx": self.version, "transports": transports})
     }
