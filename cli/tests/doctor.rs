@@ -121,7 +121,7 @@ fn a_plugstack_line_that_slurm_misreads_is_an_error_in_any_file() {
         ("\u{feff}optional $P mode=fix\n", 1, "byte-order mark", "write: optional $P mode=fix"),
         ("\u{feff}# ours\noptional $P\n", 1, "byte-order mark", "write: # ours"),
         ("required $P\r\n", 1, "carriage return", "write: required $P"),
-        ("optional $P mode=fix\r\n\r\n", 2, "only looks empty", "delete this line"),
+        ("optional $P mode=fix\r\n\r\n", 2, "only looks empty", "LF line ends"),
         ("# ours\roptional $P\r", 1, "carriage return alone", "LF line ends"),
         ("optional\u{a0}$P # why\n", 1, "no-break space", "write: optional $P # why"),
         ("optional $P\u{a0}mode=off\n", 1, "no-break space", "write: optional $P mode=off"),
@@ -320,6 +320,22 @@ fn a_large_file_is_refused_with_the_limit_that_it_passes() {
         &format!("ClusterName={cluster}\nInclude {name}\n"),
     );
     assert!(site.doctor().stderr.contains("more than 4096 bytes"));
+}
+
+#[test]
+fn a_pattern_that_multiplies_is_refused() {
+    let site = Site::new();
+    for number in 0..40 {
+        site.write(&format!("d/{number}/a"), "");
+    }
+    let name = "x".repeat(4000);
+    site.write("plugstack.conf", &format!("include d/*/../*/../*/{name}\n"));
+    let answer = site.doctor();
+    assert!(
+        answer.stderr.contains("more than 1024 files"),
+        "{}",
+        answer.stderr
+    );
 }
 
 #[test]

@@ -10,6 +10,8 @@ use encoding_rs::WINDOWS_1252;
 pub struct Hidden(char);
 
 impl Hidden {
+    pub(super) const CARRIAGE_RETURN: Self = Self('\r');
+
     pub(super) fn of(character: char) -> Option<Self> {
         if is_odd_blank(character) || is_invisible(character) {
             return Some(Self(character));

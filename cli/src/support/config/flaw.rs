@@ -119,6 +119,7 @@ impl Cause {
             Self::Utf16 | Self::CrLineEnds => {
                 "save the file as UTF-8, with no byte-order mark and with LF line ends"
             }
+            Self::HiddenAlone(Hidden::CARRIAGE_RETURN) => "save the file with LF line ends",
             Self::UnknownKeyword(_) => {
                 "delete this line, or start it with #; a plugin and its arguments take one line"
             }

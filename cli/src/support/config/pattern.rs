@@ -1,13 +1,13 @@
 //! The files that an `include` of plugstack.conf names, as glob(3) finds them.
 //!
-//! The directories are walked here, a step at a time, so that none is touched which the host avoids.
+//! The directories are walked here, a step at a time, so as to touch none that the host avoids.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use super::budget::Budget;
+use super::budget::{Budget, MAX_FILES};
 use super::error::Obstacle;
 
 const AS_GLOB_DOES: MatchOptions = MatchOptions {
@@ -29,7 +29,7 @@ pub fn expand(pattern: &Path, budget: &mut Budget) -> Result<Vec<PathBuf>, Obsta
         };
         let mut deeper = Vec::new();
         for directory in &found {
-            deeper.extend(matches_in(directory, &part_pattern, budget)?);
+            add_matches(&mut deeper, directory, &part_pattern, budget)?;
         }
         found = deeper;
     }
@@ -46,15 +46,15 @@ fn has_content(path: &Path) -> bool {
     }
 }
 
-fn matches_in(
+fn add_matches(
+    matches: &mut Vec<PathBuf>,
     directory: &Path,
     pattern: &Pattern,
     budget: &mut Budget,
-) -> Result<Vec<PathBuf>, Obstacle> {
-    let mut matches = Vec::new();
+) -> Result<(), Obstacle> {
     let listed = Path::new(".").join(directory);
     if budget.host.avoids(&listed) {
-        return Ok(matches);
+        return Ok(());
     }
     for entry in fs::read_dir(listed).into_iter().flatten().flatten() {
         budget.count_entry()?;
@@ -62,8 +62,11 @@ fn matches_in(
         if pattern.matches_with(&name.to_string_lossy(), AS_GLOB_DOES) {
             matches.push(directory.join(name));
         }
+        if matches.len() > MAX_FILES {
+            return Err(Obstacle::TooManyFiles);
+        }
     }
-    Ok(matches)
+    Ok(())
 }
 
 /// `None` for a plain name. Unlike the crate, glob(3) has `\` and `[^`, and takes `**` for `*`.
