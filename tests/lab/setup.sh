@@ -13,11 +13,25 @@ forget() { local node kept; for node in $1; do kept=$(grep -v " $2\$" "$LAB/$nod
 # script NAME TEXT: an executable in the jobs' directory.
 script() { printf '#!/bin/bash\n%s\n' "$2" >"$LAB/work/$1"; chmod 755 "$LAB/work/$1"; }
 
+# stand_in NAME LIBRARY...: a program in the jobs' directory that prints the variables which its arguments name. It is linked
+# to empty libraries, for a stack or a release that the lab lacks: only their names are evidence.
+stand_in() {
+    local directory=$LAB/work/$1.d/lib libraries=("${@:2}") library
+    mkdir -p "$directory"
+    for library in "${libraries[@]}"; do cc -shared -x c -o "$directory/$library" /dev/null; done
+    echo 'int main(int n, char **v) { while (*++v) printf("%s=%s\n", *v, getenv(*v) ?: "unset"); }' |
+        cc -include stdio.h -include stdlib.h -o "$LAB/work/$1" -x c - -Wl,--no-as-needed,-rpath,"$directory" \
+            -L"$directory" "${libraries[@]/#/-l:}"
+}
+
 # fill NODES DIRECTORY [FREE_KIB]: make it a tmpfs of 16 MiB with that much left.
 fill() { on "$1" "mkdir -p $2; mount -t tmpfs -o size=16m,mode=1777 tmpfs $2; fallocate -l $((16384 - ${3:-0}))KiB $2/fill"; }
 
 # stuck NODES DIRECTORY: a dead FUSE mount. Each request that it takes adds a line to the file "asked" of the jobs' directory.
 stuck() { on "$1" "mkdir -p $2; stuckfs $2 >>$LAB/work/asked"; }
+
+# hung NODES DIRECTORY: a mount that never even takes a request. A process that waits on it can be killed, as on NFS.
+hung() { on "$1" "exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung $2; sleep 600 &>/dev/null &"; }
 
 # no_inodes NODES DIRECTORY: make it a tmpfs with room for data, and none for another file.
 no_inodes() { on "$1" "mount -t tmpfs -o nr_inodes=2,mode=1777 tmpfs $2; touch $2/last"; }

@@ -1,17 +1,29 @@
 //! What `make test` tries on this machine's Slurm.
 
 mod addresses;
+mod audit_counts;
+mod claims;
 mod commands;
 mod contract;
+mod defaults;
 mod doctor;
 mod failures;
 mod healthy;
 mod inherited;
+mod later_nodes;
 mod launchers;
 mod limits;
+mod mpi_type;
 mod networks;
+mod odd_settings;
 mod options;
+mod prolog;
+mod resubmission;
+mod run_choices;
+mod run_refusals;
 mod shm;
+mod site_slips;
 mod stuck;
 mod sweep;
+mod travel;
 mod wrapper;

@@ -1,7 +1,7 @@
 //! A dead FUSE mount that the job never touches. Whatever waits on one cannot be killed, so a single
 //! request of ours would hang the step or drain the node.
 
-use lab::{OK, Scenario, all_healthy, fault, healthy};
+use lab::{Cluster, OK, Plan, Scenario, all_healthy, assert_has, fault, healthy};
 
 /// Every variable that leads us to a path, and every list that makes us want a parameter file.
 const DEAD_PATHS: &str = "export HOME=/tmp/dead UCX_CONFIG_DIR=/tmp/dead UCX_POSIX_DIR=/tmp/dead \
@@ -122,4 +122,29 @@ fn a_home_that_is_dead_only_on_the_submitting_host_costs_no_repair() {
         .setup("stuck ctl /tmp/home")
         .proof(OK)
         .is_fixed();
+}
+
+#[test]
+fn run_leaves_a_program_without_mpi_alone() {
+    let cluster = Plan::default().start();
+    cluster.setup("stuck 'ctl n1 n2' /tmp/dead; script say 'echo ran'");
+    let output = cluster.run(&format!(
+        "{DEAD_PATHS}; ucx-check run ./say; ucx-check run sh say; srun -N2 ucx-check run echo ran
+        SLURM_CONF=/tmp/dead/slurm.conf ucx-check run echo ran; cat asked"
+    ));
+    assert_eq!(output.text, "ran\n".repeat(5));
+    cluster.settle();
+}
+
+#[test]
+fn the_program_has_no_child_that_it_did_not_start() {
+    let children = "bash -c 'read -r kids </proc/$$/task/$$/children; echo kids=$kids.'";
+    let cluster = Cluster::with("mode=audit deadline=200ms");
+    // It never reads a request, so whatever waits on it can be killed, as on NFS.
+    cluster.setup("hung n1 /etc/openmpi");
+    for wrapper in ["", "ucx-check run --mode warn"] {
+        let output = cluster.run(&format!("OMPI_MCA_pml=ucx srun -w n1 {wrapper} {children}"));
+        assert_has(&output.text, &["kids=.\n"]);
+    }
+    cluster.settle();
 }

@@ -1,0 +1,69 @@
+//! When `ucx-check run` refuses just one rank, that rank says why, and the others are not left
+//! waiting for it.
+
+use lab::{Cluster, OK, Plan, assert_has, assert_lacks};
+
+/// `./rank N` runs MPICH, and names a device that does not exist if it is rank N.
+const RANK: &str = "script rank '[[ $PMI_RANK != $1 ]] || export UCX_NET_DEVICES=eth9
+    exec $LAB/bin/ucx-check run $MPICH'";
+const REASON: &str = "refused [bad-device-selection]: UCX_NET_DEVICES=eth9";
+
+fn cluster() -> Cluster {
+    let cluster = Plan::default().start();
+    cluster.setup(RANK);
+    cluster
+}
+
+#[track_caller]
+fn assert_ends(cluster: &Cluster, job: &str, reason: &str) {
+    let output = cluster.run_refused(job);
+    cluster.settle();
+    assert_eq!(output.text.matches(reason).count(), 1, "{output}");
+    assert_lacks(&output.text, "ALLREDUCE");
+    assert_ne!(output.status, Some(0), "{output}");
+}
+
+#[test]
+fn any_rank_of_srun() {
+    let cluster = cluster();
+    let job = |rank| format!("srun -N2 --ntasks-per-node=2 --mpi=pmi2 ./rank {rank}");
+    assert_has(&cluster.run("srun -N2 --mpi=pmi2 ./rank none").text, &[OK]);
+    for rank in [1, 3] {
+        assert_ends(&cluster, &job(rank), REASON);
+    }
+}
+
+#[test]
+fn any_rank_of_mpiexec() {
+    let cluster = cluster();
+    for rank in [1, 3] {
+        let job = format!("batch -N2 -n4 '$MPIEXEC -n 4 -ppn 2 ./rank {rank}'");
+        assert_ends(&cluster, &job, REASON);
+    }
+}
+
+#[test]
+fn a_rank_whose_path_has_no_scancel() {
+    let job = "srun -N2 --mpi=pmi2 env PATH=/nowhere ./rank 1";
+    assert_ends(&cluster(), job, REASON);
+}
+
+#[test]
+fn a_rank_in_a_container_that_has_none() {
+    let cluster = cluster();
+    cluster.setup("on n2 'mount --bind /dev/null /usr/bin/scancel'");
+    assert_ends(&cluster, "srun -N2 --mpi=pmi2 ./rank 1", REASON);
+}
+
+#[test]
+fn a_rank_in_a_later_component_of_a_heterogeneous_step() {
+    let job = "srun --mpi=pmi2 -w n1 ./rank 1 : -w n2 ./rank 1";
+    assert_ends(&cluster(), job, REASON);
+}
+
+#[test]
+fn the_rank_that_probes_for_its_node() {
+    let job = "UCX_MM_SEG_SIZE=junk OMPI_MCA_pml=ob1 srun -N1 -n2 --mpi=pmix \
+        ucx-check run --mode strict --probe $OMPI";
+    assert_ends(&cluster(), job, "refused [rdma-stack-mismatch]");
+}
