@@ -10,6 +10,8 @@ MULTIARCH := $(shell $(CC) -print-multiarch 2>/dev/null)
 PLUGINDIR ?= $(PREFIX)/$(if $(MULTIARCH),lib/$(MULTIARCH),lib64)/slurm
 CARGO ?= cargo
 export SLURM_PREFIX
+# Where the plugin looks for the command.
+export UCX_CHECK_BINDIR := $(PREFIX)/bin
 
 COMMAND := target/release/ucx-check
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

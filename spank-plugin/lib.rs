@@ -2,6 +2,7 @@
 
 mod boundary;
 mod client;
+mod later;
 mod options;
 #[allow(unsafe_code)]
 mod slurm;
@@ -22,6 +23,7 @@ enum Hook {
     LocalUserInit,
     TaskInitPrivileged,
     TaskInit,
+    TaskExit,
 }
 
 impl Hook {
@@ -32,6 +34,7 @@ impl Hook {
             Self::LocalUserInit => "local_user_init",
             Self::TaskInitPrivileged => "task_init_privileged",
             Self::TaskInit => "task_init",
+            Self::TaskExit => "task_exit",
         }
     }
 }
@@ -54,11 +57,12 @@ fn dispatch(hook: Hook, spank: &Spank<'_>) {
         (Context::Allocator, Hook::Init) => submit::init(site),
         (Context::Allocator, Hook::InitPostOpt) => submit::init_post_opt(site),
         (Context::Srun, Hook::Init) => srun::init(site),
-        (Context::Srun, Hook::InitPostOpt) => drop(client::settle(site)),
+        (Context::Srun, Hook::InitPostOpt) => srun::init_post_opt(site),
         (Context::Srun, Hook::LocalUserInit) => srun::local_user_init(spank, site),
         (Context::Stepd, Hook::InitPostOpt) => stepd::init_post_opt(spank, site),
         (Context::Stepd, Hook::TaskInitPrivileged) => stepd::task_init_privileged(),
         (Context::Stepd, Hook::TaskInit) => stepd::task_init(spank, site),
+        (Context::Stepd, Hook::TaskExit) => stepd::task_exit(spank),
         _ => {}
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::client::{Handoff, Submission};
-use ucx_check_core::internal::{Choice, Environment, Origin, Outcome, Site, Target};
+use ucx_check_core::internal::{Choice, Environment, Look, Origin, Outcome, Site, Target};
 use ucx_check_core::{Mode, Policy, Repair};
 
 use crate::client::{self, Client};
@@ -69,6 +69,7 @@ pub fn init_post_opt(site: &Site) {
         step: None,
         uid: process::uid(),
         mode: policy.mode().as_str(),
+        look: Look::Before,
     };
     client::report(&outcome, &origin);
 }

@@ -44,6 +44,9 @@ pub enum Command {
     /// One node's part of a sweep
     #[command(hide = true)]
     Survey(SiteOptions),
+    /// The plugin's look after a failure
+    #[command(hide = true)]
+    ExamineFailure,
     /// The process that loads UCX for --probe
     #[command(hide = true)]
     ProbeChild,

@@ -5,6 +5,7 @@
 
 mod args;
 mod doctor;
+mod examine;
 pub mod explain;
 mod faults;
 mod manual;
@@ -41,6 +42,7 @@ pub fn main() -> ExitCode {
         Command::Sweep(options) => conclude(sweep::main(&options, json)),
         Command::Survey(options) => conclude(sweep::survey::main(&options)),
         Command::Series { plugin } => conclude(doctor::print_series(&plugin)),
+        Command::ExamineFailure => conclude(examine::failure()),
         Command::ProbeChild => probe::ucp::main(),
         Command::Generate { directory } => conclude(manual::generate(&directory)),
     }

@@ -51,7 +51,9 @@ pub mod internal {
     pub use crate::model::notice::Notice;
     pub use crate::model::{cure, hostlist, role, text};
     pub use crate::policy::{Choice, Site, SiteError};
-    pub use crate::session::{Asker, GaveUp, REFUSED, Session, Target, client, trip, within};
+    pub use crate::session::{
+        Asker, GaveUp, REFUSED, Session, Target, after, client, trip, within,
+    };
     pub use crate::stacks::exercise::parse_variables;
-    pub use crate::step::{NodeFacts, Odd, Origin, Outcome, Place, Step};
+    pub use crate::step::{Look, NodeFacts, Odd, Origin, Outcome, Place, Step};
 }

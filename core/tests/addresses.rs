@@ -51,6 +51,7 @@ fn decide(
     let (candidates, cluster) = (nodes.parse().unwrap(), "c".into());
     let mut step = StepFacts {
         candidates,
+        has_failed: false,
         uses_all: true,
         tree_width: 50,
         routed: false,

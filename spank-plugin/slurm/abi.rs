@@ -37,6 +37,7 @@ hooks! {
     slurm_spank_local_user_init => LocalUserInit,
     slurm_spank_task_init_privileged => TaskInitPrivileged,
     slurm_spank_task_init => TaskInit,
+    slurm_spank_task_exit => TaskExit,
 }
 
 /// # Safety

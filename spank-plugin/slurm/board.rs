@@ -1,4 +1,5 @@
 //! Memory that a node's tasks share until their exec, so that one looks and all act on the same verdict.
+//! The later looks find that verdict here too.
 //!
 //! Root maps it and never reads it: the tasks write to it as the user.
 
@@ -25,8 +26,35 @@ const SPEAKING: Duration = Duration::from_millis(1500);
 #[repr(C)]
 pub struct Board {
     state: AtomicU32,
+    verdict: Slot<{ 60 << 10 }>,
+    /// Where a batch script works and prints, which only its own task can see.
+    pub trail: Slot<{ 16 << 10 }>,
+}
+
+/// Room for some bytes.
+#[repr(C)]
+pub struct Slot<const ROOM: usize> {
     length: AtomicUsize,
-    bytes: [AtomicU8; 60 << 10],
+    bytes: [AtomicU8; ROOM],
+}
+
+impl<const ROOM: usize> Slot<ROOM> {
+    /// Says whether they fit.
+    pub fn write(&self, bytes: &[u8]) -> bool {
+        if bytes.len() > ROOM {
+            return false;
+        }
+        for (cell, &byte) in self.bytes.iter().zip(bytes) {
+            cell.store(byte, Relaxed);
+        }
+        self.length.store(bytes.len(), Release);
+        true
+    }
+
+    pub fn read(&self) -> Vec<u8> {
+        let cells = self.bytes.iter().take(self.length.load(Acquire));
+        cells.map(|cell| cell.load(Relaxed)).collect()
+    }
 }
 
 /// What a task is to do.
@@ -71,25 +99,27 @@ impl Board {
             return Turn::GaveUp;
         }
         self.wait_while(PREPARED, SPEAKING);
+        self.verdict().map_or(Turn::Abandoned, Turn::Follow)
+    }
+
+    /// The verdict, once it is binding.
+    pub fn verdict(&self) -> Option<Vec<u8>> {
         match self.state.load(Acquire) {
-            PREPARED | READY => Turn::Follow(
-                self.bytes
-                    .iter()
-                    .take(self.length.load(Relaxed))
-                    .map(|byte| byte.load(Relaxed))
-                    .collect(),
-            ),
-            _ => Turn::Abandoned,
+            PREPARED | READY => Some(self.verdict.read()),
+            _ => None,
+        }
+    }
+
+    /// Keeps the verdict of a task that has no siblings.
+    pub fn keep(&self, verdict: &[u8]) {
+        if self.verdict.write(verdict) {
+            self.state.store(READY, Release);
         }
     }
 
     /// Makes a verdict binding. It fails if the others have gone on without one, and then so must the leader.
     pub fn prepare(&self, verdict: &[u8]) -> bool {
-        for (slot, &byte) in self.bytes.iter().zip(verdict) {
-            slot.store(byte, Relaxed);
-        }
-        self.length.store(verdict.len(), Relaxed);
-        let prepared = verdict.len() <= self.bytes.len() && self.advance(LOOKING, PREPARED);
+        let prepared = self.verdict.write(verdict) && self.advance(LOOKING, PREPARED);
         if !prepared {
             self.abandon();
         }

@@ -4,8 +4,11 @@ use std::ffi::{CString, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 
+use nix::unistd::{Gid, Uid};
+use ucx_check_core::internal::after::Ending;
 use ucx_check_core::internal::{Environment, Step, Target};
 
+use super::user::User;
 use super::{Context, abi, borrow, context, sys};
 use crate::options;
 
@@ -19,8 +22,8 @@ pub struct Spank<'hook> {
 }
 
 /// # Safety
-/// `first` is null, or points to `count` pointers that stay valid for `'a`.
-unsafe fn array<'a>(first: *mut *mut c_char, count: c_int) -> &'a [*mut c_char] {
+/// `first` is null, or points to `count` values that stay valid for `'a`.
+unsafe fn array<'a, T>(first: *mut T, count: c_int) -> &'a [T] {
     match usize::try_from(count) {
         // SAFETY: the caller's promise.
         Ok(count) if !first.is_null() => unsafe { std::slice::from_raw_parts(first, count) },
@@ -88,10 +91,10 @@ impl Spank<'_> {
         ))
     }
 
-    /// Only for the items in this file that are `uint32_t`.
+    /// Only for the items in this file that have 32 bits.
     fn number(&self, item: sys::spank_item_t) -> Option<u32> {
         let mut value = 0u32;
-        // SAFETY: the handle is live, and every item that is passed here writes one uint32_t.
+        // SAFETY: the handle is live, and every item that is passed here writes 32 bits.
         (unsafe { sys::spank_get_item(self.handle, item, &raw mut value) } == SUCCESS)
             .then_some(value)
     }
@@ -107,6 +110,33 @@ impl Spank<'_> {
 
     pub fn local_tasks(&self) -> u32 {
         self.number(sys::S_JOB_LOCAL_TASK_COUNT).unwrap_or(1)
+    }
+
+    /// Which of its step's nodes this is, from 0. In a heterogeneous step, of its component's.
+    pub fn node_index(&self) -> u32 {
+        self.number(sys::S_JOB_NODEID).unwrap_or(0)
+    }
+
+    /// In `task_exit`.
+    pub fn ending(&self) -> Option<Ending> {
+        let status = self.number(sys::S_TASK_EXIT_STATUS)?;
+        Some(Ending::from_wait_status(status.try_into().ok()?))
+    }
+
+    pub fn user(&self) -> Option<User> {
+        let (mut first, mut count): (*mut libc::gid_t, c_int) = (null_mut(), 0);
+        // SAFETY: the handle is live, and the item writes a gid_t* and an int, or nothing. The
+        // array is the step's, and is copied at once.
+        let groups = unsafe {
+            let item = sys::S_JOB_SUPPLEMENTARY_GIDS;
+            sys::spank_get_item(self.handle, item, &raw mut first, &raw mut count);
+            array(first, count)
+        };
+        Some(User {
+            uid: Uid::from_raw(self.number(sys::S_JOB_UID)?),
+            gid: Gid::from_raw(self.number(sys::S_JOB_GID)?),
+            groups: groups.iter().copied().map(Gid::from_raw).collect(),
+        })
     }
 
     fn argv(&self) -> (*mut *mut c_char, c_int) {

@@ -22,14 +22,15 @@ use crate::boundary::guard;
 
 /// Comes after the lines for the log, and before the answer.
 const ANSWER: u8 = 0;
+/// No answer is as long.
+const MAX_BYTES: usize = 16 << 20;
 
-/// Returns the bytes that `work` made. Only for a process with a single thread: a forked task, or a
-/// client in its first hooks.
+/// Returns the bytes that `work` made. In a process with several threads, `work` must not call Slurm.
 pub fn detach(limit: Duration, work: &dyn Fn() -> Vec<u8>) -> Result<Vec<u8>, GaveUp> {
     let end = Instant::now() + limit;
     let (reader, writer) = pipe2(OFlag::O_CLOEXEC).map_err(no_process)?;
-    // SAFETY: with one thread, the child has no lock stranded that this process does not. One
-    // stranded by slurmstepd's fork, or by another plugin's thread, only makes it miss its time.
+    // SAFETY: glibc hands over the locks of malloc. Any other that a thread has left stranded only
+    // makes the child miss its time.
     match unsafe { fork() }.map_err(no_process)? {
         ForkResult::Child => {
             // SAFETY: as above.
@@ -41,12 +42,11 @@ pub fn detach(limit: Duration, work: &dyn Fn() -> Vec<u8>) -> Result<Vec<u8>, Ga
         }
         ForkResult::Parent { child } => {
             drop(writer);
-            let mut bytes = Vec::new();
-            let is_over = read_until(reader.into(), end, &mut bytes).is_some();
+            let received = read_until(reader.into(), end);
             while waitpid(child, None) == Err(Errno::EINTR) {}
-            let mut parts = bytes.splitn(2, |&byte| byte == ANSWER);
+            let mut parts = received.bytes.splitn(2, |&byte| byte == ANSWER);
             log::replay(parts.next().unwrap_or_default());
-            if !is_over {
+            if received.is_cut_short {
                 return Err(GaveUp::Deadline(limit));
             }
             parts.next().map(<[u8]>::to_vec).ok_or(GaveUp::Died)
@@ -54,7 +54,7 @@ pub fn detach(limit: Duration, work: &dyn Fn() -> Vec<u8>) -> Result<Vec<u8>, Ga
     }
 }
 
-fn no_process(error: Errno) -> GaveUp {
+pub(super) fn no_process(error: Errno) -> GaveUp {
     GaveUp::NoProcess(error.into())
 }
 
@@ -67,7 +67,7 @@ fn serve(mut pipe: File, limit: Duration, work: &dyn Fn() -> Vec<u8>) -> io::Res
     pipe.write_all(&[&[ANSWER], answer.as_slice()].concat())
 }
 
-fn die_after(limit: Duration) -> nix::Result<()> {
+pub(super) fn die_after(limit: Duration) -> nix::Result<()> {
     // SAFETY: the default action runs no code of this process.
     unsafe { signal(Signal::SIGALRM, SigHandler::SigDfl) }?;
     SigSet::all().thread_unblock()?;
@@ -89,20 +89,39 @@ fn let_go_of_all_but(kept: RawFd) -> io::Result<()> {
     Ok(())
 }
 
-/// `None` if the pipe is still open at `end`.
-fn read_until(mut pipe: File, end: Instant, bytes: &mut Vec<u8>) -> Option<()> {
+/// What came through a pipe.
+pub(super) struct Received {
+    pub bytes: Vec<u8>,
+    /// It was still open when the time or the room ran out.
+    pub is_cut_short: bool,
+}
+
+pub(super) fn read_until(mut pipe: File, end: Instant) -> Received {
+    let mut received = Received {
+        bytes: Vec::new(),
+        is_cut_short: true,
+    };
     let mut chunk = [0; 4096];
-    loop {
-        let left = end.checked_duration_since(Instant::now())?;
+    while received.bytes.len() < MAX_BYTES && is_ready_by(&pipe, end) {
+        let Ok(length) = pipe.read(&mut chunk) else {
+            break;
+        };
+        if length == 0 {
+            received.is_cut_short = false;
+            break;
+        }
+        received.bytes.extend(chunk.iter().take(length));
+    }
+    received
+}
+
+fn is_ready_by(pipe: &File, end: Instant) -> bool {
+    while let Some(left) = end.checked_duration_since(Instant::now()) {
         let left = PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX);
         match poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], left) {
-            Err(Errno::EINTR) => continue,
-            Ok(0) | Err(_) => return None,
-            Ok(_) => {}
-        }
-        match pipe.read(&mut chunk).ok()? {
-            0 => return Some(()),
-            length => bytes.extend(chunk.get(..length)?),
+            Err(Errno::EINTR) => {}
+            result => return result == Ok(1),
         }
     }
+    false
 }

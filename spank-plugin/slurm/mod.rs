@@ -2,12 +2,15 @@
 
 mod abi;
 pub mod board;
+pub mod command;
 pub mod controller;
 mod handle;
 pub mod helper;
 pub mod log;
+pub mod outputs;
 pub mod process;
 pub mod table;
+mod user;
 
 #[allow(
     dead_code,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ucx_check_core::internal::addresses::StepFacts;
-use ucx_check_core::internal::client::examine_addresses;
+use ucx_check_core::internal::client::{examine_addresses, explain_addresses};
 use ucx_check_core::internal::hostlist::Hostlist;
 use ucx_check_core::internal::{Environment, GaveUp, Outcome, Step, within};
 use ucx_check_core::{Host, Policy};
@@ -39,6 +39,35 @@ pub(super) fn look(
             outcomes.push(examine_addresses(&host, &table, &facts, &policy));
         }
         outcomes
+    })
+}
+
+/// After a failure, the nodes that were not looked at before it.
+pub(super) fn look_again(
+    start: &'static Start,
+    now: &Environment,
+    step: Step,
+    policy: &Policy,
+) -> Outcome {
+    // The rest of the time is for the step's output.
+    let limit = policy.later_deadline() / 2;
+    let expiry = Instant::now() + limit;
+    let (now, policy) = (now.clone(), policy.clone());
+    let looked = within(limit, move || {
+        let host = Host::local().until(expiry);
+        let mut outcome = Outcome::default();
+        for Component { job, nodes } in components(start, &now, step) {
+            let facts = step_facts(start, &now, step, nodes);
+            let table = Table::of(job, step.id, expiry);
+            outcome
+                .notices
+                .extend(explain_addresses(&host, &table, facts, &policy).notices);
+        }
+        outcome
+    });
+    looked.unwrap_or_else(|why| {
+        log::warn!("the nodes' addresses are not checked after the failure: {why}");
+        Outcome::default()
     })
 }
 
@@ -81,6 +110,7 @@ fn step_facts(start: &Start, now: &Environment, step: Step, candidates: Hostlist
         None => start.config.tree_width.into(),
     };
     StepFacts {
+        has_failed: false,
         uses_all: candidates.len() == u64::from(step.nodes) && !is_mixed,
         candidates,
         tree_width,

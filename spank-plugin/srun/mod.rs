@@ -1,13 +1,17 @@
 //! srun: what must hold for the whole step.
 
 mod addresses;
+mod after;
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::client::{Handoff, Sighting, Srun, Submission};
-use ucx_check_core::internal::{Environment, Launcher, Origin, REFUSED, Site, Step, Target, hydra};
+use ucx_check_core::internal::{
+    Environment, Launcher, Look, Origin, REFUSED, Site, Step, Target, hydra,
+};
 use ucx_check_core::{Mode, Policy};
 
 use crate::client::{self, Client};
@@ -21,9 +25,20 @@ struct Start {
     srun: Srun,
     config: Config,
     sighting: Sighting,
+    pid: u32,
+    parent: u32,
+}
+
+impl Start {
+    /// The launcher whose daemons the step starts.
+    fn launcher(&self) -> Option<Launcher> {
+        Launcher::of_daemon(self.srun.line().programs.first()?)
+    }
 }
 
 static START: OnceBox<Start> = OnceBox::new();
+static POLICY: OnceBox<Policy> = OnceBox::new();
+static LAUNCHED: OnceBox<after::Launched> = OnceBox::new();
 /// The job and step that were last checked.
 static CHECKED: AtomicU64 = AtomicU64::new(u64::MAX);
 
@@ -52,6 +67,8 @@ pub fn init(site: &Site) {
             srun,
             config,
             sighting,
+            pid: std::process::id(),
+            parent: std::os::unix::process::parent_id(),
         })
     });
 }
@@ -66,6 +83,14 @@ fn look(srun: &Srun, policy: &Policy) -> Sighting {
     })
 }
 
+/// From here on srun may fail for want of a step.
+pub fn init_post_opt(site: &Site) {
+    let policy = client::settle(site);
+    if policy.mode() != Mode::Off && POLICY.set(Box::new(policy)).is_ok() {
+        process::before_exit(last_words);
+    }
+}
+
 /// Once, even for several components: after the step exists, and before anything is sent to a node.
 pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     let policy = client::settle(site);
@@ -76,15 +101,22 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
         return;
     }
-    // In no other mode does a node refuse a launcher's daemon.
-    if policy.mode() == Mode::Strict {
-        process::before_exit(end_mpiexec);
+    if policy.looks_after() {
+        let launched = LAUNCHED.get_or_init(|| {
+            Box::new(after::Launched {
+                step,
+                began: Instant::now(),
+                trail: after::trail(start),
+            })
+        });
+        Client.apply(&[launched.trail.write()]);
     }
     let origin = Origin {
         job: Some(step.job),
         step: Some(step.name()),
         uid: process::uid(),
         mode: policy.mode().as_str(),
+        look: Look::Before,
     };
     let now = Environment::current();
     let mut outcomes =
@@ -114,14 +146,27 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
 /// An `optional` plugin cannot fail a hook. srun's own watcher process ends the step and the
 /// allocation.
 fn refuse(start: &Start, step: Step, reason: String) -> ! {
-    let program = start.srun.line().programs.first();
-    let launcher = program.and_then(|program| Launcher::of_daemon(program));
-    if launcher.is_some_and(Launcher::swallows_output) {
+    if start.launcher().is_some_and(Launcher::swallows_output) {
         controller::notify_from_srun(step.job, reason);
         std::thread::sleep(controller::RELAY);
     }
     end_mpiexec(REFUSED.into());
     process::exit_refused()
+}
+
+fn last_words(status: i32) {
+    let (Some(start), Some(policy)) = (START.get(), POLICY.get()) else {
+        return;
+    };
+    // srun's own children inherit this handler.
+    if start.pid != std::process::id() {
+        return;
+    }
+    after::look(start, LAUNCHED.get(), policy, status);
+    // In no other mode does a node end a launcher's daemon.
+    if policy.mode() == Mode::Strict {
+        end_mpiexec(status);
+    }
 }
 
 /// For srun's last moment: by then the reason is in mpiexec's pipe, and is passed on before the

@@ -1,26 +1,45 @@
 //! slurmstepd, and the tasks that it forks.
 //!
 //! Root reads the site's arguments and the job's choice of mode, maps a page, and calls `setrlimit`.
-//! Everything else happens in `task_init`, as the user.
+//! Everything else happens as the user: in `task_init`, or in the child of a later look.
 
+mod after;
 mod speak;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::{Choice, Origin, Outcome, Place, Session, Site, Step, Target};
+use ucx_check_core::internal::{Choice, Look, Origin, Outcome, Place, Session, Site, Step, Target};
 use ucx_check_core::{FaultId, Launch, Mode, Policy, Resource};
 
 use crate::options;
 use crate::slurm::board::{Board, Turn};
-use crate::slurm::{self, Spank, helper, process};
+use crate::slurm::{self, Spank, helper, outputs, process};
+
+pub use after::task_exit;
 
 /// What the tasks inherit from slurmstepd.
 struct Shared {
     policy: Policy,
-    /// Present when the node has several tasks.
+    /// Present when the node has several tasks, or a later look may need their verdict.
     board: Option<&'static Board>,
+    has_siblings: bool,
     site_prolog: bool,
+    began: Instant,
+}
+
+impl Shared {
+    /// For a process that has become the user.
+    fn origin(&self, step: Step, look: Look) -> Origin {
+        Origin {
+            job: Some(step.job),
+            step: Some(step.name()),
+            uid: process::uid(),
+            mode: self.policy.mode().as_str(),
+            look,
+        }
+    }
 }
 
 /// One task of a step, on its node.
@@ -46,12 +65,15 @@ fn share(spank: &Spank<'_>, site: &Site) -> Shared {
     }
     let policy = Policy::resolve(site, options::given().over(defaults));
     let mut board = None;
-    if policy.mode() != Mode::Off && spank.local_tasks() > 1 {
+    let has_siblings = spank.local_tasks() > 1;
+    if policy.mode() != Mode::Off && (has_siblings || policy.looks_after()) {
         board = Board::new();
     }
     Shared {
         policy,
         board,
+        has_siblings,
+        began: Instant::now(),
         site_prolog: slurm::config().task_prolog,
     }
 }
@@ -78,7 +100,12 @@ pub fn task_init(mut spank: &Spank<'_>, site: &Site) {
     let mut outcome = None;
     if shared.policy.mode() != Mode::Off {
         process::become_killable();
-        outcome = lead_or_follow(&task, site, shared.board);
+        outcome = lead_or_follow(&task, site, shared);
+    }
+    if let (true, Some(board)) = (step.is_batch(), shared.board) {
+        board
+            .trail
+            .write(outputs::trail_of("self").to_text().as_bytes());
     }
     let outcome = outcome.unwrap_or_else(|| task.session.without_a_look());
     if outcome.refusal().is_some() {
@@ -102,23 +129,18 @@ fn describe(spank: &Spank<'_>, step: Step, shared: &Shared) -> Task {
     if RAISED.load(Relaxed) {
         session.note_repaired(FaultId::MemlockLimit);
     }
-    let origin = Origin {
-        job: Some(step.job),
-        step: Some(step.name()),
-        uid: process::uid(),
-        mode: shared.policy.mode().as_str(),
-    };
     Task {
         session,
-        origin,
+        origin: shared.origin(step, Look::Before),
         place,
     }
 }
 
 /// The node's one outcome, from this task's look or a sibling's.
-fn lead_or_follow(task: &Task, site: &Site, board: Option<&Board>) -> Option<Outcome> {
+fn lead_or_follow(task: &Task, site: &Site, shared: &Shared) -> Option<Outcome> {
+    let board = shared.board.filter(|_| shared.has_siblings);
     match board.map_or(Turn::Look, |board| board.take_turn(site.deadline)) {
-        Turn::Look => lead(task, board),
+        Turn::Look => lead(task, shared),
         Turn::Follow(bytes) => Outcome::decode(&bytes),
         Turn::GaveUp => {
             let origin = &task.origin;
@@ -130,7 +152,8 @@ fn lead_or_follow(task: &Task, site: &Site, board: Option<&Board>) -> Option<Out
 }
 
 /// Looks for the whole node, reports, and tells the other tasks. It does not return from a refusal.
-fn lead(task: &Task, board: Option<&Board>) -> Option<Outcome> {
+fn lead(task: &Task, shared: &Shared) -> Option<Outcome> {
+    let board = shared.board.filter(|_| shared.has_siblings);
     let outcome = match task.session.look(helper::detach) {
         Ok(outcome) => outcome,
         Err(why) => {
@@ -144,6 +167,11 @@ fn lead(task: &Task, board: Option<&Board>) -> Option<Outcome> {
     };
     if board.is_some_and(|board| !board.prepare(&outcome.encode())) {
         return None;
+    }
+    // A page that is never written costs a healthy launch nothing.
+    let is_needed_later = outcome.holds_any() || outcome.refusal().is_some();
+    if let (None, Some(own), true) = (board, shared.board, is_needed_later) {
+        own.keep(&outcome.encode());
     }
     outcome.log(&task.origin);
     // The others wait until it is said: their exit could end the step first.

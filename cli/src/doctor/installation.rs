@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::advice::{Advice, Cure};
 use super::plugin_file::{Installation, identify, usual_places};
-use super::{arguments, flaws, includes, settings};
+use super::{arguments, command, flaws, includes, settings};
 use crate::support::config::plugstack::{Plugin, Stack};
 use crate::support::config::slurm_conf::SlurmConf;
 use crate::support::config::{ConfigError, Place};
@@ -32,6 +32,9 @@ pub fn check(conf: &SlurmConf, slurm: &Installation) -> Result<Vec<Advice>, Conf
     for plugin in &ours {
         advice.extend(of_file(plugin, slurm));
         advice.extend(arguments::of_ours(plugin));
+        if let Some(file) = slurm.locate(&plugin.path) {
+            advice.extend(command::check(plugin, &file));
+        }
     }
     match ours.split_first() {
         None => advice.push(not_registered(&stack, &path, slurm)),

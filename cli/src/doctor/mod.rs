@@ -4,6 +4,7 @@
 mod addresses;
 mod advice;
 mod arguments;
+mod command;
 mod controller;
 mod flaws;
 mod includes;

@@ -4,10 +4,12 @@
 //! One that can be seen before a launch has a `check` below it. There `gather` asks the node and the
 //! stacks, its cheap questions first, and `judge` is a pure function of the facts that it returns.
 
+pub(crate) mod cannot_start;
 pub mod catalogue;
 pub(crate) mod checks;
 mod segments;
 mod selection;
+pub(crate) mod uncreated_step;
 
 mod bad_device_selection;
 mod bad_transport_selection;

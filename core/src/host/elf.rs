@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use elf::abi::{
-    DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB, EI_NIDENT, PT_DYNAMIC, PT_LOAD,
+    DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB, EI_NIDENT, PT_DYNAMIC, PT_INTERP, PT_LOAD,
 };
 use elf::dynamic::DynamicTable;
 use elf::endian::AnyEndian;
@@ -32,7 +32,28 @@ struct Window<'a> {
     bytes: Vec<u8>,
 }
 
-impl Window<'_> {
+impl<'a> Window<'a> {
+    fn of(file: &'a File) -> Self {
+        Self {
+            file,
+            start: 0,
+            bytes: vec![],
+        }
+    }
+
+    /// The file's header, and the bytes of its table of segments.
+    fn program_headers(&mut self) -> Option<(FileHeader<AnyEndian>, Vec<u8>)> {
+        let (ident, tail) = self.at(0, 64)?.split_at_checked(EI_NIDENT)?;
+        let header = FileHeader::parse_tail(parse_ident::<AnyEndian>(ident).ok()?, tail).ok()?;
+        let length = u64::from(header.e_phnum) * u64::from(header.e_phentsize);
+        Some((header, self.at(header.e_phoff, length)?.to_vec()))
+    }
+
+    fn string_at(&mut self, offset: u64) -> Option<String> {
+        let bytes = self.at(offset, MAX_STRING)?;
+        Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
+    }
+
     /// Fewer bytes at the end of the file.
     fn at(&mut self, offset: u64, length: u64) -> Option<&[u8]> {
         let length = usize::try_from(length.min(MAX_TABLE)).ok()?;
@@ -64,24 +85,13 @@ pub fn file_offset(segments: impl Iterator<Item = ProgramHeader>, address: u64) 
 
 /// `None` for anything but a dynamically linked ELF file. Only program headers are used: a file need have no others.
 pub(super) fn read(file: &File) -> Option<Dynamic> {
-    let mut window = Window {
-        file,
-        start: 0,
-        bytes: vec![],
-    };
-    let mut at = |offset, length| window.at(offset, length).map(<[u8]>::to_vec);
-    let head = at(0, 64)?;
-    let (ident, tail) = head.split_at_checked(EI_NIDENT)?;
-    let header = FileHeader::parse_tail(parse_ident::<AnyEndian>(ident).ok()?, tail).ok()?;
-    let table = at(
-        header.e_phoff,
-        u64::from(header.e_phnum) * u64::from(header.e_phentsize),
-    )?;
+    let mut window = Window::of(file);
+    let (header, table) = window.program_headers()?;
     let segments = SegmentTable::new(header.endianness, header.class, &table);
     let dynamic = segments
         .iter()
         .find(|segment| segment.p_type == PT_DYNAMIC)?;
-    let table = at(dynamic.p_offset, dynamic.p_filesz)?;
+    let table = window.at(dynamic.p_offset, dynamic.p_filesz)?.to_vec();
     let entries = DynamicTable::new(header.endianness, header.class, &table);
     let entries: Vec<_> = entries
         .iter()
@@ -95,10 +105,7 @@ pub(super) fn read(file: &File) -> Option<Dynamic> {
     };
 
     let strings = file_offset(segments.iter(), values(DT_STRTAB).next()?)?;
-    let mut string = |offset: u64| {
-        let bytes = window.at(strings.checked_add(offset)?, MAX_STRING)?;
-        Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
-    };
+    let mut string = |offset: u64| window.string_at(strings.checked_add(offset)?);
     Some(Dynamic {
         machine: header.e_machine,
         needed: values(DT_NEEDED)
@@ -108,4 +115,15 @@ pub(super) fn read(file: &File) -> Option<Dynamic> {
         rpath: values(DT_RPATH).next().and_then(&mut string),
         runpath: values(DT_RUNPATH).next().and_then(&mut string),
     })
+}
+
+/// The loader that a program names.
+pub(super) fn interpreter(file: &File) -> Option<String> {
+    let mut window = Window::of(file);
+    let (header, table) = window.program_headers()?;
+    let segments = SegmentTable::new(header.endianness, header.class, &table);
+    let segment = segments
+        .iter()
+        .find(|segment| segment.p_type == PT_INTERP)?;
+    window.string_at(segment.p_offset)
 }

@@ -3,11 +3,12 @@
 //! certain to touch; `docs/security.md` has the list.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
+use nix::unistd::{AccessFlags, access};
 
 use super::Host;
 use crate::model::text::quote;
@@ -19,6 +20,20 @@ const PIECE: usize = 256 << 10;
 /// How far pieces overlap, and so the longest string that is sure to be found whole.
 const OVERLAP: usize = 4096;
 const MAX_PIECES: usize = 1024;
+
+/// What a path leads to, for someone who wants to execute it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileState {
+    Absent,
+    /// A directory on the way cannot be searched.
+    Closed,
+    Directory,
+    /// A file with no execute bit.
+    Plain,
+    /// It has one, and this user may not use it here.
+    Forbidden,
+    Executable,
+}
 
 impl Host {
     fn may_touch(&self, path: &Path) -> bool {
@@ -41,6 +56,53 @@ impl Host {
     pub(crate) fn read_text(&self, path: &Path) -> Option<String> {
         let bytes = self.read_foreign(path, SMALL_FILE)?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// The part of a file from `start` on; of a long one, only so much of its head and its tail.
+    pub(crate) fn read_ends(
+        &self,
+        path: &Path,
+        start: u64,
+        head: u64,
+        tail: u64,
+    ) -> Option<Vec<u8>> {
+        let mut file = self.open_foreign(path)?;
+        let length = file.metadata().ok()?.len();
+        // A file that has shrunk was written anew.
+        let start = if start > length { 0 } else { start };
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(start)).ok()?;
+        if length - start > head + tail {
+            file.by_ref().take(head).read_to_end(&mut bytes).ok()?;
+            bytes.push(b'\n');
+            file.seek(SeekFrom::Start(length - tail)).ok()?;
+        }
+        file.take(head + tail).read_to_end(&mut bytes).ok()?;
+        Some(bytes)
+    }
+
+    /// `None` if that cannot be told.
+    pub(crate) fn file_state(&self, path: &Path) -> Option<FileState> {
+        if !self.may_touch(path) {
+            return None;
+        }
+        let path = self.locate(path);
+        let about = match fs::metadata(&path).map_err(|error| error.kind()) {
+            Ok(about) => about,
+            Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => return Some(FileState::Absent),
+            Err(ErrorKind::PermissionDenied) => return Some(FileState::Closed),
+            Err(_) => return None,
+        };
+        if about.is_dir() {
+            return Some(FileState::Directory);
+        }
+        if about.permissions().mode() & 0o111 == 0 {
+            return Some(FileState::Plain);
+        }
+        if access(&path, AccessFlags::X_OK).is_err() {
+            return Some(FileState::Forbidden);
+        }
+        Some(FileState::Executable)
     }
 
     /// The first answer that `search` has for a piece of a file.

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::elf::{self, Dynamic};
-use super::{Host, ld_cache};
+use super::{FileState, Host, ld_cache};
 use crate::model::environment::Environment;
 
 /// The most libraries that are opened for one program.
@@ -24,6 +24,16 @@ struct Library {
     name: String,
     /// `None` if it was not found.
     path: Option<PathBuf>,
+}
+
+/// A library that the loader will not find.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct MissingLibrary {
+    pub name: String,
+    /// The library that needs it, unless the program itself does.
+    pub through: Option<String>,
+    /// A directory in which it was sought: one that does not exist, or else the first that was named.
+    pub directory: Option<PathBuf>,
 }
 
 /// A program's libraries, direct and indirect.
@@ -127,6 +137,21 @@ impl Host {
         let preloads = preloads.take(MAX_PRELOADS).map(String::from);
         main.dynamic.needed.extend(preloads);
         Some(Search::new(self, environment, Some(main.dynamic.machine)).everything_for(main))
+    }
+
+    /// The first library that the loader will miss. Unlike [`Host::linkage`], it opens them all.
+    pub(crate) fn missing_library(
+        &self,
+        program: &Path,
+        environment: &Environment,
+    ) -> Option<MissingLibrary> {
+        let main = self.object(program.to_owned())?;
+        Search::new(self, environment, Some(main.dynamic.machine)).first_missing_for(main)
+    }
+
+    /// The loader that an ELF program names.
+    pub(crate) fn loader_of(&self, program: &Path) -> Option<PathBuf> {
+        elf::interpreter(&self.open_foreign(program)?).map(PathBuf::from)
     }
 
     /// Where `dlopen(name)` would find a library, when called from `caller` or from the program.
@@ -241,6 +266,40 @@ impl<'a> Search<'a> {
             }
         }
         linkage
+    }
+
+    fn first_missing_for(&self, main: Object) -> Option<MissingLibrary> {
+        let mut seen: Vec<String> = Vec::new();
+        let mut queue = VecDeque::from([(main, None, Vec::new())]);
+        while let Some((object, through, inherited)) = queue.pop_front() {
+            let own = self.host.own_directories(&object, inherited);
+            for name in object.dynamic.needed {
+                if name.starts_with("ld") || seen.contains(&name) || seen.len() == MAX_LIBRARIES {
+                    continue;
+                }
+                let Some(found) = self.find(&name, &own) else {
+                    let directory = self.likeliest_directory(&own);
+                    return Some(MissingLibrary {
+                        name,
+                        through,
+                        directory,
+                    });
+                };
+                queue.push_back((found, Some(name.clone()), own.rpath.clone()));
+                seen.push(name);
+            }
+        }
+        None
+    }
+
+    fn likeliest_directory(&self, own: &OwnDirectories) -> Option<PathBuf> {
+        let built_in = own.runpath.as_ref().unwrap_or(&own.rpath);
+        let mut named = built_in
+            .iter()
+            .chain(&self.library_path)
+            .filter(|path| path.is_absolute());
+        let absent = named.find(|path| self.host.file_state(path) == Some(FileState::Absent));
+        absent.or(built_in.first()).cloned()
     }
 
     fn find(&self, name: &str, own: &OwnDirectories) -> Option<Object> {

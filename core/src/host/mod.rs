@@ -27,7 +27,8 @@ use crate::model::text::quote;
 
 pub(crate) use dirs::{Directory, SHM, Space};
 pub use elf::file_offset;
-pub(crate) use loader::{Linkage, stem};
+pub(crate) use files::FileState;
+pub(crate) use loader::{Linkage, MissingLibrary, stem};
 pub(crate) use net::{Interface, Resolution};
 pub(crate) use node::Node;
 pub(crate) use process::Apart;

@@ -26,6 +26,18 @@ pub(crate) const PROCESS_NAMES: [&str; 8] = [
     "hydra_",
 ];
 
+/// What mpirun and mpiexec print when their ranks have failed.
+pub(crate) const FAILURE_BANNERS: [&str; 8] = [
+    "detected that one or more processes exited with non-zero status",
+    "noticed that process rank",
+    "has exited due to process rank",
+    "was unable to launch the specified application",
+    "was unable to reliably start one or more daemons",
+    "BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES",
+    "Fatal error in ",
+    "[mpiexec@",
+];
+
 /// A kind of launcher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Launcher {
@@ -94,6 +106,10 @@ pub struct Hints {
     pub parameter_files: bool,
     /// The launcher's command line, or the script that it starts, may choose interfaces.
     pub chooses_interfaces: bool,
+    /// The command is not what the tasks run, as under `--multi-prog`.
+    pub hidden: bool,
+    /// srun's own host lacks the program, or one of its libraries.
+    pub absent: bool,
     /// For a step of daemons whose ranks are one binary: those of its libraries that belong to a
     /// stack.
     pub rank_libraries: Option<Vec<String>>,

@@ -33,11 +33,15 @@ const SHORT_WITH_VALUE: &[u8] = b"AbBcCdDeFGiJLmMnNopqrStTwWx";
 const SHORT_WITH_ATTACHED_VALUE: &[u8] = b"IKk";
 
 /// The long names of the short options that matter here.
-const LONG_NAMES: [(u8, &str); 7] = [
+const LONG_NAMES: [(u8, &str); 11] = [
+    (b'c', "cpus-per-task"),
     (b'D', "chdir"),
+    (b'e', "error"),
     (b'F', "nodefile"),
+    (b'G', "gpus"),
     (b'n', "ntasks"),
     (b'N', "nodes"),
+    (b'o', "output"),
     (b'r', "relative"),
     (b'w', "nodelist"),
     (b'x', "exclude"),
@@ -119,6 +123,18 @@ impl SrunLine {
                 .any(|name| name.contains("pyxis_container"))
     }
 
+    /// The patterns of the files that the tasks are to print to, in place of srun's own output.
+    pub fn output_patterns(&self, env: &Environment) -> Vec<String> {
+        let output = self.setting("output", &["SRUN_OUTPUT", "SLURM_STDOUTMODE"], env);
+        let error = self.setting("error", &["SRUN_ERROR", "SLURM_STDERRMODE"], env);
+        output.into_iter().chain(error).collect()
+    }
+
+    /// The directory that the tasks are to start in, where that is not srun's own.
+    pub fn directory(&self, env: &Environment) -> Option<String> {
+        self.setting("chdir", &["SLURM_REMOTE_CWD", "SLURM_WORKING_DIR"], env)
+    }
+
     /// Whether the user has a script run before each task.
     pub fn has_task_prolog(&self, env: &Environment) -> bool {
         self.has("task-prolog") || env.has("SLURM_TASK_PROLOG")
@@ -167,7 +183,7 @@ impl SrunLine {
     }
 
     /// `None` also for a value that names a file.
-    fn nodes(&self, option: &str) -> Option<Hostlist> {
+    pub fn nodes(&self, option: &str) -> Option<Hostlist> {
         self.value(option)
             .filter(|list| !list.contains('/'))?
             .parse()
@@ -209,6 +225,9 @@ impl SrunLine {
                     self.note(name, value);
                 }
                 return;
+            }
+            if *letter == b'O' {
+                self.note("overcommit", None);
             }
             letters = rest;
         }

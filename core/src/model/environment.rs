@@ -58,7 +58,8 @@ impl Environment {
         self.entries.push(start..self.bytes.len());
     }
 
-    fn iter(&self) -> impl Iterator<Item = &[u8]> {
+    /// Each `NAME=value`.
+    pub fn entries(&self) -> impl Iterator<Item = &[u8]> {
         self.entries
             .iter()
             .filter_map(|range| self.bytes.get(range.clone()))
@@ -66,7 +67,7 @@ impl Environment {
 
     /// A variable's value.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.iter()
+        self.entries()
             .find_map(|entry| value_of(entry, name))
             .map(OsStr::from_bytes)
     }
@@ -89,7 +90,7 @@ impl Environment {
     /// The names that start with `prefix`.
     pub fn names<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
         let matching = self
-            .iter()
+            .entries()
             .filter(move |entry| entry.starts_with(prefix.as_bytes()));
         matching.filter_map(|entry| std::str::from_utf8(entry.split(|&b| b == b'=').next()?).ok())
     }

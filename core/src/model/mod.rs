@@ -1,6 +1,7 @@
 //! Plain data, which every other folder speaks in. Nothing here reads the machine.
 
 pub mod cure;
+pub mod ending;
 pub mod environment;
 pub mod families;
 pub mod fault;

@@ -7,8 +7,10 @@ use super::words::words;
 words! {
     /// When the user hears of a finding. The log always does.
     When {
-        /// Before the program starts.
+        /// At once.
         Now = "now",
+        /// It is held, and told if a task then fails early in its step.
+        OnFailure = "on-failure",
         /// Not at all.
         Never = "never",
     }
@@ -56,4 +58,25 @@ pub struct Notice {
     pub routine: bool,
     /// Nothing was known to be wrong, so it is logged and is not among a verdict's findings.
     pub precaution: bool,
+    /// It is certain, and about a seen program, so an early failure needs no other explanation.
+    pub conclusive: bool,
+}
+
+impl Notice {
+    /// For a finding from outside the checks of a launch, which each node tells at once.
+    pub fn of(finding: Finding) -> Self {
+        Self {
+            cures: Cures {
+                user: finding.remedy.user.as_str().into(),
+                admin: finding.remedy.admin.as_str().into(),
+            },
+            finding,
+            when: When::Now,
+            speakers: Speakers::EveryNode,
+            would: None,
+            routine: false,
+            precaution: false,
+            conclusive: false,
+        }
+    }
 }

@@ -9,13 +9,15 @@ pub enum Role {
     Batch,
     /// A command that is executed in place, with nothing between the check and the program.
     Wrapped,
+    /// A whole step or job, as srun, sbatch or salloc sees it before anything reaches a node.
+    Client,
     /// No program: the node is checked for whatever job may come.
     Node,
 }
 
 impl Role {
     pub(crate) fn can_be_refused(self) -> bool {
-        matches!(self, Self::Step | Self::Wrapped)
+        matches!(self, Self::Step | Self::Wrapped | Self::Client)
     }
 
     /// Whether the look is taken in a hook of the plugin, with Slurm's last steps still to come.

@@ -13,6 +13,7 @@ macro_rules! words {
                 match self { $(Self::$variant => $word,)* }
             }
 
+            #[allow(dead_code, reason = "not every such enum is read back")]
             pub(crate) fn from_word(word: &str) -> Option<Self> {
                 match word { $($word => Some(Self::$variant),)* _ => None }
             }

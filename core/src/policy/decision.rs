@@ -1,11 +1,17 @@
 //! What is done about an observation, and when it is told.
 
+use std::time::Duration;
+
 use super::{Mode, Policy};
+use crate::model::ending::Ending;
 use crate::model::fault::FaultId;
 use crate::model::finding::{Action, Finding, Scope, Severity};
-use crate::model::notice::{Speakers, When};
+use crate::model::notice::{Notice, Speakers, When};
 use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
 use crate::model::role::Role;
+
+/// A rank that cannot start its stack fails within this time. After it, the others may be at work.
+const AT_THE_START: Duration = Duration::from_secs(30);
 
 /// What the policy makes of one observation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +25,7 @@ pub(crate) struct Decision {
     pub when: When,
     pub speakers: Speakers,
     pub routine: bool,
+    pub conclusive: bool,
 }
 
 impl Policy {
@@ -49,6 +56,26 @@ impl Policy {
         Some(decision)
     }
 
+    /// What becomes of a cause that was found after a failure. It stays conclusive if the rest of
+    /// the step is to be ended.
+    pub(crate) fn decide_after(
+        &self,
+        mut cause: Notice,
+        ending: Ending,
+        age: Duration,
+    ) -> Option<Notice> {
+        let mode = self.mode_for(cause.finding.id);
+        let would_end = cause.conclusive || mode == Mode::Strict;
+        cause.conclusive = would_end && mode.repairs() && age < AT_THE_START && !ending.is_cancel();
+        cause.would = None;
+        cause.when = match mode {
+            Mode::Off => return None,
+            Mode::Audit => When::Never,
+            Mode::Warn | Mode::Fix | Mode::Strict => When::Now,
+        };
+        Some(cause)
+    }
+
     /// What becomes of a finding of `--probe`. It loads the environment's UCX, which need not be
     /// the program's, so only `strict` refuses on its word.
     #[doc(hidden)]
@@ -71,13 +98,18 @@ fn in_fix(maturity: Maturity, seen: &Observation, role: Role) -> Option<Decision
     if is_established && kind.is_some_and(|kind| kind != FixKind::Partial) {
         return Some(fixed(seen, kind == Some(FixKind::Overriding)));
     }
-    let is_doomed = seen.outlook == Outlook::Certain && seen.usage == Usage::Seen;
-    if is_established && is_doomed && role.can_be_refused() {
+    let is_doomed = is_established && seen.outlook == Outlook::Certain && seen.usage == Usage::Seen;
+    // In a hook, what is wrong with the job may yet be put right by the job.
+    let can_wait = role.is_in_hook();
+    if is_doomed && role.can_be_refused() && !(can_wait && seen.scope == Scope::Job) {
         return Some(refused(seen));
     }
     let mut decision = only_warn(seen)?;
     decision.repair = is_established && kind.is_some();
-    if seen.usage < Usage::Hinted {
+    if can_wait {
+        decision.when = When::OnFailure;
+        decision.conclusive = is_doomed && role.can_be_refused();
+    } else if seen.usage < Usage::Hinted {
         decision.when = When::Never;
     }
     Some(decision)
@@ -108,14 +140,18 @@ fn only_warn(seen: &Observation) -> Option<Decision> {
     Some(warning(seen))
 }
 
+/// A finding that `fix` would hold is still held, so that the log shows whether a failure confirms it.
 fn only_log(of_fix: Decision) -> Decision {
-    Decision {
+    let mut decision = Decision {
         action: Action::None,
         would: Some(of_fix.action),
         repair: false,
-        when: When::Never,
         ..of_fix
+    };
+    if decision.when == When::Now {
+        decision.when = When::Never;
     }
+    decision
 }
 
 fn warning(seen: &Observation) -> Decision {
@@ -131,6 +167,7 @@ fn warning(seen: &Observation) -> Decision {
         when: When::Now,
         speakers: speakers(seen),
         routine: false,
+        conclusive: false,
     }
 }
 
@@ -196,6 +233,7 @@ mod tests {
             (Action::Fixed, When::Now) => "fix aloud",
             (Action::Fixed, _) => "fix",
             (_, When::Now) => "warn",
+            (_, When::OnFailure) => "hold",
             (_, When::Never) => "log",
         }
         .to_owned();
@@ -223,13 +261,13 @@ mod tests {
             ("mode=audit warn=shm-too-small", Certain, Seen, None, "log would=none"),
             ("mode=fix", Certain, Seen, None, "refuse"),
             ("mode=fix", Certain, Seen, Some(Partial), "refuse"),
-            ("mode=fix", Likely, Seen, Some(Partial), "warn and repair"),
-            ("mode=fix", Likely, Seen, None, "warn"),
-            ("mode=fix", Certain, Hinted, None, "warn"),
-            ("mode=fix", Certain, Opaque, None, "log"),
+            ("mode=fix", Likely, Seen, Some(Partial), "hold and repair"),
+            ("mode=fix", Likely, Seen, None, "hold"),
+            ("mode=fix", Certain, Hinted, None, "hold"),
+            ("mode=fix", Certain, Opaque, None, "hold"),
             ("mode=fix", Certain, Seen, Some(Complete), "fix"),
             ("mode=fix", Certain, Seen, Some(Overriding), "fix aloud"),
-            ("mode=fix", Likely, Seen, Some(StrictOnly), "warn"),
+            ("mode=fix", Likely, Seen, Some(StrictOnly), "hold"),
             ("mode=strict", Likely, Seen, Some(StrictOnly), "fix aloud"),
             ("mode=strict", Likely, Opaque, None, "refuse"),
             ("mode=strict", Risky, Seen, None, "warn"),
@@ -247,18 +285,107 @@ mod tests {
     #[test]
     fn a_batch_script_is_never_refused() {
         let seen = seen(Certain, Seen, None);
-        for site in ["mode=fix", "mode=strict"] {
+        for (site, expected) in [("mode=fix", "hold"), ("mode=strict", "warn")] {
             let decision = policy(site).decide(FAULT, Maturity::Established, &seen, Role::Batch);
-            assert_eq!(in_words(decision), "warn");
+            assert_eq!(in_words(decision), expected);
         }
     }
 
     #[test]
-    fn a_new_check_only_warns_in_fix() {
+    fn only_a_hook_holds_a_fault_of_the_job() {
+        for (role, usage, expected) in [
+            (Role::Step, Seen, "hold"),
+            (Role::Wrapped, Seen, "refuse"),
+            (Role::Wrapped, Hinted, "warn"),
+            (Role::Wrapped, Opaque, "log"),
+            (Role::Client, Seen, "refuse"),
+        ] {
+            let seen = Observation::new(Scope::Job, Certain, usage, String::new());
+            let decision = policy("mode=fix").decide(FAULT, Maturity::Established, &seen, role);
+            assert_eq!(in_words(decision), expected, "{role:?} {usage:?}");
+        }
+    }
+
+    #[test]
+    fn a_failure_ends_the_step_only_at_its_start_and_for_a_sure_cause() {
+        let finding = Finding::new(
+            FAULT,
+            Severity::Error,
+            Scope::Job,
+            String::new(),
+            Remedy::default(),
+        );
+        for (site, conclusive, ending, seconds, expected) in [
+            (
+                "mode=fix",
+                true,
+                Ending::Exit(1),
+                0,
+                Some((When::Now, true)),
+            ),
+            (
+                "mode=fix",
+                false,
+                Ending::Exit(1),
+                0,
+                Some((When::Now, false)),
+            ),
+            (
+                "mode=fix",
+                true,
+                Ending::Exit(1),
+                60,
+                Some((When::Now, false)),
+            ),
+            (
+                "mode=fix",
+                true,
+                Ending::Signal(9),
+                0,
+                Some((When::Now, false)),
+            ),
+            (
+                "mode=strict",
+                false,
+                Ending::Exit(1),
+                0,
+                Some((When::Now, true)),
+            ),
+            (
+                "mode=strict warn=shm-too-small",
+                true,
+                Ending::Exit(1),
+                0,
+                Some((When::Now, false)),
+            ),
+            (
+                "mode=audit",
+                true,
+                Ending::Exit(1),
+                0,
+                Some((When::Never, false)),
+            ),
+            ("skip=shm-too-small", true, Ending::Exit(1), 0, None),
+        ] {
+            let cause = Notice {
+                conclusive,
+                ..Notice::of(finding.clone())
+            };
+            let decided = policy(site).decide_after(cause, ending, Duration::from_secs(seconds));
+            assert_eq!(
+                decided.map(|cause| (cause.when, cause.conclusive)),
+                expected,
+                "{site}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_new_check_neither_repairs_nor_refuses_in_fix() {
         for (site, kind, expected) in [
-            ("mode=fix", None, "warn"),
-            ("mode=fix", Some(Complete), "warn"),
-            ("mode=fix", Some(Partial), "warn"),
+            ("mode=fix", None, "hold"),
+            ("mode=fix", Some(Complete), "hold"),
+            ("mode=fix", Some(Partial), "hold"),
             ("mode=strict", None, "refuse"),
             ("mode=strict", Some(Complete), "fix aloud"),
         ] {

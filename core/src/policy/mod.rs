@@ -3,6 +3,7 @@
 //! No code outside this folder picks an action, or a time to speak.
 
 mod choice;
+mod command;
 mod decision;
 mod mode;
 mod site;
@@ -95,6 +96,22 @@ impl Policy {
 
     pub(crate) fn checks(&self, fault: FaultId) -> bool {
         self.mode_for(fault) != Mode::Off
+    }
+
+    /// Whether a failed step or job is looked at.
+    #[doc(hidden)]
+    pub fn looks_after(&self) -> bool {
+        self.site.after && self.mode != Mode::Off
+    }
+
+    /// The time for a later look. Slurm drains a node whose step takes a minute to end.
+    #[doc(hidden)]
+    pub fn later_deadline(&self) -> Duration {
+        self.site.deadline.min(Duration::from_secs(10))
+    }
+
+    pub(crate) fn site(&self) -> &Site {
+        &self.site
     }
 
     pub(crate) fn deadline(&self) -> Duration {

@@ -1,6 +1,7 @@
 //! The site's policy: the plugin's arguments in plugstack.conf.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Mode;
@@ -9,7 +10,7 @@ use crate::model::hostlist::Hostlist;
 use crate::model::site_facts::Fabric;
 use crate::model::text::{nearest, number_and_unit, parse_size, quote};
 
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 9] = [
     "mode",
     "memlock",
     "skip",
@@ -17,6 +18,8 @@ const KEYS: [&str; 7] = [
     "deadline",
     "fabric",
     "max-contexts",
+    "after",
+    "command",
 ];
 const LONGEST_DEADLINE: Duration = Duration::from_secs(600);
 
@@ -42,6 +45,10 @@ pub struct Site {
     pub deadline: Duration,
     /// Ranks that one adapter can serve.
     pub max_contexts: Option<u32>,
+    /// Whether a failed step or job is explained.
+    pub after: bool,
+    /// The command for the later looks, where the site names it.
+    pub command: Option<PathBuf>,
     memlock: Option<Memlock>,
     pub(super) fabric: Fabric,
 }
@@ -75,6 +82,8 @@ impl Default for Site {
             warn: FaultSet::default(),
             deadline: Duration::from_secs(2),
             max_contexts: None,
+            after: true,
+            command: None,
             memlock: None,
             fabric: Fabric::Nodes(Hostlist::default()),
         }
@@ -166,6 +175,8 @@ impl Site {
             "warn" => add_faults(&mut self.warn, value)?,
             "deadline" => self.deadline = parse_deadline(value)?,
             "fabric" => self.fabric = parse_fabric(value)?,
+            "after" => self.after = parse_switch(value)?,
+            "command" => self.command = Some(parse_path(value)?),
             _ => self.max_contexts = Some(parse_ranks(value)?),
         }
         Ok(())
@@ -229,6 +240,28 @@ fn parse_fabric(value: &str) -> Result<Fabric, Problem> {
             .map(Fabric::Nodes)
             .map_err(Problem::without_suggestion),
     }
+}
+
+fn parse_switch(value: &str) -> Result<bool, Problem> {
+    match value.to_ascii_lowercase().as_str() {
+        "on" => Ok(true),
+        "off" => Ok(false),
+        "no" | "false" | "0" => Err(Problem::new("expected on or off", "off")),
+        other => Err(Problem::new(
+            "expected on or off",
+            nearest(other, ["on", "off"]),
+        )),
+    }
+}
+
+fn parse_path(value: &str) -> Result<PathBuf, Problem> {
+    if !value.starts_with('/') {
+        return Err(Problem::new(
+            "expected an absolute path",
+            "/usr/bin/ucx-check",
+        ));
+    }
+    Ok(value.into())
 }
 
 fn parse_ranks(value: &str) -> Result<u32, Problem> {

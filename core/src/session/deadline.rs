@@ -24,6 +24,9 @@ pub enum GaveUp {
     /// Its process ended without an answer.
     #[error("the process that was looking died")]
     Died,
+    /// The command is missing, or has failed.
+    #[error("the command gave no answer")]
+    NoAnswer,
     /// The system had no thread for it.
     #[error("cannot start a thread: {0}")]
     NoThread(io::Error),

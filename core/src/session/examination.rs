@@ -176,6 +176,7 @@ impl<'a> Examination<'a> {
             would: decision.would,
             routine: decision.routine,
             precaution: seen.outlook == Outlook::Precaution,
+            conclusive: decision.conclusive,
         });
     }
 }
@@ -188,7 +189,7 @@ pub(super) fn examine_in_client(
     check: impl FnOnce() -> Vec<Observation>,
 ) -> Outcome {
     let node = Node::new(host, None);
-    let mut examination = Examination::new(&node, policy, Role::Step);
+    let mut examination = Examination::new(&node, policy, Role::Client);
     examination.run(fault, Maturity::Established, || {
         inject::trip_check(fault, host, Environment::current);
         check()

@@ -2,9 +2,12 @@
 //! look within the deadline, have the policy decide, and apply the repairs. A front end supplies
 //! only the way to wait and the place where repairs go.
 
+mod addresses;
+pub mod after;
 mod apply;
 mod deadline;
 mod examination;
+mod examiner;
 mod inject;
 mod node;
 mod srun;
@@ -13,12 +16,14 @@ mod submission;
 pub use apply::Target;
 pub use deadline::{Detach, GaveUp, within};
 pub use examination::{Verdict, examine};
+pub use examiner::Examiner;
 pub use inject::trip;
 pub use node::Asker;
 
 /// The looks of srun, sbatch and salloc, at what must hold before anything reaches a node.
 pub mod client {
-    pub use super::srun::{Sighting, Srun, SrunConfig, examine_addresses};
+    pub use super::addresses::{examine_addresses, explain_addresses};
+    pub use super::srun::{Sighting, Srun, SrunConfig};
     pub use super::submission::Submission;
     pub use crate::launchers::srun::SrunLine;
     pub use crate::step::Handoff;

@@ -7,8 +7,6 @@ use super::deadline::{self, Detach, GaveUp};
 use super::examination::examine_in_client;
 use crate::faults::pmi_mismatch::check::{self as pmi, Chooser};
 use crate::faults::pmi_mismatch::plugins;
-use crate::faults::slurm_node_address::book::{AddressBook, StepFacts};
-use crate::faults::slurm_node_address::check as addresses;
 use crate::host::{Host, Node};
 use crate::launchers::srun::{MPI_NONE, MPI_TYPE, SrunLine};
 use crate::launchers::{Hints, Launcher, mpirun};
@@ -70,6 +68,11 @@ impl Srun {
         &self.line
     }
 
+    /// Its variables.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
     /// What our own options on that line ask for. Slurm reports them only later.
     pub fn choice(&self) -> Choice {
         let mut choice = Choice::default();
@@ -89,6 +92,7 @@ impl Srun {
         let mut sighting = Sighting::default();
         sighting.hints.prolog = self.line.has_task_prolog(&self.environment);
         sighting.hints.container = self.line.uses_container(&self.environment);
+        sighting.hints.hidden = self.line.hides_programs();
         sighting
     }
 
@@ -167,9 +171,11 @@ impl Srun {
         let mut protocols = Vec::new();
         for word in &self.line.programs {
             let Some(program) = self.locate(host, word) else {
+                sighting.hints.absent = true;
                 return;
             };
             self.ask(host, &program, |scene| {
+                sighting.hints.absent |= scene.workload.lacks_a_library();
                 sighting.hints.parameter_files |= scene.has_parameter_files();
                 if wants_protocol {
                     protocols.push(scene.linkage().and_then(|_| scene.mpi()?.protocol(scene)));
@@ -309,20 +315,6 @@ fn judge_mpi_type(facts: Option<pmi::Facts>, policy: &Policy) -> Outcome {
         policy,
         || pmi::judge(&facts).into_iter().collect(),
     )
-}
-
-/// Whether srun can reach the nodes of its step.
-pub fn examine_addresses(
-    host: &Host,
-    book: &dyn AddressBook,
-    step: &StepFacts,
-    policy: &Policy,
-) -> Outcome {
-    examine_in_client(FaultId::SlurmNodeAddress, host, policy, || {
-        addresses::gather(host, book, step)
-            .map(addresses::judge)
-            .unwrap_or_default()
-    })
 }
 
 impl Sighting {

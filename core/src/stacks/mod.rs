@@ -25,6 +25,20 @@ use crate::launchers::Launcher;
 use crate::model::observation::Usage;
 use crate::model::repair::Repair;
 
+/// Words, in lower case, by which a script shows that it may start one of the stacks.
+pub(crate) const SIGNS_IN_SCRIPTS: [&str; 10] = [
+    "mpi4py",
+    "mpirun",
+    "mpiexec",
+    "using mpi",
+    "torch",
+    "horovod",
+    "deepspeed",
+    "accelerate",
+    "jax",
+    "nccl",
+];
+
 /// Every stack but UCX, which the scene holds by name since others are built on it. Of the MPIs,
 /// the first that recognises a program is its MPI.
 fn registry() -> Vec<Box<dyn Stack>> {

@@ -43,6 +43,8 @@ impl Handoff {
             container: flags.contains('c'),
             parameter_files: flags.contains('f'),
             chooses_interfaces: flags.contains('i'),
+            hidden: flags.contains('m'),
+            absent: flags.contains('a'),
             rank_libraries: None,
         };
         if flags.contains('r') {
@@ -59,6 +61,8 @@ impl Handoff {
             (hints.container, 'c'),
             (hints.parameter_files, 'f'),
             (hints.chooses_interfaces, 'i'),
+            (hints.hidden, 'm'),
+            (hints.absent, 'a'),
             (hints.rank_libraries.is_some(), 'r'),
         ] {
             if is_set {

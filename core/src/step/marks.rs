@@ -1,6 +1,6 @@
 //! The variables that say what was repaired for a task, so that a step inside it can take that back.
 
-use super::Handoff;
+use super::{Handoff, Trail};
 use crate::model::environment::Environment;
 use crate::model::fault_set::FaultSet;
 use crate::model::repair::Repair;
@@ -21,7 +21,7 @@ pub fn repaired(environment: &Environment) -> FaultSet {
 /// `environment`.
 pub fn undo(environment: &mut Environment) -> Vec<Repair> {
     let marks = environment.text(UNDO).unwrap_or_default().into_owned();
-    let mut names = vec![UNDO, REPAIRED, Handoff::VARIABLE];
+    let mut names = vec![UNDO, REPAIRED, Handoff::VARIABLE, Trail::VARIABLE];
     for (name, value) in marks
         .split(' ')
         .take(MAX_MARKS)

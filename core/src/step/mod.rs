@@ -9,10 +9,12 @@ mod node_facts;
 mod outcome;
 mod place;
 mod report;
+mod trail;
 pub(crate) mod wire;
 
 pub use handoff::Handoff;
 pub use node_facts::{NodeFacts, Odd};
 pub use outcome::Outcome;
 pub use place::{Place, Step};
-pub use report::Origin;
+pub use report::{Look, Origin};
+pub use trail::{Output, Printed, Trail};

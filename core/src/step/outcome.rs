@@ -34,6 +34,18 @@ impl Outcome {
             .find(|finding| finding.action == Action::Refused)
     }
 
+    /// Whether a finding is held for the look after a failure.
+    pub fn holds_any(&self) -> bool {
+        self.notices
+            .iter()
+            .any(|notice| notice.when == When::OnFailure)
+    }
+
+    /// After a failure: whether its cause leaves the rest of the step nothing to wait for.
+    pub fn ends_the_step(&self) -> bool {
+        self.notices.iter().any(|notice| notice.conclusive)
+    }
+
     /// Adds a notice, after those that are at least as important.
     pub fn add(&mut self, notice: Notice) {
         let rank = importance(&notice.finding);
@@ -48,44 +60,39 @@ impl Outcome {
         if finding.action == Action::Refused {
             self.summary = None;
         }
-        let remedy = finding.remedy.clone();
-        self.add(Notice {
-            finding,
-            cures: Cures {
-                user: remedy.user.into(),
-                admin: remedy.admin.into(),
-            },
-            when: When::Now,
-            speakers: Speakers::EveryNode,
-            would: None,
-            routine: false,
-            precaution: false,
-        });
+        self.add(Notice::of(finding));
     }
 
     /// As bytes.
     pub fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
+        self.put(&mut writer);
+        writer.finish()
+    }
+
+    pub(crate) fn put(&self, writer: &mut Writer) {
         for notice in &self.notices {
-            put_notice(&mut writer, notice);
+            put_notice(writer, notice);
         }
         for repair in &self.repairs {
-            put_repair(&mut writer, repair);
+            put_repair(writer, repair);
         }
         if let Some(summary) = &self.summary {
             writer.put(&["summary", summary]);
         }
         writer.put(&["repaired", &self.repaired.to_string()]);
-        writer.finish()
     }
 
     /// The inverse of [`Outcome::encode`]; `None` for bytes that are cut short or are something else.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader::new(bytes)?;
+        Self::take(&mut Reader::new(bytes)?)
+    }
+
+    pub(crate) fn take(reader: &mut Reader<'_>) -> Option<Self> {
         let mut outcome = Self::default();
         loop {
             match reader.tag()? {
-                "notice" => outcome.notices.push(take_notice(&mut reader)?),
+                "notice" => outcome.notices.push(take_notice(reader)?),
                 "summary" => outcome.summary = Some(reader.tag()?.into()),
                 "repaired" => {
                     outcome.repaired = FaultSet::parse(reader.tag()?).0;
@@ -161,6 +168,7 @@ fn put_notice(writer: &mut Writer, notice: &Notice) {
         notice.would.map_or("", Action::as_str),
         &notice.routine.to_string(),
         &notice.precaution.to_string(),
+        &notice.conclusive.to_string(),
     ]);
 }
 
@@ -170,14 +178,14 @@ fn take_notice(reader: &mut Reader<'_>) -> Option<Notice> {
         user: Cure::from_words(reader.take()?),
         admin: Cure::from_words(reader.take()?),
     };
-    let [when, speakers, would, routine, precaution] = reader.take()?;
+    let [when, speakers, would, routine, precaution, conclusive] = reader.take()?;
     Some(Notice {
         finding: Finding {
             id: id.parse().ok()?,
             severity: Severity::from_word(severity)?,
             action: Action::from_word(action)?,
             scope: Scope::from_word(scope)?,
-            node: Some(node.into()),
+            node: Some(node.to_owned()).filter(|node| !node.is_empty()),
             message: message.into(),
             remedy: cures.for_nodes(node),
         },
@@ -187,6 +195,7 @@ fn take_notice(reader: &mut Reader<'_>) -> Option<Notice> {
         would: Action::from_word(would),
         routine: routine.parse().ok()?,
         precaution: precaution.parse().ok()?,
+        conclusive: conclusive.parse().ok()?,
     })
 }
 

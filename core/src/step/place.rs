@@ -3,10 +3,13 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use crate::host::Host;
 use crate::launchers::Launcher;
 use crate::model::environment::Environment;
+use crate::model::hostlist::Hostlist;
 use crate::model::role::{Role, Shape};
 
+const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 const BATCH_STEP: u32 = 0xffff_fffb;
 const INTERACTIVE_STEP: u32 = 0xffff_fffa;
 /// How many nodes of a step may have the controller pass on a warning. Each is a request.
@@ -32,6 +35,16 @@ impl Step {
             BATCH_STEP | INTERACTIVE_STEP => Role::Batch,
             _ => Role::Step,
         }
+    }
+
+    /// Whether it is a batch script.
+    pub fn is_batch(&self) -> bool {
+        self.id == BATCH_STEP
+    }
+
+    /// Whether srun has started it, as against salloc's shell, the extern step and a batch script.
+    pub fn is_numbered(&self) -> bool {
+        self.id < FIRST_SPECIAL_STEP
     }
 
     /// As Slurm's own logs call it.
@@ -102,6 +115,19 @@ impl Place {
         self.shape.ranks = ranks;
     }
 
+    /// Slurm's name for this node, from the variables that slurmstepd has. In a step, their
+    /// `SLURMD_NODENAME` is that of the node where srun runs.
+    pub fn node_name(&self, env: &Environment) -> String {
+        let mut name = env.parse("SLURMD_NODENAME");
+        if self.step.is_numbered() {
+            let nodes: Hostlist = env.parse("SLURM_STEP_NODELIST").unwrap_or_default();
+            // The list of a heterogeneous step has every component's nodes.
+            let is_own_list = nodes.len() == u64::from(self.step.nodes);
+            name = nodes.get(self.index.into()).filter(|_| is_own_list);
+        }
+        name.unwrap_or_else(|| Host::local().short_name())
+    }
+
     /// Whether this node may have the controller pass on a warning.
     pub fn may_relay(&self) -> bool {
         self.index < RELAYING_NODES
@@ -115,6 +141,18 @@ impl Place {
         }
         let doublings = self.shape.nodes.max(self.index).ilog2().max(1);
         Duration::from_millis(u64::from(400 + 600 * self.index.ilog2() / doublings))
+    }
+
+    /// How long this node gives others to tell a cause. The first node goes first, then the one in
+    /// the middle, then those at the quarters, and so on. So in any run of neighbours, such as a rack
+    /// that has lost a mount, one is ahead of the rest.
+    pub fn turn_after_a_failure(&self) -> Duration {
+        if self.index == 0 {
+            return Duration::ZERO;
+        }
+        let levels = self.shape.nodes.saturating_sub(1).max(self.index).ilog2();
+        let level = levels - self.index.trailing_zeros();
+        Duration::from_millis(u64::from(450 + 450 * level / levels.max(1)))
     }
 }
 
@@ -145,6 +183,17 @@ mod tests {
                 .as_millis()
         };
         assert_eq!([0, 1, 2, 9999].map(turn), [0, 400, 446, 1000]);
+    }
+
+    #[test]
+    fn after_a_failure_one_of_any_run_of_nodes_is_ahead() {
+        let turn =
+            |index| place(1000, "app", &format!("SLURM_NODEID={index}")).turn_after_a_failure();
+        for run in [0..1000, 1..1000, 500..600, 7..9] {
+            let turns: Vec<_> = run.map(turn).collect();
+            let first = turns.iter().min().unwrap();
+            assert_eq!(turns.iter().filter(|turn| *turn == first).count(), 1);
+        }
     }
 
     #[test]

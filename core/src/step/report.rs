@@ -6,6 +6,7 @@ use super::Outcome;
 use crate::model::finding::{Action, Finding};
 use crate::model::notice::{Notice, When};
 use crate::model::text::quote;
+use crate::model::words::words;
 
 impl Finding {
     /// What the user reads: a line with `verb`, and the cures unless it is cured.
@@ -72,6 +73,16 @@ impl Outcome {
         text
     }
 
+    /// What is told after a failure.
+    pub fn likely_causes(&self) -> String {
+        let due = self
+            .notices
+            .iter()
+            .filter(|notice| notice.when == When::Now);
+        due.map(|notice| notice.finding.lines("likely cause"))
+            .collect()
+    }
+
     /// Logs a `key=value` line for each notice.
     pub fn log(&self, origin: &Origin) {
         for notice in &self.notices {
@@ -84,8 +95,18 @@ impl Outcome {
     }
 }
 
+words! {
+    /// One of the looks at a step.
+    Look {
+        /// Before its exec.
+        Before = "before",
+        /// After it has failed.
+        After = "after",
+    }
+}
+
 /// Whose launch a log line is about.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Origin {
     /// The job's id, once it has one.
     pub job: Option<u32>,
@@ -95,6 +116,8 @@ pub struct Origin {
     pub uid: u32,
     /// The mode in force.
     pub mode: &'static str,
+    /// The look that has found it.
+    pub look: Look,
 }
 
 impl fmt::Display for Origin {
@@ -122,6 +145,6 @@ impl Origin {
             line += &format!(" would={}", would.as_str());
         }
         let message = finding.message.replace('\\', "\\\\").replace('"', "\\\"");
-        line + &format!(" message=\"{message}\"")
+        line + &format!(" look={} message=\"{message}\"", self.look.as_str())
     }
 }

@@ -3,14 +3,18 @@
 //! The program is opened on first use, so a check asks its cheap questions first.
 
 mod launch;
+mod obstacle;
 mod program;
+mod reach;
 mod script;
 
 use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 
 pub use launch::Launch;
+pub(crate) use obstacle::{Attempt, Obstacle, Problem};
 pub(crate) use program::{Binary, Program};
+pub(crate) use reach::Reach;
 
 use crate::host::Host;
 use crate::launchers::{self, Hints, Launcher, Rank};
@@ -96,6 +100,11 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// Whether the program is a binary, some of whose libraries were not found.
+    pub fn lacks_a_library(&self) -> bool {
+        matches!(self.program(), Program::Binary(binary) if binary.linkage.incomplete)
+    }
+
     /// The launcher whose daemon the program is.
     pub fn daemon(&self) -> Option<Launcher> {
         match self.named {
@@ -114,7 +123,7 @@ impl<'a> Workload<'a> {
         match self.role() {
             Role::Step => self.daemon().or(Some(Launcher::Srun)),
             Role::Wrapped => self.daemon().or(Rank::of(self.env()).launcher),
-            Role::Batch | Role::Node => None,
+            Role::Batch | Role::Node | Role::Client => None,
         }
     }
 
@@ -213,6 +222,12 @@ impl<'a> Workload<'a> {
     /// the name, and not only to show the value.
     pub fn mentions(&self, word: &str) -> bool {
         script::may_set(self.script(), word)
+    }
+
+    /// Whether a batch script names an mpirun or an mpiexec, even if only in a variable's name.
+    pub fn may_run_a_launcher(&self) -> bool {
+        let script = self.script().to_ascii_lowercase();
+        script.contains("mpirun") || script.contains("mpiexec")
     }
 
     /// The mpiruns and mpiexecs that it starts: itself, or those that a batch script names.

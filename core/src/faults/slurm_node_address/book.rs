@@ -42,6 +42,8 @@ pub trait AddressBook {
 pub struct StepFacts {
     /// The job's nodes, of which the step may use only some.
     pub candidates: Hostlist,
+    /// The launch has failed, so every node is looked at, and no repair is sought.
+    pub has_failed: bool,
     /// The step uses all of them.
     pub uses_all: bool,
     /// `TreeWidth`: srun contacts no more nodes than this, and they forward to the rest.

@@ -11,7 +11,7 @@ use crate::model::repair::Repair;
 use crate::model::text::{escape, quote};
 
 pub(super) const DESCRIPTION: &str = "srun checks up to 16 of the job's nodes, and all of them \
-    once one is bad. A bad entry that the step needs is pointed at the node's name if that \
+    once one is bad or the step has failed. A bad entry that the step needs is pointed at the node's name if that \
     resolves, or else at the controller's NodeAddr. Otherwise the step is refused at once. From \
     Slurm 23.11, cloud nodes' addresses come signed from the controller; they are checked, and \
     cannot be repaired.";
@@ -46,10 +46,7 @@ pub(crate) fn gather<'a>(
     book: &dyn AddressBook,
     step: &'a StepFacts,
 ) -> Option<Facts<'a>> {
-    let first = step
-        .candidates
-        .sample(SAMPLE)
-        .find_map(|node| inspect(host, book, step, node))?;
+    let first = first_bad(host, book, step)?;
     let Layout {
         nodes,
         mut unaddressed,
@@ -65,7 +62,9 @@ pub(crate) fn gather<'a>(
                 .iter()
                 .filter_map(|node| inspect(host, book, step, node)),
         );
-        find_better_addresses(host, book, step, &nodes, &mut bad);
+        if !step.has_failed {
+            find_better_addresses(host, book, step, &nodes, &mut bad);
+        }
     }
     Some(Facts {
         step,
@@ -74,6 +73,22 @@ pub(crate) fn gather<'a>(
         bad,
         unaddressed,
     })
+}
+
+fn first_bad(host: &Host, book: &dyn AddressBook, step: &StepFacts) -> Option<Bad> {
+    let inspect = |node| inspect(host, book, step, node);
+    if step.has_failed && step.candidates.len() <= SAMPLE {
+        return None;
+    }
+    let sampled = step.candidates.sample(SAMPLE).find_map(inspect);
+    if !step.has_failed {
+        return sampled;
+    }
+    // Then every node was looked at before the launch.
+    if sampled.is_some() {
+        return None;
+    }
+    step.candidates.iter().find_map(inspect)
 }
 
 fn inspect(host: &Host, book: &dyn AddressBook, step: &StepFacts, node: String) -> Option<Bad> {
@@ -314,6 +329,7 @@ mod tests {
             let nodes: Hostlist = "n[1-4]".parse().unwrap();
             let step = &StepFacts {
                 candidates: nodes.clone(),
+                has_failed: false,
                 uses_all: true,
                 tree_width,
                 routed: false,

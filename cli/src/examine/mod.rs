@@ -1,0 +1,61 @@
+//! The command's part of the plugin's later looks: a request on standard input, and the answer on
+//! standard output. It runs as the job's user, with no variables.
+
+mod step_files;
+
+use std::io::{self, Read, Write};
+use std::process::ExitCode;
+
+use nix::unistd::alarm;
+use ucx_check_core::Host;
+use ucx_check_core::internal::Outcome;
+use ucx_check_core::internal::after::{Failure, Reading};
+
+use crate::support::logs;
+
+/// Slurm itself passes on no job whose command and variables are as long.
+const MAX_REQUEST: u64 = 64 << 20;
+/// The plugin ends the command sooner. This is for when the plugin's own process was killed.
+const MAX_SECONDS: u32 = 15;
+
+/// Finds the causes of a failure.
+pub fn failure() -> io::Result<ExitCode> {
+    let mut failure = Failure::decode(&request()?).ok_or_else(not_a_request)?;
+    let files = step_files::of(&failure);
+    failure.trail.outputs.extend(files);
+    // Slurm starts a task in /tmp if it cannot enter its directory.
+    let directory = failure.trail.directory.as_ref();
+    if directory.is_none_or(|directory| std::env::set_current_dir(directory).is_err()) {
+        std::env::set_current_dir("/tmp")?;
+    }
+    answer(&Outcome {
+        notices: failure.examine(&Host::local(), &read),
+        ..Outcome::default()
+    })
+}
+
+fn request() -> io::Result<Vec<u8>> {
+    alarm::set(MAX_SECONDS);
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_REQUEST).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn not_a_request() -> io::Error {
+    io::Error::other("the input is no request of this release's plugin")
+}
+
+fn answer(outcome: &Outcome) -> io::Result<ExitCode> {
+    let mut output = io::stdout();
+    output.write_all(&outcome.encode())?;
+    output.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read(files: &[Vec<u8>]) -> Reading {
+    let each: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
+    Reading {
+        sure: logs::sure_findings(&each),
+        suspect: logs::likely_fault(&files.join(&b'\n')),
+    }
+}

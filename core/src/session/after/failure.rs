@@ -1,0 +1,152 @@
+//! What is known of a failure, as the plugin hands it to the command.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use crate::launchers::srun::SrunLine;
+use crate::model::ending::Ending;
+use crate::model::environment::Environment;
+use crate::model::notice::Notice;
+use crate::model::words::words;
+use crate::step::wire::{Reader, Writer};
+use crate::step::{Outcome, Trail};
+
+/// A command that does not know this first word answers nothing.
+const VERSION: &str = "failure-1";
+/// A fault of the launch shows within this time, even if Python is imported from a slow file system.
+const EARLY: Duration = Duration::from_secs(120);
+
+words! {
+    /// What has failed.
+    Subject {
+        /// The first task of a step to fail on its node.
+        Task = "task",
+        /// A batch script.
+        Batch = "batch",
+        /// A whole step, as srun sees it.
+        Step = "step",
+        /// srun, before it had a step.
+        UncreatedStep = "uncreated-step",
+    }
+}
+
+/// One failure.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// What has failed.
+    pub subject: Subject,
+    /// How.
+    pub ending: Ending,
+    /// How long after its launch.
+    pub age: Duration,
+    /// The host, by Slurm's name for it.
+    pub node: String,
+    /// The task's command; of srun, the words after its name.
+    pub command: Vec<OsString>,
+    /// The job's variables.
+    pub environment: Environment,
+    /// Where it worked and printed.
+    pub trail: Trail,
+    /// The findings that were held at its launch.
+    pub held: Vec<Notice>,
+}
+
+impl Failure {
+    /// Whether it came soon enough to be a fault of the launch.
+    pub fn is_early(&self) -> bool {
+        self.age < EARLY
+    }
+
+    /// Whether srun was told to send its tasks' output to files.
+    pub(super) fn names_files_of_its_own(&self) -> bool {
+        !self.output_patterns().is_empty()
+    }
+
+    /// The patterns of those files.
+    pub fn output_patterns(&self) -> Vec<String> {
+        if self.subject != Subject::Step {
+            return Vec::new();
+        }
+        SrunLine::parse(&self.command).output_patterns(&self.environment)
+    }
+
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let mut writer = Writer::default();
+        writer.put(&[
+            VERSION,
+            self.subject.as_str(),
+            &self.ending.to_wait_status().to_string(),
+            &self.age.as_secs().to_string(),
+            &self.node,
+            &self.trail.to_text(),
+        ]);
+        for word in &self.command {
+            writer.put(&["word", &word.to_string_lossy()]);
+        }
+        for entry in self.environment.entries() {
+            writer.put(&["variable", &String::from_utf8_lossy(entry)]);
+        }
+        writer.put(&["held"]);
+        let held = Outcome {
+            notices: self.held.clone(),
+            ..Outcome::default()
+        };
+        held.put(&mut writer);
+        writer.finish()
+    }
+
+    /// `None` for bytes that are cut short or are something else.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut reader = Reader::new(bytes)?;
+        let [VERSION, subject, status, age, node, trail] = reader.take()? else {
+            return None;
+        };
+        let (mut command, mut variables) = (Vec::new(), Vec::new());
+        loop {
+            match reader.tag()? {
+                "word" => command.push(reader.tag()?.into()),
+                "variable" => variables.push(reader.tag()?.as_bytes()),
+                _ => break,
+            }
+        }
+        Some(Self {
+            subject: Subject::from_word(subject)?,
+            ending: Ending::from_wait_status(status.parse().ok()?),
+            age: Duration::from_secs(age.parse().ok()?),
+            node: node.into(),
+            command,
+            environment: Environment::from_entries(variables.into_iter()),
+            trail: Trail::from_text(trail),
+            held: Outcome::take(&mut reader)?.notices,
+        })
+    }
+}
+
+#[cfg(test)]
+impl Failure {
+    /// A task on n1 that exits at once.
+    pub(super) fn of_words(command: &str, status: i32) -> Self {
+        Self {
+            subject: Subject::Task,
+            ending: Ending::Exit(status),
+            age: Duration::ZERO,
+            node: "n1".into(),
+            command: command.split(' ').map(Into::into).collect(),
+            environment: Environment::from_words("PATH=/bin"),
+            trail: Trail::from_text("\n0 /out"),
+            held: Vec::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_crosses_whole_or_not_at_all() {
+        let bytes = Failure::of_words("app held  word", 127).encode();
+        assert_eq!(Failure::decode(&bytes).unwrap().encode(), bytes);
+        assert!((0..bytes.len()).all(|length| Failure::decode(&bytes[..length]).is_none()));
+    }
+}

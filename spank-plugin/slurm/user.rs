@@ -1,0 +1,80 @@
+//! How root has work done by the job's user: in a child that has wholly become that user.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Gid, Pid, Uid, fork, pipe2, setgroups, setresgid, setresuid};
+use ucx_check_core::internal::GaveUp;
+
+use super::helper::{die_after, no_process, read_until};
+use crate::boundary::guard;
+
+/// How often, a millisecond apart, a child that is ending is asked for. One that takes longer is
+/// reaped by slurmstepd, which passes over children that are not its tasks.
+const TRIES_TO_REAP: u32 = 50;
+
+/// A job's owner, as the controller has signed it.
+pub struct User {
+    pub(super) uid: Uid,
+    pub(super) gid: Gid,
+    pub(super) groups: Vec<Gid>,
+}
+
+impl User {
+    /// Waits until `work` is done, or kills it at `limit`. The child keeps slurmstepd's descriptors,
+    /// for the log and the job's standard error. The kernel lets no user trace a process that was
+    /// root's, or open its descriptors. Nothing comes back from it.
+    pub fn run(&self, limit: Duration, work: &dyn Fn()) -> Result<(), GaveUp> {
+        let end = Instant::now() + limit;
+        let (reader, writer) = pipe2(OFlag::O_CLOEXEC).map_err(no_process)?;
+        // SAFETY: slurmstepd forks its tasks in the same way. glibc and Slurm hand over the locks of
+        // malloc and of the log, and any other stranded lock only makes the child miss its time.
+        match unsafe { fork() }.map_err(no_process)? {
+            ForkResult::Child => {
+                guard("a later look", || match self.take_over(limit) {
+                    Ok(()) => work(),
+                    Err(error) => log::warn!("cannot become the job's user: {error}"),
+                });
+                // SAFETY: `_exit` is always safe to call, and runs none of Slurm's exit handlers.
+                unsafe { libc::_exit(0) }
+            }
+            ForkResult::Parent { child } => {
+                drop(writer);
+                let mut result = Ok(());
+                if read_until(reader.into(), end).is_cut_short {
+                    let _ = kill(child, Signal::SIGKILL);
+                    result = Err(GaveUp::Deadline(limit));
+                }
+                reap(child);
+                result
+            }
+        }
+    }
+
+    /// All three ids change, so there is no way back.
+    fn take_over(&self, limit: Duration) -> nix::Result<()> {
+        die_after(limit)?;
+        match setgroups(&self.groups) {
+            // A slurmd that is not root runs only its own user's jobs.
+            Err(Errno::EPERM) if Uid::current() == self.uid => return Ok(()),
+            result => result?,
+        }
+        setresgid(self.gid, self.gid, self.gid)?;
+        setresuid(self.uid, self.uid, self.uid)?;
+        // The kernel has done this, unless the site has set fs.suid_dumpable.
+        nix::sys::prctl::set_dumpable(false)
+    }
+}
+
+fn reap(child: Pid) {
+    for _ in 0..TRIES_TO_REAP {
+        if waitpid(child, Some(WaitPidFlag::WNOHANG)) != Ok(WaitStatus::StillAlive) {
+            return;
+        }
+        sleep(Duration::from_millis(1));
+    }
+}
