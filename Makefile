@@ -82,7 +82,7 @@ test-rdma:
 	scripts/install-packages.sh build lab roots guest
 	$(MAKE) all
 	$(MAKE) plugin SUITE=bullseye
-	$(call LAB,test) --features slow --test rdma -- --test-threads=1
+	$(call LAB,test) --features slow --test rdma --test cgroups -- --test-threads=1
 
 test-series:
 	scripts/install-packages.sh build lab test roots

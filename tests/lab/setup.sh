@@ -31,7 +31,10 @@ fill() { on "$1" "mkdir -p $2; mount -t tmpfs -o size=16m,mode=1777 tmpfs $2; fa
 stuck() { on "$1" "mkdir -p $2; stuckfs $2 >>$LAB/work/asked"; }
 
 # hung NODES DIRECTORY: a mount that never even takes a request. A process that waits on it can be killed, as on NFS.
-hung() { on "$1" "exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung $2; sleep 600 &>/dev/null &"; }
+hung() {
+    on "$1" "mkdir -p $2; exec 9<>/dev/fuse
+        mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung $2; sleep 600 &>/dev/null &"
+}
 
 # no_inodes NODES DIRECTORY: make it a tmpfs with room for data, and none for another file.
 no_inodes() { on "$1" "mount -t tmpfs -o nr_inodes=2,mode=1777 tmpfs $2; touch $2/last"; }

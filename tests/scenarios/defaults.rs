@@ -1,6 +1,6 @@
 //! A script or a file has its own value for a variable that a repair would set. That value stands.
 
-use lab::{Scenario, all_healthy, healthy};
+use lab::{all_healthy, healthy};
 
 const BRIDGES: &str =
     "bridge 'n1 n2' docker0 172.17.0.1/16; bridge 'n1 n2' virbr0 192.168.122.1/24";
@@ -15,8 +15,8 @@ fn script_with_default(variable: &str, value: &str, program: &str) -> String {
     )
 }
 
-/// The ways to start `./app` on both nodes.
-fn under_each_launcher() -> Scenario {
+#[test]
+fn ucxs_devices() {
     all_healthy(&[
         "srun -N2 --mpi=pmi2 ./app",
         "srun -N2 --mpi=pmi2 bash app",
@@ -24,16 +24,11 @@ fn under_each_launcher() -> Scenario {
         "batch -N2 '$MPIEXEC -n 2 -ppn 1 ./app'",
     ])
     .times(4)
-}
-
-#[test]
-fn ucxs_devices() {
-    under_each_launcher()
-        .setup(BRIDGES)
-        .setup(SECOND_CARD)
-        .setup(&script_with_default("UCX_NET_DEVICES", "eth0", "$MPICH"))
-        .prints("in force: eth0\n", 8)
-        .still_works();
+    .setup(BRIDGES)
+    .setup(SECOND_CARD)
+    .setup(&script_with_default("UCX_NET_DEVICES", "eth0", "$MPICH"))
+    .prints("in force: eth0\n", 8)
+    .still_works();
 }
 
 #[test]
@@ -56,23 +51,33 @@ fn nccl_passes_over_docker0_by_itself() {
 
 #[test]
 fn ucxs_directory() {
-    under_each_launcher()
-        .setup("on 'n1 n2' 'chmod 755 /dev/shm'")
-        .setup(&script_with_default("UCX_POSIX_DIR", "/var/tmp", "$MPICH"))
-        .prints("in force: /var/tmp\n", 8)
-        .is_untouched();
+    all_healthy(&[
+        "srun -N2 --mpi=pmi2 ./app",
+        "srun -N2 --mpi=pmi2 env A=b ./app",
+        "srun -N2 --mpi=pmi2 bash -c 'cd .; ./app'",
+        "batch -N2 '. ./app'",
+    ])
+    .times(3)
+    .setup("on 'n1 n2' 'chmod 755 /dev/shm'")
+    .setup(&script_with_default("UCX_POSIX_DIR", "/var/tmp", "$MPICH"))
+    .prints("in force: /var/tmp\n", 7)
+    .is_untouched();
 }
 
 #[test]
 fn ucxs_listeners() {
-    under_each_launcher()
-        .setup(&script_with_default(
-            "UCX_SOCKADDR_TLS_PRIORITY",
-            "tcp,rdmacm",
-            "$MPICH",
-        ))
-        .prints("in force: tcp,rdmacm\n", 8)
-        .is_untouched();
+    all_healthy(&[
+        "srun -N2 --mpi=pmi2 ./app",
+        "srun -N2 --mpi=pmi2 bash -e app",
+    ])
+    .times(2)
+    .setup(&script_with_default(
+        "UCX_SOCKADDR_TLS_PRIORITY",
+        "tcp,rdmacm",
+        "$MPICH",
+    ))
+    .prints("in force: tcp,rdmacm\n", 4)
+    .is_untouched();
 }
 
 #[test]

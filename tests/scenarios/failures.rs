@@ -137,14 +137,11 @@ fn the_looking_task_is_killed() {
 
 #[test]
 fn a_hung_mount() {
-    let cluster = Cluster::with("deadline=300ms");
-    // A FUSE file system whose server never reads its first request.
-    let hang = "mkdir /run/hung; exec 9<>/dev/fuse
-        mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung /run/hung; sleep 600 &>/dev/null &";
-    assert_eq!(cluster.root("n1", hang).text, "");
-    // UCX would use this directory, had the program started it.
-    let job = "UCX_POSIX_DIR=/run/hung/x srun -w n1 -n3 --mpi=pmi2 $MPICH --help";
-    assert_eq!(cluster.run(job).text.matches("usage").count(), 3);
+    let cluster = Cluster::with("mode=audit deadline=300ms");
+    cluster.setup("hung n1 /run/home; stand_in app libucp.so.0");
+    // A real UCX would read this home as soon as it was loaded.
+    let job = "HOME=/run/home UCX_TLS=tcp srun -w n1 -n3 ./app UCX_TLS";
+    assert_eq!(cluster.run(job).text, "UCX_TLS=tcp\n".repeat(3));
     assert_has(
         &cluster.log("n1"),
         &["the node is not checked: the deadline of 300 ms passed"],

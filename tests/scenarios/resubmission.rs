@@ -15,8 +15,8 @@ fn chain(job: &str, show: &str) -> Scenario {
 #[test]
 fn what_the_shell_exported() {
     chain(
-        "SLURM_GPU_BIND=single:1 SLURM_CPUS_PER_TASK=2 SLURM_MEM_BIND=local sbatch -Q -N2 -o out chain 1",
-        "echo own: $SLURM_GPU_BIND $SLURM_CPUS_PER_TASK $SLURM_MEM_BIND",
+        "SLURM_GPU_BIND=single:1 SLURM_CPUS_PER_GPU=2 SLURM_MEM_BIND=local sbatch -Q -N2 -o out chain 1",
+        "echo own: $SLURM_GPU_BIND $SLURM_CPUS_PER_GPU $SLURM_MEM_BIND",
     )
     .proof("own: single:1 2 local\n")
     .is_untouched();

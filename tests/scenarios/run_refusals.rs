@@ -56,9 +56,14 @@ fn a_rank_in_a_container_that_has_none() {
 }
 
 #[test]
-fn a_rank_in_a_later_component_of_a_heterogeneous_step() {
-    let job = "srun --mpi=pmi2 -w n1 ./rank 1 : -w n2 ./rank 1";
-    assert_ends(&cluster(), job, REASON);
+fn a_rank_in_either_component_of_a_heterogeneous_step() {
+    let cluster = cluster();
+    for rank in [0, 1] {
+        let job = format!("srun --mpi=pmi2 -w n1 ./rank {rank} : -w n2 ./rank {rank}");
+        assert_ends(&cluster, &job, REASON);
+    }
+    let in_one_job = "batch -N2 'srun --mpi=pmi2 -N1 -n1 ./rank 1 : -N1 -n1 ./rank 1'";
+    assert_ends(&cluster, in_one_job, REASON);
 }
 
 #[test]

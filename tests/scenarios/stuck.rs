@@ -18,7 +18,7 @@ fn programs_without_mpi() -> Scenario {
     unasked(&[
         "./dead srun -N2 echo ran",
         "./dead srun -N2 ./say",
-        "./dead salloc -Q -N2 srun -n4 sh say",
+        "./dead salloc -Q -N2 -n4 srun sh say",
         "./dead sbatch -Q -W -N2 -o out --wrap 'srun ./say' && cat out",
         // mpiexec reads a file in its own home.
         "batch -N2 './dead env HOME=/tmp $MPIEXEC -n 2 -ppn 1 ./say'",
@@ -47,6 +47,22 @@ fn a_program_without_mpi_in_strict() {
 }
 
 #[test]
+fn a_job_that_fails_for_a_reason_of_its_own() {
+    unasked(&[
+        "! ./dead srun -N2 ./fail",
+        "! ./dead srun -N2 sh -c 'test -n /tmp/dead/app && exit 3'",
+        "! ./dead sbatch -Q -W -N2 -o out --wrap 'srun ./fail' && cat out",
+    ])
+    .setup("stuck 'ctl n1 n2' /tmp/dead")
+    .setup("script fail 'echo failing; exit 3; /tmp/dead/app; no-such-program'")
+    .setup(&format!("script dead '{DEAD_PATHS}; exec \"$@\"'"))
+    .conf("ProctrackType=proctrack/pgid")
+    .proof("failing\n")
+    .times(4)
+    .is_untouched();
+}
+
+#[test]
 fn a_program_that_is_linked_to_a_stack_and_never_starts_it() {
     unasked(&[
         "HOME=/tmp/dead srun -N2 --mpi=pmix $OMPI --help",
@@ -66,7 +82,7 @@ fn a_program_that_is_linked_to_a_stack_and_never_starts_it() {
 #[test]
 fn a_home_that_the_ranks_do_not_get() {
     unasked(&[
-        "batch -N2 'HOME=/tmp/dead srun --export=ALL,HOME=/tmp --mpi=pmi2 $MPICH'",
+        "batch -N2 'HOME=/tmp/dead srun --export=HOME=/tmp --mpi=pmi2 $MPICH'",
         "batch -N2 'UCX_CONFIG_DIR=/tmp/dead $MPIEXEC -genv UCX_CONFIG_DIR /tmp -ppn 1 $MPICH'",
     ])
     .setup("stuck 'n1 n2' /tmp/dead")
@@ -136,15 +152,18 @@ fn run_leaves_a_program_without_mpi_alone() {
     cluster.settle();
 }
 
+/// The program is linked to an empty UCX, so only the look waits for `~/ucx.conf`.
 #[test]
-fn the_program_has_no_child_that_it_did_not_start() {
-    let children = "bash -c 'read -r kids </proc/$$/task/$$/children; echo kids=$kids.'";
-    let cluster = Cluster::with("mode=audit deadline=200ms");
-    // It never reads a request, so whatever waits on it can be killed, as on NFS.
-    cluster.setup("hung n1 /etc/openmpi");
-    for wrapper in ["", "ucx-check run --mode warn"] {
-        let output = cluster.run(&format!("OMPI_MCA_pml=ucx srun -w n1 {wrapper} {children}"));
-        assert_has(&output.text, &["kids=.\n"]);
+fn a_look_that_is_given_up_leaves_the_program_no_child() {
+    let cluster = Cluster::with("mode=audit deadline=300ms");
+    cluster.setup("stuck n1 /tmp/home; stand_in app libucp.so.0");
+    cluster.setup(
+        r#"cd $LAB/work; echo 'int main(void) { execlp("wc", "wc", "-w", "/proc/thread-self/children", NULL); }' |
+        cc -include unistd.h -o children -x c - -Wl,--no-as-needed,-rpath,$PWD/app.d/lib -Lapp.d/lib -l:libucp.so.0"#,
+    );
+    for launch in ["", "--ucx-check=off ucx-check run --mode warn"] {
+        let job = format!("HOME=/tmp/home UCX_TLS=tcp srun -w n1 {launch} ./children");
+        assert_has(&cluster.run(&job).text, &["0 /proc/thread-self/children"]);
     }
-    cluster.settle();
+    assert_has(&cluster.run("cat asked").text, &["/tmp/home/ucx.conf"]);
 }

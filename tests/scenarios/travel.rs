@@ -23,12 +23,14 @@ fn a_broken_dev_shm_on_a_batch_node_that_has_no_rank() {
     all_healthy(&[
         "batch -N2 '$MPIEXEC -hosts n2 -n 2 $MPICH'",
         "batch -N2 ./launch",
+        "PATH=$PWD:$PATH batch -N2 'mpiexec -hosts n2 -n 2 $MPICH'",
         "batch -N2 'srun -N1 -n2 -O -w n2 --mpi=pmi2 $MPICH'",
     ])
     .setup("on n1 'chmod 755 /dev/shm'")
     .setup(NO_TMP_ON_N2)
     .setup("script launch '$MPIEXEC -hosts n2 -n 2 $MPICH'")
-    .times(3)
+    .setup("cd $LAB/work; ln -s /usr/bin/mpiexec.hydra mpiexec; ln -s /usr/bin/hydra_pmi_proxy")
+    .times(4)
     .is_untouched();
 }
 
@@ -55,12 +57,12 @@ fn run_takes_back_a_repair_that_was_made_for_another_node() {
     let cluster = Cluster::with("");
     cluster.setup("on n1 'chmod 755 /dev/shm'");
     cluster.setup(NO_TMP_ON_N2);
-    // The batch script names no launcher, so its own node is repaired.
+    // The launcher cannot be seen from the batch script, so its own node is repaired.
     cluster.setup(&format!(
         "script show 'echo $(hostname)=$UCX_POSIX_DIR.; exec $MPICH'
         script launch '{MPIEXEC} ucx-check run ./show'"
     ));
-    let output = cluster.run("batch -N2 ./launch");
+    let output = cluster.run("batch -N2 'bash launch'");
     assert_has(&output.text, &["n1=/tmp.", "n2=.", OK]);
     cluster.settle();
 }

@@ -27,32 +27,38 @@ pub fn end(environment: &Environment) {
     }
 }
 
-/// Says whether Slurm took the request. Inside a container there may be no scancel that works.
+/// Says whether Slurm took the requests. Inside a container there may be no scancel that works.
 fn cancel(environment: &Environment) -> bool {
-    let Some(arguments) = scancel_arguments(environment) else {
-        return false;
-    };
-    let finished = SCANCELS.iter().find_map(|program| {
-        let mut scancel = Command::new(program);
-        child::run(scancel.args(&arguments), None, Duration::from_secs(1)).ok()
-    });
-    finished.is_some_and(|finished| finished.status.is_some_and(|status| status.success()))
-}
-
-fn scancel_arguments(environment: &Environment) -> Option<Vec<String>> {
-    let step: u32 = environment.parse("SLURM_STEP_ID")?;
-    let mut jobs = components(environment);
-    if jobs.is_empty() {
-        jobs.push(environment.parse("SLURM_JOB_ID")?);
-    }
     let mut signal = "--signal=KILL";
     // In a heterogeneous job, KILL would also end the other components' steps of the same number.
     if environment.has("SLURM_HET_SIZE") {
         signal = "--signal=TERM";
     }
-    let mut arguments = vec![signal.to_owned()];
-    arguments.extend(jobs.iter().map(|job| format!("{job}.{step}")));
-    Some(arguments)
+    let mut taken = false;
+    for step in steps(environment) {
+        taken = scancel(signal, &step);
+    }
+    taken
+}
+
+fn scancel(signal: &str, step: &str) -> bool {
+    let finished = SCANCELS.iter().find_map(|program| {
+        let mut scancel = Command::new(program);
+        child::run(scancel.args([signal, step]), None, Duration::from_secs(1)).ok()
+    });
+    finished.is_some_and(|finished| finished.status.is_some_and(|status| status.success()))
+}
+
+/// The step's name in each job that it is in. This node's comes last, since its end is ours too.
+fn steps(environment: &Environment) -> Vec<String> {
+    let Some(step) = environment.parse::<u32>("SLURM_STEP_ID") else {
+        return Vec::new();
+    };
+    let mut jobs = components(environment);
+    if jobs.is_empty() {
+        jobs.extend(environment.parse::<u32>("SLURM_JOB_ID"));
+    }
+    jobs.iter().map(|job| format!("{job}.{step}")).collect()
 }
 
 /// The components of a heterogeneous job that the step is in. `SLURM_JOB_ID` always names the
@@ -60,14 +66,22 @@ fn scancel_arguments(environment: &Environment) -> Option<Vec<String>> {
 fn components(environment: &Environment) -> Vec<u32> {
     let count: u32 = environment.parse("SLURM_HET_SIZE").unwrap_or(0);
     let in_step: Hostlist = environment.parse("SLURM_JOB_NODELIST").unwrap_or_default();
-    let mut jobs = Vec::new();
+    let here: String = environment.parse("SLURMD_NODENAME").unwrap_or_default();
+    let (mut elsewhere, mut own) = (Vec::new(), Vec::new());
     for index in 0..count.min(MAX_COMPONENTS) {
         let nodes: Option<Hostlist> = of_component(environment, "SLURM_JOB_NODELIST", index);
-        if nodes.is_some_and(|nodes| nodes.sample(3).all(|node| in_step.contains(&node))) {
-            jobs.extend(of_component::<u32>(environment, "SLURM_JOB_ID", index));
+        let Some(nodes) = nodes else { continue };
+        if !nodes.sample(3).all(|node| in_step.contains(&node)) {
+            continue;
+        }
+        let job: Option<u32> = of_component(environment, "SLURM_JOB_ID", index);
+        if nodes.contains(&here) {
+            own.extend(job);
+        } else {
+            elsewhere.extend(job);
         }
     }
-    jobs
+    [elsewhere, own].concat()
 }
 
 fn of_component<T: FromStr>(env: &Environment, name: &str, index: u32) -> Option<T> {
@@ -107,14 +121,13 @@ mod tests {
 
     #[test]
     fn only_the_components_that_the_step_is_in_are_signalled() {
-        let job = "SLURM_JOB_ID=3 SLURM_STEP_ID=1 SLURM_HET_SIZE=2 \
+        let job = "SLURM_JOB_ID=3 SLURM_STEP_ID=1 SLURM_HET_SIZE=2 SLURMD_NODENAME=n1 \
             SLURM_JOB_ID_HET_GROUP_0=3 SLURM_JOB_NODELIST_HET_GROUP_0=n1 \
             SLURM_JOB_ID_PACK_GROUP_1=4 SLURM_JOB_NODELIST_PACK_GROUP_1=n[2-3]";
-        for (nodes, steps) in [("n1", "3.1"), ("n[2-3]", "4.1"), ("n[1-3]", "3.1 4.1")] {
+        for (nodes, expected) in [("n1", "3.1"), ("n[2-3]", "4.1"), ("n[1-3]", "4.1 3.1")] {
             let words = format!("{job} SLURM_JOB_NODELIST={nodes}");
             let environment = Environment::from_entries(words.split(' ').map(str::as_bytes));
-            let arguments = scancel_arguments(&environment).unwrap().join(" ");
-            assert_eq!(arguments, format!("--signal=TERM {steps}"));
+            assert_eq!(steps(&environment).join(" "), expected);
         }
     }
 }

@@ -84,12 +84,31 @@ pub(super) fn are_left_to_the_job(context: &Context<'_>, segments: &Segments) ->
     let Some(variable) = segments.variable else {
         return false;
     };
-    if !context.scene.may_set_defaults() && workload.mentions(variable) {
+    if context.scene.may_set_defaults() {
+        return false;
+    }
+    let scripts = workload.with_callees();
+    if scripts.mention(variable) {
         return true;
     }
     // Hydra would carry our value to every node, and has a step on each in which to decide.
-    let launchers = workload.launchers();
-    workload.travels() && !launchers.is_empty() && launchers.into_iter().all(is_named_as_hydra)
+    let mut launchers = workload.launchers();
+    if !workload.is_launcher() {
+        launchers = scripts.launchers();
+    }
+    workload.travels()
+        && !launchers.is_empty()
+        && launchers.iter().all(|name| is_hydra(context, name))
+}
+
+/// By its name, or by that of the file behind it: MPICH's `mpiexec` is a link to `mpiexec.hydra`.
+fn is_hydra(context: &Context<'_>, launcher: &str) -> bool {
+    if is_named_as_hydra(launcher) {
+        return true;
+    }
+    let host = context.node.host.clone().avoiding_fuse();
+    host.find_program(launcher.as_ref(), context.workload.env())
+        .is_some_and(|file| is_named_as_hydra(&host.real_path(&file).to_string_lossy()))
 }
 
 /// The repair that moves them, unless that would change a choice of the user's for a program that

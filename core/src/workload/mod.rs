@@ -2,6 +2,7 @@
 //!
 //! The program is opened on first use, so a check asks its cheap questions first.
 
+mod callees;
 mod launch;
 mod obstacle;
 mod program;
@@ -11,6 +12,7 @@ mod script;
 use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 
+use callees::Callees;
 pub use launch::Launch;
 pub(crate) use obstacle::{Attempt, Obstacle, Problem};
 pub(crate) use program::{Binary, Program};
@@ -234,6 +236,11 @@ impl<'a> Workload<'a> {
         let host = self.host.without_holding_back();
         let text = self.script.get_or_init(|| script::text(&host, self.launch));
         script::assigns(text, variable)
+    }
+
+    /// The command and its script, with what they hand their work to.
+    pub fn with_callees(&self) -> Callees {
+        Callees::of(self.host, self.script(), self.env())
     }
 
     /// Whether a batch script names an mpirun or an mpiexec, even if only in a variable's name.

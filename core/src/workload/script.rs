@@ -32,7 +32,7 @@ pub(super) fn command_line(launch: &Launch) -> String {
     text
 }
 
-fn read_script(host: &Host, file: &Path) -> Option<String> {
+pub(super) fn read_script(host: &Host, file: &Path) -> Option<String> {
     if host.read_foreign(file, 4)? == b"\x7fELF" {
         return None;
     }
@@ -94,14 +94,19 @@ fn is_assignment(before: &str, after: &str) -> bool {
     after.starts_with('=') && BEFORE_ASSIGNMENT.iter().any(|word| before.ends_with(word))
 }
 
-/// The words outside comments that name an mpirun or an mpiexec.
-pub(super) fn launchers_in(script: &str) -> Vec<&str> {
+/// The words outside comments.
+pub(super) fn words(script: &str) -> impl Iterator<Item = &str> {
     let commands = script
         .lines()
         .filter(|line| !line.trim_start().starts_with('#'));
-    let words =
-        commands.flat_map(|line| line.split([' ', '\t', '\'', '"', ';', '=', '(', ')', '`']));
-    words.filter(|word| is_launcher(OsStr::new(word))).collect()
+    commands.flat_map(|line| line.split([' ', '\t', '\'', '"', ';', '=', '(', ')', '`']))
+}
+
+/// Those that name an mpirun or an mpiexec.
+pub(super) fn launchers_in(script: &str) -> Vec<&str> {
+    words(script)
+        .filter(|word| is_launcher(OsStr::new(word)))
+        .collect()
 }
 
 /// Whether `name` occurs other than as `$NAME`, as `${NAME}`, or just after a command that prints.

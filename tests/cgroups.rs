@@ -1,0 +1,47 @@
+//! `make test-rdma`: a dead FUSE mount under proctrack/cgroup, which needs the guest's kernel. There
+//! no process can leave its step, so one that cannot be killed drains the node.
+
+use lab::{OK, assert_has, assert_lacks, in_guest};
+
+const CLUSTER: &str = r#"modprobe fuse; mkdir -p /etc/slurm /sys/fs/cgroup/system.slice /dead
+    for group in /sys/fs/cgroup /sys/fs/cgroup/system.slice; do echo +cpuset +cpu +memory +pids >$group/cgroup.subtree_control; done
+    printf '%s\n' CgroupPlugin=cgroup/v2 IgnoreSystemd=yes >/etc/slurm/cgroup.conf
+    stuckfs /dead >/tmp/asked
+    slurm_up ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup UnkillableStepTimeout=10"#;
+
+/// Each job that is started with `$DEAD` has dead paths, and a list that makes us want their files.
+const JOBS: &str = r#"export DEAD="env HOME=/dead UCX_CONFIG_DIR=/dead UCX_POSIX_DIR=/dead XDG_RUNTIME_DIR=/dead
+        NCCL_CONF_FILE=/dead/nccl PATH=$PATH:/dead UCX_NET_DEVICES=eth0 NCCL_SOCKET_IFNAME=eth0 OMPI_MCA_btl=self,tcp"
+    for mode in audit fix strict; do
+        plugin mode=$mode
+        try $mode '$DEAD srun -N2 echo ran && $DEAD srun -N2 sh -c "echo ran" &&
+            $DEAD sbatch -Q -W -N2 -o out --wrap "srun ucx-check run echo ran" && cat out'
+    done
+    plugin
+    try failing '$DEAD srun -N2 sh -c "exit 3; /dead/app; no-such-program"; echo status $?'
+    try mpi 'XDG_RUNTIME_DIR=/dead NCCL_CONF_FILE=/dead/nccl UCX_NET_DEVICES=eth0 srun -N2 --mpi=pmi2 $MPICH'
+    try loaded 'srun --ucx-check -w n1 true'
+    echo '=== asked'; cat /tmp/asked"#;
+
+/// With no plugin, a task that does touch the mount costs the node.
+const CONTROL: &str = r#"no_plugin; echo '=== control'
+    srun -w n1 sh -c 'cat /dead/file >/dev/null 2>&1 & until [ -s /tmp/asked ]; do sleep 0.1; done' &>/dev/null &
+    for _ in {1..300}; do sinfo -h -R -o '%N %E' | grep n1 && break; sleep 0.2; done"#;
+
+#[test]
+fn a_dead_mount_that_no_task_touches_costs_no_node() {
+    let run = in_guest(&[CLUSTER, JOBS, CONTROL].join("\n"), |_| ());
+    // Shown when the test fails.
+    println!("{}", run.0);
+    assert_eq!(run.get("asked"), "");
+    for mode in ["audit", "fix", "strict"] {
+        assert_eq!(run.get(mode).matches("ran\n").count(), 6, "{mode}");
+    }
+    assert_has(run.get("failing"), &["status 3\n"]);
+    assert_has(run.get("mpi"), &[OK]);
+    for name in ["audit", "fix", "failing", "mpi"] {
+        assert_lacks(run.get(name), "ucx-check:");
+    }
+    assert_has(run.get("loaded"), &["n1: checked 1 task"]);
+    assert_has(run.get("control"), &["n1 Kill task failed"]);
+}
