@@ -10,6 +10,8 @@ mkdir -m 755 "$directory/bin"
 install -m 755 "$here"/*.sh "$directory"
 install -m 755 "$plugin" "$directory/spank_ucx_check.so"
 install -m 755 "$command" "$directory/bin"
+# The plugin finds it beside itself.
+ln -s bin/ucx-check "$directory"
 
 if [[ $root ]]; then programs=/opt/ucx-check-lab; else programs=$(realpath -m "$here/../../target/lab"); fi
 mkdir -p "$root$programs"
