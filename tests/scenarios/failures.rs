@@ -137,7 +137,7 @@ fn the_looking_task_is_killed() {
 
 #[test]
 fn a_hung_mount() {
-    let cluster = Cluster::with("mode=audit deadline=300ms");
+    let cluster = Cluster::with("mode=warn deadline=300ms");
     cluster.setup("hung n1 /run/home; stand_in app libucp.so.0");
     // A real UCX would read this home as soon as it was loaded.
     let job = "HOME=/run/home UCX_TLS=tcp srun -w n1 -n3 ./app UCX_TLS";

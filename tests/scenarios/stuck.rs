@@ -155,15 +155,21 @@ fn run_leaves_a_program_without_mpi_alone() {
 /// The program is linked to an empty UCX, so only the look waits for `~/ucx.conf`.
 #[test]
 fn a_look_that_is_given_up_leaves_the_program_no_child() {
-    let cluster = Cluster::with("mode=audit deadline=300ms");
+    let cluster = Cluster::with("mode=warn deadline=300ms");
     cluster.setup("stuck n1 /tmp/home; stand_in app libucp.so.0");
     cluster.setup(
         r#"cd $LAB/work; echo 'int main(void) { execlp("wc", "wc", "-w", "/proc/thread-self/children", NULL); }' |
         cc -include unistd.h -o children -x c - -Wl,--no-as-needed,-rpath,$PWD/app.d/lib -Lapp.d/lib -l:libucp.so.0"#,
     );
-    for launch in ["", "--ucx-check=off ucx-check run --mode warn"] {
-        let job = format!("HOME=/tmp/home UCX_TLS=tcp srun -w n1 {launch} ./children");
+    for (home, launch) in [
+        ("a", ""),
+        ("b", "--ucx-check=off ucx-check run --mode warn"),
+    ] {
+        let job = format!("HOME=/tmp/home/{home} UCX_TLS=tcp srun -w n1 {launch} ./children");
         assert_has(&cluster.run(&job).text, &["0 /proc/thread-self/children"]);
+        assert_has(
+            &cluster.run("cat asked").text,
+            &[&format!("/tmp/home/{home}")],
+        );
     }
-    assert_has(&cluster.run("cat asked").text, &["/tmp/home/ucx.conf"]);
 }
