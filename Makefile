@@ -11,7 +11,7 @@ PLUGINDIR ?= $(PREFIX)/$(if $(MULTIARCH),lib/$(MULTIARCH),lib64)/slurm
 CARGO ?= cargo
 export SLURM_PREFIX
 # Where the plugin looks for the command.
-export UCX_CHECK_BINDIR := $(PREFIX)/bin
+export COMMAND_DIRECTORY := $(PREFIX)/bin
 
 COMMAND := target/release/ucx-check
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

@@ -43,13 +43,41 @@ fn sixty_four_nodes_refuse_at_once() {
     };
     refuse(
         "the job",
-        "UCX_NET_DEVICES=mlx5_0:1 srun -N64 --mpi=pmi2 $MPICH",
+        "UCX_NET_DEVICES=mlx5_0:1 srun --ucx-check=strict -N64 --mpi=pmi2 $MPICH",
     );
     cluster.setup("fill \"$(echo n{1..64})\" /dev/shm");
     refuse(
         "each node",
         "srun -N64 --ntasks-per-node=2 --mpi=pmi2 $MPICH",
     );
+}
+
+#[test]
+fn of_sixty_four_nodes_that_fail_at_once_few_speak() {
+    let plan = Plan {
+        nodes: Some(64),
+        ..Plan::default()
+    };
+    let cluster = plan.start().plugged("");
+    for job in ["srun -N64 ./absent", "srun -N64 ./absent 2>&1 | cat"] {
+        let text = cluster.run(job).text;
+        let causes = text.matches("likely cause [").count();
+        println!("{job}: {causes} causes");
+        assert!((1..=4).contains(&causes), "{text}");
+    }
+    cluster.settle();
+}
+
+#[test]
+fn an_address_that_was_not_sampled_is_named_after_the_launch_has_failed() {
+    let plan = Plan {
+        nodes: Some(20),
+        ..Plan::default()
+    };
+    let cluster = plan.start().plugged("");
+    cluster.setup("forget ctl n5");
+    let text = cluster.run("srun -N20 true 2>&1 | cat").text;
+    assert_has(&text, &["n5: likely cause [slurm-node-address]"]);
 }
 
 #[test]

@@ -20,6 +20,7 @@ on_each_series!(
     a_step_that_has_to_wait_for_another,
     a_healthy_cloud_launch_is_untouched,
     unresolved_names_get_the_controllers_addresses,
+    a_held_finding_is_told_once_a_task_fails,
     a_refusal_ends_the_whole_step,
     a_refusal_ends_the_launcher_too
 );
@@ -65,6 +66,11 @@ fn address_family_0_from_the_controller_on_24_11() {
 #[test]
 fn a_wrapped_rank_that_refuses_ends_the_mpiexec_of_mpich_4_2() {
     lab::common::a_wrapped_rank_that_refuses_ends_mpiexec(Some("trixie"));
+}
+
+#[test]
+fn the_command_finds_what_keeps_a_task_from_starting_on_24_11() {
+    lab::common::a_task_that_cannot_start_is_told_why_while_the_others_wait(Some("trixie"));
 }
 
 #[test]

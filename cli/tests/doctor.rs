@@ -47,6 +47,8 @@ impl Site {
         write!(compiler.stdin.take().unwrap(), "{source}").unwrap();
         assert!(compiler.wait().unwrap().success());
         site.copy_plugin("lib/auth_munge.so");
+        // It stands for the command, which has to be root's.
+        std::os::unix::fs::symlink("/bin/sh", site.path("lib/ucx-check")).unwrap();
         site
     }
 
@@ -351,4 +353,26 @@ fn just_within_the_limits_the_memory_is_enough_and_the_answer_short() {
     let answer = site.doctor();
     assert_eq!((answer.status, answer.findings.len()), (Some(1), 300));
     assert!(answer.stderr.contains("not shown: 1000 more lines"));
+}
+
+#[test]
+fn a_command_that_the_plugin_would_not_run_is_a_warning() {
+    let site = Site::new();
+    for (arguments, expected) in [
+        ("command=/bin/sh", None),
+        ("command=$D/absent", Some("every user may execute")),
+        ("command=$D/open", Some("only root may write it")),
+        ("command=$D/absent after=off", None),
+    ] {
+        site.write("open", "");
+        let open = std::os::unix::fs::PermissionsExt::from_mode(0o777);
+        fs::set_permissions(site.path("open"), open).unwrap();
+        site.write("plugstack.conf", &format!("optional $P {arguments}\n"));
+        let answer = site.doctor();
+        assert_eq!(answer.status, Some(0));
+        assert_eq!(answer.findings.len(), usize::from(expected.is_some()));
+        for (finding, words) in answer.findings.iter().zip(expected) {
+            assert!(finding.starts_with("command-not-found") && finding.contains(words));
+        }
+    }
 }

@@ -10,7 +10,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use ucx_check_core::internal::after::{Ending, Failure, Subject, Trail};
-use ucx_check_core::internal::{Look, Outcome, Place, Step};
+use ucx_check_core::internal::{Look, Outcome, Place, Step, trip};
 
 use super::{SHARED, Shared};
 use crate::later;
@@ -46,6 +46,7 @@ pub fn task_exit(spank: &Spank<'_>) {
 }
 
 fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
+    trip("after", || spank.environment());
     let began = Instant::now();
     let verdict = shared
         .board

@@ -1,7 +1,8 @@
 //! One throw-away cluster.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -185,13 +186,19 @@ impl Cluster {
     /// The same for a job that has to be refused, and to end promptly once it is.
     #[track_caller]
     pub fn run_refused(&self, script: &str) -> Output {
+        self.run_told(script, "refused [")
+    }
+
+    /// The same for a job that has to be told `words`, and then to end promptly.
+    #[track_caller]
+    pub fn run_told(&self, script: &str, words: &str) -> Output {
         let limit = Limit {
             in_all: PATIENCE,
-            enough: &|text| text.contains("refused ["),
+            enough: &|text| text.contains(words),
             grace: PROMPTLY,
         };
         let output = self.ended(self.run_job(script, &limit));
-        assert_has(&output.text, &["refused ["]);
+        assert_has(&output.text, &[words]);
         output
     }
 
@@ -226,8 +233,9 @@ impl Cluster {
     }
 
     fn execute(&self, how: [&str; 2], script: &str, limit: &Limit<'_>) -> Output {
-        // A file, since a stuck srun would hold a pipe open.
-        let file = tempfile::NamedTempFile::new().unwrap();
+        // A file, since a stuck srun would hold a pipe open. The nodes can read it, as at a site.
+        let file = tempfile::NamedTempFile::new_in(&self.directory).unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o644)).unwrap();
         let sink = File::options().append(true).open(&file).unwrap();
         let mut child = Command::new(self.directory.join("cluster.sh"))
             .args(how)

@@ -159,3 +159,34 @@ pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
     }
     cluster.settle();
 }
+
+pub fn a_held_finding_is_told_once_a_task_fails(suite: Suite) {
+    let job = "UCX_NET_DEVICES=mlx5_0:1 batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'";
+    let cluster = start(suite).plugged("");
+    let text = cluster.run(job).text;
+    assert_eq!(text.matches("likely cause [").count(), 1, "{text}");
+    assert_has(&text, &["[bad-device-selection]: UCX_NET_DEVICES=mlx5_0:1"]);
+    assert_has(&cluster.log("n1"), &["look=before", "look=after"]);
+    cluster.settle();
+}
+
+pub fn a_task_that_cannot_start_is_told_why_while_the_others_wait(suite: Suite) {
+    let cluster = start(suite).plugged("");
+    cluster.setup(
+        "cd $LAB; cc -shared -x c -o libsolver.so.3 /dev/null
+        echo 'int pause(); int main(void) { pause(); }' |
+            cc -o work/app -x c - -x none -Wl,--no-as-needed,-rpath,/run/sw -L. -l:libsolver.so.3
+        on 'ctl n1' 'install -D $LAB/libsolver.so.3 /run/sw/libsolver.so.3'",
+    );
+    let output = cluster.run_until("srun -N2 ./app", &|text| text.contains("admin:"));
+    assert_eq!(output.status, None, "{output}");
+    assert_has(
+        &output.text,
+        &[
+            "n2: likely cause [missing-library]",
+            "libsolver.so.3",
+            "--exclude=n2",
+        ],
+    );
+    cluster.settle();
+}

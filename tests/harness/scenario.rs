@@ -147,6 +147,18 @@ impl Scenario {
         self.assert_refused(&self.as_at_first(cluster), "required", words);
     }
 
+    /// With the plugin it fails and ends promptly, with the cause told once.
+    pub fn is_explained(self, words: &[&str]) {
+        let cluster = self.show_failure().plugged(self.site);
+        let cause = format!("likely cause [{}]", self.fault);
+        let output = cluster.run_told(&self.job, &cause);
+        cluster.settle();
+        assert_ne!(output.status, Some(0), "{output}");
+        assert_eq!(output.text.matches("likely cause [").count(), 1, "{output}");
+        assert_has(&output.text, words);
+        assert_lacks(&output.text, "refused [");
+    }
+
     /// It has the same output and status with the plugin as without.
     pub fn is_untouched(self) {
         let runs = self.run_both();

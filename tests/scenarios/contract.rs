@@ -18,7 +18,7 @@ fn the_exported_symbols() {
     assert_eq!(
         last_words("nm", &["-D", "--defined-only"], "").join(" "),
         "plugin_name plugin_type plugin_version slurm_spank_init slurm_spank_init_post_opt slurm_spank_local_user_init \
-         slurm_spank_task_init slurm_spank_task_init_privileged spank_plugin_version"
+         slurm_spank_task_exit slurm_spank_task_init slurm_spank_task_init_privileged spank_plugin_version"
     );
 }
 

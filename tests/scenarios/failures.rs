@@ -44,6 +44,7 @@ fn a_panic_in_each_hook() {
         "local_user_init",
         "task_init_privileged",
         "task_init",
+        "task_exit",
     ] {
         let output = cluster.run(&format!(
             "export SLURM_UCX_CHECK_INJECT=panic:{hook}; srun -N2 echo ran; batch 'echo ran'"
@@ -260,7 +261,7 @@ fn root_touches_no_path_that_the_job_named() {
             }
             let is_user = dropped.contains(&pid)
                 || (users.contains(&pid) && !dropped_by_themselves.contains(&pid));
-            if is_user && call.contains("clone") {
+            if is_user && (call.contains("clone") || call.contains("fork")) {
                 users.extend(call.rsplit(' ').next());
             }
         }

@@ -27,7 +27,7 @@ fn a_failing_program_keeps_its_status() {
         .proof("status 2\n")
         .prints("status 3\n", 1)
         .prints("status 5\n", 1)
-        .is_untouched();
+        .still_works();
 }
 
 #[test]

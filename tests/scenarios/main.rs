@@ -1,6 +1,8 @@
 //! What `make test` tries on this machine's Slurm.
 
 mod addresses;
+mod after;
+mod after_mishaps;
 mod audit_counts;
 mod claims;
 mod commands;

@@ -1,6 +1,6 @@
 //! `unroutable-interface`, `bad-device-selection` and `bad-transport-selection`.
 
-use lab::{Cluster, all_healthy, assert_has, fault, healthy};
+use lab::{Cluster, all_healthy, assert_has, assert_lacks, fault, healthy};
 
 const BRIDGE: &str = "unroutable-interface";
 const DEVICE: &str = "bad-device-selection";
@@ -77,12 +77,12 @@ fn an_opaque_program_is_given_no_list_of_interfaces() {
 #[test]
 fn ucx_devices_from_another_cluster() {
     fault(DEVICE, &format!("UCX_NET_DEVICES=mlx5_0:1 {MPICH}"))
-        .is_refused(&["UCX_NET_DEVICES=mlx5_0:1", "n1 has eth0"]);
+        .is_explained(&["UCX_NET_DEVICES=mlx5_0:1", " has eth0"]);
 }
 
 #[test]
 fn a_negation_that_this_ucx_does_not_know() {
-    fault(DEVICE, &format!("UCX_NET_DEVICES=^docker0 {MPICH}")).is_refused(&["^docker0"]);
+    fault(DEVICE, &format!("UCX_NET_DEVICES=^docker0 {MPICH}")).is_explained(&["^docker0"]);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_device_that_only_the_second_node_lacks() {
     let setup = "on n2 'ip link set eth0 down; ip link set eth0 name ens1; ip link set ens1 up'";
     fault(DEVICE, &format!("UCX_NET_DEVICES=eth0 {MPICH}"))
         .setup(setup)
-        .is_refused(&["n2 has ens1"]);
+        .is_explained(&["n2 has ens1"]);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn one_unknown_name_in_open_mpis_list() {
         DEVICE,
         &format!("OMPI_MCA_btl_tcp_if_include=eth0,ib0 {OMPI}"),
     )
-    .is_refused(&["names ib0"]);
+    .is_explained(&["names ib0"]);
 }
 
 #[test]
@@ -109,39 +109,39 @@ fn open_mpis_exclude_list_leaves_nothing() {
         &format!("OMPI_MCA_btl_tcp_if_exclude=lo,eth {OMPI}"),
     )
     .looks_like(TRANSPORT)
-    .is_refused(&["no way"]);
+    .is_explained(&["no way"]);
 }
 
 #[test]
 fn ucx_transports_that_cross_no_node() {
     fault(TRANSPORT, &format!("UCX_TLS=rc,sm,self {MPICH}"))
-        .is_refused(&["UCX_TLS=rc,sm,self", "n1 has eth0"]);
+        .is_explained(&["UCX_TLS=rc,sm,self", " has eth0"]);
 }
 
 #[test]
 fn ucx_transports_that_the_node_lacks_altogether() {
-    fault(TRANSPORT, "UCX_TLS=dc srun -n2 --mpi=pmi2 $MPICH").is_refused(&["names no transport"]);
+    fault(TRANSPORT, "UCX_TLS=dc srun -n2 --mpi=pmi2 $MPICH").is_explained(&["names no transport"]);
 }
 
 #[test]
 fn a_forced_pml_with_no_adapter() {
-    fault(TRANSPORT, &format!("OMPI_MCA_pml=ucx {OMPI}")).is_refused(&["pml=ucx"]);
+    fault(TRANSPORT, &format!("OMPI_MCA_pml=ucx {OMPI}")).is_explained(&["pml=ucx"]);
 }
 
 #[test]
 fn a_btl_list_without_tcp() {
     fault(TRANSPORT, &format!("OMPI_MCA_btl=self,vader {OMPI}"))
         .silently("unable to reach")
-        .is_refused(&["btl=self,vader"]);
+        .is_explained(&["btl=self,vader"]);
 }
 
 #[test]
-fn under_mpiexec_it_is_only_a_warning() {
+fn under_mpiexec_too() {
     fault(
         TRANSPORT,
         "UCX_TLS=rc,sm,self batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'",
     )
-    .is_warned(&["UCX_TLS"]);
+    .is_explained(&["UCX_TLS"]);
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn what_never_leaves_its_node_is_not_refused() {
     .is_untouched();
     healthy("UCX_TLS=sm,self srun -N2 ucx_info -v")
         .proof("Version")
-        .still_works();
+        .is_untouched();
 }
 
 /// The library is an empty one of NCCL's name: only its name is evidence.
@@ -180,19 +180,21 @@ fn nccls_list_is_held_against_a_binary_that_needs_it() {
     let cluster = Cluster::with("");
     cluster.setup(
         "cd $LAB; cc -shared -x c -o libnccl.so.2 /dev/null
-        echo 'int main(void) {}' | cc -o nccl -x c - -x none -Wl,--no-as-needed,-rpath,$LAB -L. -l:libnccl.so.2",
+        echo 'int main(void) { return 1; }' | cc -o nccl -x c - -x none -Wl,--no-as-needed,-rpath,$LAB -L. -l:libnccl.so.2",
     );
     let run = |list: &str| {
         cluster
             .run(&format!("NCCL_SOCKET_IFNAME={list} srun -N2 $LAB/nccl"))
             .text
     };
-    assert_eq!(["eth", "^docker", "lo"].map(run), ["", "", ""]);
+    for list in ["eth", "^docker", "lo"] {
+        assert_lacks(&run(list), "ucx-check:");
+    }
     assert_has(
         &run("=eth"),
         &[
-            "refused [bad-device-selection]: NCCL_SOCKET_IFNAME==eth",
-            "n1 has eth0",
+            "likely cause [bad-device-selection]: NCCL_SOCKET_IFNAME==eth",
+            " has eth0",
         ],
     );
 }
@@ -201,10 +203,7 @@ fn nccls_list_is_held_against_a_binary_that_needs_it() {
 fn a_task_prolog_may_put_it_right() {
     let setup = "script prolog 'echo export UCX_NET_DEVICES=eth0'";
     let job = "UCX_NET_DEVICES=mlx5_0:1 srun -N2 --mpi=pmi2 --task-prolog=$PWD/prolog --export=ALL $MPICH";
-    assert_has(
-        &healthy(job).setup(setup).still_works(),
-        &["warning [bad-device-selection]"],
-    );
+    healthy(job).setup(setup).is_untouched();
 }
 
 #[test]
@@ -213,5 +212,25 @@ fn so_may_the_sites() {
     healthy(&format!("UCX_TLS=rc,sm,self {MPICH}"))
         .conf("TaskProlog=/run/prolog")
         .setup(setup)
-        .still_works();
+        .is_untouched();
+}
+
+#[test]
+fn so_may_the_program_or_its_launcher() {
+    let setup = "{ echo '#include <stdlib.h>'; cat; } <<'END' | mpicc.mpich -x c -o $LAB/work/own -
+#include <mpi.h>
+int main(void) { unsetenv(\"UCX_NET_DEVICES\"); MPI_Init(0, 0); MPI_Barrier(MPI_COMM_WORLD); return MPI_Finalize(); }
+END";
+    all_healthy(&[
+        "export UCX_NET_DEVICES=mlx5_0:1; srun -N2 --mpi=pmi2 ./own",
+        "batch -N2 '$MPIEXEC -genv UCX_NET_DEVICES eth0 -n 2 -ppn 1 $MPICH'",
+    ])
+    .setup(setup)
+    .is_untouched();
+}
+
+#[test]
+fn strict_refuses_what_fix_holds() {
+    let job = "UCX_NET_DEVICES=mlx5_0:1 srun --ucx-check=strict -N2 --mpi=pmi2 $MPICH";
+    fault(DEVICE, job).is_refused(&["UCX_NET_DEVICES=mlx5_0:1", "n1 has eth0"]);
 }

@@ -69,7 +69,7 @@ fn a_batch_steps_repair_does_not_follow_srun_to_a_healthy_node() {
     let cluster = Cluster::with("");
     cluster.setup("on n1 'chmod 755 /dev/shm'; script show 'echo $(hostname)=$UCX_POSIX_DIR'");
     let text = cluster
-        .run("batch -N2 './show; srun ./show | sort; UCX_POSIX_DIR=/var/tmp srun ./show | sort'")
+        .run("batch -N2 './show; srun ./show | sort'; batch -N2 'UCX_POSIX_DIR=/var/tmp srun ./show | sort'")
         .text;
     assert_eq!(text, "n1=/tmp\nn1=/tmp\nn2=\nn1=/var/tmp\nn2=/var/tmp\n");
 }

@@ -10,7 +10,7 @@ const NAME: &str = "ucx-check";
 /// The directory that `make install` was built to put it in, and those of the packages and of the
 /// default prefix.
 const INSTALLED: [Option<&str>; 3] = [
-    option_env!("UCX_CHECK_BINDIR"),
+    option_env!("COMMAND_DIRECTORY"),
     Some("/usr/bin"),
     Some("/usr/local/bin"),
 ];

@@ -348,7 +348,8 @@ mod tests {
         for (command, mentions) in [
             ("/job", true),
             ("bash /job", true),
-            ("sh -c echo${OWN}", true),
+            ("sh -c echo${OWN}", false),
+            ("sh -c echo${OWN:-1}", true),
             ("sh -c /job", false),
             ("env /job", false),
         ] {
