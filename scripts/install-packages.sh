@@ -4,7 +4,7 @@
 set -euo pipefail
 declare -A sets=(
     [build]="gcc libc6-dev libclang-dev libslurm-dev"
-    [lab]="slurmd slurmctld slurm-client munge iproute2 procps mpich libmpich-dev openmpi-bin libopenmpi-dev"
+    [lab]="nftables slurmd slurmctld slurm-client munge iproute2 procps mpich libmpich-dev openmpi-bin libopenmpi-dev"
     [test]="binutils ucx-utils strace valgrind bsdutils prometheus man-db"
     [roots]="mmdebstrap"
     [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils"

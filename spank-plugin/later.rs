@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use ucx_check_core::Policy;
-use ucx_check_core::internal::after::{Aftermath, Examiner};
+use ucx_check_core::internal::Examiner;
+use ucx_check_core::internal::after::Aftermath;
 
 use crate::slurm::{command, helper};
 
@@ -21,5 +22,13 @@ fn examiner() -> Examiner {
         plugin: command::plugin_file(),
         detach: helper::detach,
         execute: command::execute,
+    }
+}
+
+/// For a process that nothing waits for, and that has nothing to tell if the command hangs.
+pub fn examiner_in_place() -> Examiner {
+    Examiner {
+        detach: |_, work| Ok(work()),
+        ..examiner()
     }
 }

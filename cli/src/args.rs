@@ -41,6 +41,16 @@ pub enum Command {
     Doctor(Doctor),
     /// Check every idle node through srun, and fold the results by hostlist
     Sweep(Sweep),
+    /// Say why a running job hangs: look at its processes and connections, and compare its nodes
+    ///
+    /// It needs no plugin and no root, takes about five seconds, and changes nothing in the job.
+    Inspect(Inspect),
+    /// One node's part of an inspection
+    #[command(hide = true)]
+    InspectNode(Inspect),
+    /// The plugin's look at a running step
+    #[command(hide = true)]
+    ExamineRunning,
     /// One node's part of a sweep
     #[command(hide = true)]
     Survey(SiteOptions),
@@ -130,6 +140,18 @@ pub struct Sweep {
     /// How long a node may take to answer
     #[arg(long, value_name = "SECONDS", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
+    pub timeout: u64,
+    #[command(flatten)]
+    pub site: SiteOptions,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// One of your running jobs, such as 1234 or 1234_7, or one of its steps, such as 1234.0
+    #[arg(value_name = "JOB[.STEP]")]
+    pub target: String,
+    /// How long to wait for the nodes
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(6..=3600))]
     pub timeout: u64,
     #[command(flatten)]
     pub site: SiteOptions,

@@ -8,11 +8,12 @@ mod doctor;
 mod examine;
 pub mod explain;
 mod faults;
+mod inspect;
 mod manual;
 mod node;
 mod run;
 pub mod support;
-pub mod sweep;
+mod sweep;
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -43,6 +44,9 @@ pub fn main() -> ExitCode {
         Command::Survey(options) => conclude(sweep::survey::main(&options)),
         Command::Series { plugin } => conclude(doctor::print_series(&plugin)),
         Command::ExamineFailure => conclude(examine::failure()),
+        Command::Inspect(options) => conclude(inspect::main(&options, json)),
+        Command::InspectNode(options) => conclude(inspect::node::main(&options)),
+        Command::ExamineRunning => conclude(examine::running()),
         Command::ProbeChild => probe::ucp::main(),
         Command::Generate { directory } => conclude(manual::generate(&directory)),
     }

@@ -52,8 +52,9 @@ pub mod internal {
     pub use crate::model::{cure, hostlist, role, text};
     pub use crate::policy::{Choice, Site, SiteError};
     pub use crate::session::{
-        Asker, GaveUp, REFUSED, Session, Target, after, client, trip, within,
+        Asker, Examiner, GaveUp, REFUSED, Session, Target, after, client, in_background, trip,
+        watch, within,
     };
     pub use crate::stacks::exercise::parse_variables;
-    pub use crate::step::{Look, NodeFacts, Odd, Origin, Outcome, Place, Step};
+    pub use crate::step::{Look, NodeFacts, Norm, Odd, Origin, Outcome, Place, Step};
 }

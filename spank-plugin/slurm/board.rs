@@ -29,6 +29,10 @@ pub struct Board {
     verdict: Slot<{ 60 << 10 }>,
     /// Where a batch script works and prints, which only its own task can see.
     pub trail: Slot<{ 16 << 10 }>,
+    /// The answer of the last look at the running step.
+    pub answer: Slot<{ 32 << 10 }>,
+    /// The faults that those looks have found.
+    pub told: Slot<2048>,
 }
 
 /// Room for some bytes.

@@ -14,7 +14,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::borrow;
-use super::helper::read_until;
+use super::helper::{open_descriptors, read_until};
 
 /// The file that this plugin was loaded from.
 pub fn plugin_file() -> Option<PathBuf> {
@@ -33,8 +33,8 @@ pub fn plugin_file() -> Option<PathBuf> {
     name.map(PathBuf::from)
 }
 
-/// Gives the command a request, and returns what it prints. It has no variables, and whatever it
-/// has started ends with it. Only for a detached process, which has no descriptor of the job's.
+/// Gives the command a request, and returns what it prints. It has no variables and none of this
+/// process's descriptors, and whatever it has started ends with it. Only for a child of ours.
 pub fn execute(
     command: &Path,
     subcommand: &str,
@@ -42,6 +42,10 @@ pub fn execute(
     request: &[u8],
 ) -> io::Result<Vec<u8>> {
     let end = Instant::now() + limit;
+    for descriptor in open_descriptors()? {
+        // SAFETY: it changes only what an exec does with the descriptor.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
     let mut input = File::from(memfd_create(c"ucx-check", MFdFlags::MFD_CLOEXEC)?);
     input.write_all(request)?;
     input.rewind()?;
@@ -51,6 +55,7 @@ pub fn execute(
         .process_group(0)
         .stdin(input)
         .stdout(Stdio::piped())
+        .stderr(Stdio::null())
         .spawn()?;
     let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let answer = read_until(OwnedFd::from(output).into(), end);

@@ -79,14 +79,20 @@ pub(super) fn die_after(limit: Duration) -> nix::Result<()> {
 /// whatever took their numbers.
 fn let_go_of_all_but(kept: RawFd) -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    let open: Vec<RawFd> = fs::read_dir("/proc/self/fd")?
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-        .collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor != kept) {
+    for descriptor in open_descriptors()?
+        .into_iter()
+        .filter(|&descriptor| descriptor != kept)
+    {
         // SAFETY: the number stays open, so whatever owns it still has a valid descriptor.
         unsafe { libc::dup2(null.as_raw_fd(), descriptor) };
     }
     Ok(())
+}
+
+pub(super) fn open_descriptors() -> io::Result<Vec<RawFd>> {
+    let listing = fs::read_dir("/proc/self/fd")?;
+    let numbers = listing.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    Ok(numbers.collect())
 }
 
 /// What came through a pipe.

@@ -10,7 +10,7 @@ pub mod log;
 pub mod outputs;
 pub mod process;
 pub mod table;
-mod user;
+pub mod user;
 
 #[allow(
     dead_code,

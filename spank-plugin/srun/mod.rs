@@ -101,7 +101,7 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
     if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
         return;
     }
-    if policy.looks_after() {
+    if policy.looks_later() {
         let launched = LAUNCHED.get_or_init(|| {
             Box::new(after::Launched {
                 step,

@@ -2,19 +2,17 @@
 //!
 //! Root reads the exit status, and forks. Everything else happens in that child, as the user.
 
-use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use ucx_check_core::internal::after::{Ending, Failure, Subject, Trail};
+use ucx_check_core::Action;
+use ucx_check_core::internal::after::{Ending, Failure, Subject};
 use ucx_check_core::internal::{Look, Outcome, Place, Step, trip};
 
-use super::{SHARED, Shared};
+use super::{SHARED, Shared, speak, watch};
 use crate::later;
-use crate::slurm::{Spank, controller, outputs, process};
+use crate::slurm::{Spank, controller};
 
 /// Beyond the look's own time, for its child to speak.
 const SLACK: Duration = Duration::from_millis(250);
@@ -24,7 +22,7 @@ const GRACE: Duration = Duration::from_millis(600);
 /// The times of all tasks in this hook add up, so only one is looked at.
 static LOOKED: AtomicBool = AtomicBool::new(false);
 
-pub fn task_exit(spank: &Spank<'_>) {
+pub(super) fn task_exit(spank: &Spank<'_>) {
     let (Some(shared), Some(step), Some(ending)) = (SHARED.get(), spank.step(), spank.ending())
     else {
         return;
@@ -36,7 +34,11 @@ pub fn task_exit(spank: &Spank<'_>) {
     }
     let Some(user) = spank.user() else { return };
     let limit = shared.policy.later_deadline() + SLACK;
-    if let Err(why) = user.run(limit, &|| look(spank, shared, step, ending)) {
+    let work = || {
+        look(spank, shared, step, ending);
+        true
+    };
+    if let Err(why) = user.run(limit, &work) {
         log::warn!(
             "job={} step={} the failure is not examined: {why}",
             step.job,
@@ -48,13 +50,17 @@ pub fn task_exit(spank: &Spank<'_>) {
 fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
     trip("after", || spank.environment());
     let began = Instant::now();
-    let verdict = shared
-        .board
-        .and_then(|board| Outcome::decode(&board.verdict()?));
-    let verdict = verdict.unwrap_or_default();
-    if verdict.refusal().is_some() {
+    let Outcome {
+        notices: mut held, ..
+    } = shared.verdict();
+    if held
+        .iter()
+        .any(|notice| notice.finding.action == Action::Refused)
+    {
         return;
     }
+    let told = shared.board.map(watch::told).unwrap_or_default();
+    held.retain(|notice| !told.contains(notice.finding.id));
     let (command, environment) = (spank.command(), spank.environment());
     let mut place = Place::of(step, spank.local_tasks(), &command, &environment);
     place.index = spank.node_index();
@@ -63,50 +69,21 @@ fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
         ending,
         age: shared.began.elapsed(),
         node: place.node_name(&environment),
-        trail: Trail::read(&environment),
+        trail: shared.trail(step),
         command,
         environment,
-        held: verdict.notices,
+        held,
     };
     if step.is_batch() {
         failure.subject = Subject::Batch;
-        let noted = shared
-            .board
-            .map(|board| board.trail.read())
-            .unwrap_or_default();
-        failure.trail = Trail::from_text(&String::from_utf8_lossy(&noted));
     }
     let trail = failure.trail.clone();
     let outcome = later::aftermath(&shared.policy).look(failure, Some(&place));
     outcome.log(&shared.origin(step, Look::After));
-    tell(&place, &trail, &outcome.likely_causes());
+    speak::tell_later(&place, &trail, &outcome.likely_causes());
     if outcome.ends_the_step() && step.is_numbered() && place.shape.ranks > 1 {
         let grace = GRACE.min(shared.policy.later_deadline() / 2);
         sleep(grace.saturating_sub(began.elapsed()));
         controller::end_step(&place);
-    }
-}
-
-fn tell(place: &Place, trail: &Trail, text: &str) {
-    if text.is_empty() {
-        return;
-    }
-    if place.is_muted {
-        controller::notify_from_task(place.step.job, text);
-        return sleep(controller::RELAY);
-    }
-    if !place.step.is_batch() || !outputs::errors_are_dropped() {
-        return process::tell(text);
-    }
-    // The job has only a standard output.
-    let Some(output) = trail.outputs.first() else {
-        return;
-    };
-    let file = File::options()
-        .append(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(&output.path);
-    if let Err(error) = file.and_then(|mut file| file.write_all(text.as_bytes())) {
-        log::info!("cannot write to the job's output: {error}");
     }
 }

@@ -5,19 +5,21 @@
 
 mod after;
 mod speak;
+mod watch;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::{Choice, Look, Origin, Outcome, Place, Session, Site, Step, Target};
+use ucx_check_core::internal::after::Trail;
+use ucx_check_core::internal::{
+    Choice, Environment, FaultSet, Look, Origin, Outcome, Place, Session, Site, Step, Target,
+};
 use ucx_check_core::{FaultId, Launch, Mode, Policy, Resource};
 
 use crate::options;
 use crate::slurm::board::{Board, Turn};
 use crate::slurm::{self, Spank, helper, outputs, process};
-
-pub use after::task_exit;
 
 /// What the tasks inherit from slurmstepd.
 struct Shared {
@@ -27,10 +29,29 @@ struct Shared {
     has_siblings: bool,
     site_prolog: bool,
     began: Instant,
+    /// The job's variables, as srun or sbatch sent them.
+    environment: Environment,
 }
 
+/// Only for a process that has become the user.
 impl Shared {
-    /// For a process that has become the user.
+    /// What was found before the exec, if that is of use later.
+    fn verdict(&self) -> Outcome {
+        let bytes = self.board.and_then(Board::verdict);
+        bytes
+            .and_then(|bytes| Outcome::decode(&bytes))
+            .unwrap_or_default()
+    }
+
+    fn trail(&self, step: Step) -> Trail {
+        match self.board {
+            Some(board) if step.is_batch() => {
+                Trail::from_text(&String::from_utf8_lossy(&board.trail.read()))
+            }
+            _ => Trail::read(&self.environment),
+        }
+    }
+
     fn origin(&self, step: Step, look: Look) -> Origin {
         Origin {
             job: Some(step.job),
@@ -55,18 +76,26 @@ static RAISED: AtomicBool = AtomicBool::new(false);
 static DONE: AtomicBool = AtomicBool::new(false);
 
 pub fn init_post_opt(spank: &Spank<'_>, site: &Site) {
-    SHARED.get_or_init(|| Box::new(share(spank, site)));
+    if SHARED.get().is_none() {
+        watch::start(spank, SHARED.get_or_init(|| Box::new(share(spank, site))));
+    }
+}
+
+pub fn task_exit(spank: &Spank<'_>) {
+    watch::task_exit();
+    after::task_exit(spank);
 }
 
 fn share(spank: &Spank<'_>, site: &Site) -> Shared {
-    let (defaults, complaints) = Choice::from_variables(&spank.environment());
+    let environment = spank.environment();
+    let (defaults, complaints) = Choice::from_variables(&environment);
     for complaint in complaints {
         log::info!("{complaint}");
     }
     let policy = Policy::resolve(site, options::given().over(defaults));
     let mut board = None;
     let has_siblings = spank.local_tasks() > 1;
-    if policy.mode() != Mode::Off && (has_siblings || policy.looks_after()) {
+    if policy.mode() != Mode::Off && (has_siblings || policy.looks_later()) {
         board = Board::new();
     }
     Shared {
@@ -74,6 +103,7 @@ fn share(spank: &Spank<'_>, site: &Site) -> Shared {
         board,
         has_siblings,
         began: Instant::now(),
+        environment,
         site_prolog: slurm::config().task_prolog,
     }
 }
@@ -169,7 +199,7 @@ fn lead(task: &Task, shared: &Shared) -> Option<Outcome> {
         return None;
     }
     // A page that is never written costs a healthy launch nothing.
-    let is_needed_later = outcome.holds_any() || outcome.refusal().is_some();
+    let is_needed_later = outcome.holds_any() || outcome.told() != FaultSet::default();
     if let (None, Some(own), true) = (board, shared.board, is_needed_later) {
         own.keep(&outcome.encode());
     }

@@ -1,14 +1,18 @@
 //! Telling the user from a node, and ending a step that must not run.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::thread::sleep;
 use std::time::Duration;
 
 use ucx_check_core::Scope;
+use ucx_check_core::internal::after::Trail;
 use ucx_check_core::internal::{Outcome, Place};
 
 use crate::options::SKIP_HINT;
 use crate::slurm::board::Board;
-use crate::slurm::{controller, process};
+use crate::slurm::{controller, outputs, process};
 
 /// For a message to pass through slurmstepd, before the step is killed.
 const FLUSH: Duration = Duration::from_millis(100);
@@ -53,4 +57,29 @@ pub(super) fn refuse(place: &Place, scope: Scope, outcome: &Outcome, board: Opti
         controller::end_step(place);
     }
     process::exit_refused()
+}
+
+/// From a child of slurmstepd, whose standard error is that of the node's first task.
+pub(super) fn tell_later(place: &Place, trail: &Trail, text: &str) {
+    if text.is_empty() {
+        return;
+    }
+    if place.is_muted {
+        controller::notify_from_task(place.step.job, text);
+        return sleep(controller::RELAY);
+    }
+    if !place.step.is_batch() || !outputs::errors_are_dropped() {
+        return process::tell(text);
+    }
+    // The job has only a standard output.
+    let Some(output) = trail.outputs.first() else {
+        return;
+    };
+    let file = File::options()
+        .append(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(&output.path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(text.as_bytes())) {
+        log::info!("cannot write to the job's output: {error}");
+    }
 }

@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use serde_json::json;
-use ucx_check::sweep::summary::Summary;
-use ucx_check::sweep::survey::Survey;
+use ucx_check::support::survey::Survey;
+use ucx_check::support::survey::summary::Summary;
 
 use crate::samples::Estimate;
 
@@ -168,7 +168,7 @@ pub fn folding() {
             .map(|report| serde_json::from_str(report).unwrap())
             .collect();
         lab::assert_has(
-            &Summary::of(&surveys).text(),
+            &Summary::of(&surveys, ucx_check_core::internal::Norm::Majority).text(),
             &["checked 10000 of 10000 nodes: 1 fault", "odd one out"],
         );
         start.elapsed().as_secs_f64() * 1000.0

@@ -6,16 +6,19 @@ mod step_files;
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
 use nix::unistd::alarm;
 use ucx_check_core::Host;
 use ucx_check_core::internal::Outcome;
 use ucx_check_core::internal::after::{Failure, Reading};
+use ucx_check_core::internal::watch::Running;
 
 use crate::support::logs;
 
 /// Slurm itself passes on no job whose command and variables are as long.
 const MAX_REQUEST: u64 = 64 << 20;
-/// The plugin ends the command sooner. This is for when the plugin's own process was killed.
+/// The plugin ends the command sooner. This is for when the plugin's own process was stopped.
 const MAX_SECONDS: u32 = 15;
 
 /// Finds the causes of a failure.
@@ -28,14 +31,22 @@ pub fn failure() -> io::Result<ExitCode> {
     if directory.is_none_or(|directory| std::env::set_current_dir(directory).is_err()) {
         std::env::set_current_dir("/tmp")?;
     }
-    answer(&Outcome {
+    let outcome = Outcome {
         notices: failure.examine(&Host::local(), &read),
         ..Outcome::default()
-    })
+    };
+    answer(&outcome.encode())
+}
+
+/// Looks at a running step.
+pub fn running() -> io::Result<ExitCode> {
+    let step = Running::decode(&request()?).ok_or_else(not_a_request)?;
+    answer(&step.examine(&Host::local()).encode())
 }
 
 fn request() -> io::Result<Vec<u8>> {
     alarm::set(MAX_SECONDS);
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
     let mut bytes = Vec::new();
     io::stdin().take(MAX_REQUEST).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -45,9 +56,9 @@ fn not_a_request() -> io::Error {
     io::Error::other("the input is no request of this release's plugin")
 }
 
-fn answer(outcome: &Outcome) -> io::Result<ExitCode> {
+fn answer(bytes: &[u8]) -> io::Result<ExitCode> {
     let mut output = io::stdout();
-    output.write_all(&outcome.encode())?;
+    output.write_all(bytes)?;
     output.flush()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,4 +6,5 @@ pub mod fault_text;
 pub mod logs;
 pub mod output;
 pub mod probe;
+pub mod survey;
 pub mod this_node;

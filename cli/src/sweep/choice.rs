@@ -8,9 +8,9 @@ use ucx_check_core::internal::hostlist::Hostlist;
 use ucx_check_core::internal::text::quote;
 
 use super::SweepError;
-use super::survey::Survey;
 use crate::args;
 use crate::support::child;
+use crate::support::survey::Survey;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How many names of --nodelist are looked for among those that sinfo leaves out.

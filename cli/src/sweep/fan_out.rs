@@ -1,7 +1,5 @@
 //! Running the survey on many nodes at once, and getting one result for each whatever happens.
 
-use std::collections::BTreeMap;
-use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
@@ -9,11 +7,11 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::choice::Idle;
-use super::srun::{self, ABSENT, Batch, Delivery};
-use super::survey::{MARK, Survey};
+use super::srun::{self, Batch};
 use crate::args;
 use crate::support::child::{self, ChildError, Finished};
 use crate::support::output;
+use crate::support::survey::{Answers, Delivery, Survey};
 
 /// Up to this many nodes, srun contacts each itself, so that a silent one hides no others.
 const BATCH: usize = 16;
@@ -115,10 +113,7 @@ fn survey_batch(options: &args::Sweep, batch: Batch, halvings: u32) -> Vec<Surve
 }
 
 fn launch(options: &args::Sweep, batch: Batch) -> Result<Finished, ChildError> {
-    let input = match batch.delivery {
-        Delivery::ByPath => None,
-        Delivery::ByCopy => File::open("/proc/self/exe").ok(),
-    };
+    let input = batch.delivery.input();
     let limit = Duration::from_secs(options.timeout);
     child::run(&mut srun::command(batch, &options.site), input, limit)
 }
@@ -128,42 +123,4 @@ fn all_unchecked(nodes: &[String], why: &str) -> Vec<Survey> {
         .iter()
         .map(|node| Survey::unchecked(node, why))
         .collect()
-}
-
-/// What the nodes of a batch said.
-#[derive(Default)]
-struct Answers {
-    surveys: Vec<Survey>,
-    /// Nodes that lack this program.
-    absent: Vec<String>,
-    /// Nodes that said nothing, or not all.
-    missing: Vec<String>,
-}
-
-impl Answers {
-    fn read(stdout: &str, nodes: &[String]) -> Self {
-        let mut texts: BTreeMap<&str, String> = BTreeMap::new();
-        let mut absent = Vec::new();
-        for line in stdout.lines() {
-            let labelled = line.strip_prefix(MARK);
-            if let Some((node, piece)) = labelled.and_then(|rest| rest.split_once(' ')) {
-                texts.entry(node).or_default().push_str(piece);
-            } else if let Some(node) = line.strip_prefix(ABSENT) {
-                absent.push(node);
-            }
-        }
-
-        let mut answers = Self::default();
-        for node in nodes.iter().cloned() {
-            let text = texts.remove(node.as_str()).unwrap_or_default();
-            if let Ok(survey) = serde_json::from_str(&text) {
-                answers.surveys.push(Survey { node, ..survey });
-            } else if absent.contains(&node.as_str()) {
-                answers.absent.push(node);
-            } else {
-                answers.missing.push(node);
-            }
-        }
-        answers
-    }
 }

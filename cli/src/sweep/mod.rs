@@ -3,11 +3,11 @@
 mod choice;
 mod fan_out;
 mod srun;
-pub mod summary;
 pub mod survey;
 
 use std::process::ExitCode;
 
+use ucx_check_core::internal::Norm;
 use ucx_check_core::internal::hostlist::HostlistError;
 use ucx_check_core::internal::text::quote;
 
@@ -15,8 +15,8 @@ use crate::args;
 use crate::support::child::ChildError;
 use crate::support::config::{self, BadSiteOption};
 use crate::support::output;
+use crate::support::survey::summary::Summary;
 use choice::Choice;
-use summary::Summary;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SweepError {
@@ -39,7 +39,7 @@ pub fn main(options: &args::Sweep, json: bool) -> Result<ExitCode, SweepError> {
     let mut surveys = choice.left_alone;
     surveys.extend(fan_out::survey_all(options, &choice.idle));
 
-    let summary = Summary::of(&surveys);
+    let summary = Summary::of(&surveys, Norm::Majority);
     let more = summary.as_json();
     Ok(output::finish(json, &summary.findings, more, || {
         summary.text()

@@ -2,38 +2,10 @@
 
 use std::process::Command;
 
-use ucx_check_core::FaultId;
 use ucx_check_core::internal::hostlist::fold;
-use ucx_check_core::internal::{Choice, FaultSet};
 
 use crate::args;
-
-/// Starts the line of a node that lacks this program; the node's name follows.
-pub const ABSENT: &str = "ucx-check-absent ";
-
-/// How this program gets to the nodes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Delivery {
-    /// They run it by its own path. A node that lacks it says so.
-    ByPath,
-    /// They take it from standard input, and leave nothing behind.
-    ByCopy,
-}
-
-impl Delivery {
-    fn script(self) -> String {
-        match self {
-            Self::ByPath => {
-                format!(r#"[ -x "$0" ] && exec "$0" "$@"; echo "{ABSENT}$SLURMD_NODENAME""#)
-            }
-            Self::ByCopy => concat!(
-                r#"f=$(mktemp) || exit; trap 'rm -f "$f"' EXIT; "#,
-                r#"cat >"$f" && chmod +x "$f" && "$f" "$@""#
-            )
-            .into(),
-        }
-    }
-}
+use crate::support::survey::{self, Delivery};
 
 /// Nodes of one partition that one srun surveys.
 #[derive(Clone, Copy)]
@@ -44,52 +16,15 @@ pub struct Batch<'a> {
 }
 
 pub fn command(batch: Batch, site: &args::SiteOptions) -> Command {
-    let mut srun = Command::new("srun");
-    for (name, _) in std::env::vars_os() {
-        if name.to_str().is_some_and(misleads_srun) {
-            srun.env_remove(name);
-        }
-    }
-    srun.env(Choice::SKIP_VARIABLE, skipped_faults().to_string());
-    srun.args([
-        "--immediate=2",
-        "--time=2",
-        "--job-name=ucx-check-sweep",
-        "--mpi=none",
-        "--chdir=/",
-        "--ntasks-per-node=1",
-        "--kill-on-bad-exit=0",
-        "--wait=0",
-    ]);
+    let mut srun = survey::srun();
+    srun.args(["--immediate=2", "--time=2", "--job-name=ucx-check-sweep"]);
     srun.arg(format!("--partition={}", batch.partition));
     srun.arg(format!("--nodelist={}", fold(batch.nodes)));
     srun.arg(format!("--nodes={}", batch.nodes.len()));
-    srun.args(["/bin/sh", "-c", &batch.delivery.script()]);
-    srun.arg(std::env::current_exe().unwrap_or_default());
+    batch.delivery.add_to(&mut srun);
     srun.arg("survey");
     for argument in &site.arguments {
         srun.arg(format!("--site={argument}"));
     }
     srun
-}
-
-/// Inside a job, Slurm's variables would make the survey a step of that job. And `SLURM_JWT`
-/// switches srun to tokens, which slurmd does not take.
-fn misleads_srun(variable: &str) -> bool {
-    let is_needed = variable.starts_with("SLURM_CONF")
-        || matches!(
-            variable,
-            "SLURM_ACCOUNT" | "SLURM_QOS" | "SLURM_RESERVATION"
-        );
-    variable.starts_with("SLURM_") && !is_needed
-}
-
-/// The plugin must not refuse the survey for the very faults that it is sent to find.
-fn skipped_faults() -> FaultSet {
-    let helpful = [FaultId::MemlockLimit, FaultId::SlurmNodeAddress];
-    FaultId::ALL
-        .iter()
-        .copied()
-        .filter(|fault| !helpful.contains(fault))
-        .collect()
 }

@@ -7,8 +7,10 @@
 pub(crate) mod cannot_start;
 pub mod catalogue;
 pub(crate) mod checks;
+pub(crate) mod launcher_misuse;
 mod segments;
 mod selection;
+pub(crate) mod stuck_connection;
 pub(crate) mod uncreated_step;
 
 mod bad_device_selection;

@@ -125,6 +125,10 @@ impl Host {
         None
     }
 
+    pub(crate) fn length_of(&self, path: &Path) -> Option<u64> {
+        Some(self.open_foreign(path)?.metadata().ok()?.len())
+    }
+
     pub(crate) fn is_file(&self, path: &Path) -> bool {
         self.may_touch(path) && self.locate(path).is_file()
     }

@@ -57,6 +57,24 @@ impl Linkage {
         }
     }
 
+    /// The libraries among the files that a process has mapped. A file's name has more of the
+    /// version than the name by which it is needed.
+    pub fn of_mapped(files: &[PathBuf]) -> Self {
+        let mut linkage = Self::default();
+        for path in files {
+            let file = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+            let Some((stem, version)) = file.split_once(".so") else {
+                continue;
+            };
+            let major: Vec<_> = version.split('.').take(2).collect();
+            linkage.libraries.push(Library {
+                name: format!("{stem}.so{}", major.join(".")),
+                path: Some(path.clone()),
+            });
+        }
+        linkage
+    }
+
     fn find(&self, wanted: &str) -> Option<&Library> {
         self.libraries
             .iter()

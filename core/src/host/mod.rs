@@ -1,6 +1,7 @@
 //! What the machine has: sysfs, /proc, files, the loader and the resolver. Whatever cannot be read
 //! is unknown, and an unknown raises no alarm. Nothing here knows an MPI or a launcher.
 
+mod connections;
 mod dirs;
 mod elf;
 mod files;
@@ -12,6 +13,7 @@ mod net;
 mod node;
 mod process;
 mod rdma;
+mod running;
 #[cfg(test)]
 pub(crate) mod tree;
 
@@ -25,6 +27,7 @@ use std::time::Instant;
 use crate::model::resource::{Limit, Resource};
 use crate::model::text::quote;
 
+pub(crate) use connections::Connection;
 pub(crate) use dirs::{Directory, SHM, Space};
 pub use elf::file_offset;
 pub(crate) use files::FileState;
@@ -33,6 +36,7 @@ pub(crate) use net::{Interface, Resolution};
 pub(crate) use node::Node;
 pub(crate) use process::Apart;
 pub(crate) use rdma::{Adapter, Gid, LinkLayer, Port};
+pub(crate) use running::Process;
 
 /// A machine, read lazily.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +47,8 @@ pub struct Host {
     no_devices: bool,
     /// The process that is looked for, by its name in /proc, where that is not this one.
     process: Option<String>,
+    /// That process's root directory, where it has mounts of its own.
+    view: Option<PathBuf>,
     /// The table of mounts, where it has FUSE ones and those are avoided.
     mounts_with_fuse: Option<Arc<[mounts::Mount]>>,
     /// Present when nothing that can block may be read; set when something like that was wanted.
@@ -149,6 +155,21 @@ impl Host {
         Some(name.to_string_lossy().into_owned())
     }
 
+    /// The releases of the kernel and of those drivers that are loaded, each after its name.
+    pub(crate) fn driver_versions(&self) -> Vec<(&'static str, String)> {
+        let mut versions = Vec::new();
+        for (name, path) in [
+            ("kernel", "/proc/sys/kernel/osrelease"),
+            ("NVIDIA driver", "/sys/module/nvidia/version"),
+            ("AMD GPU driver", "/sys/module/amdgpu/version"),
+            ("mlx5 driver", "/sys/module/mlx5_core/version"),
+            ("EFA driver", "/sys/module/efa/version"),
+        ] {
+            versions.extend(self.attribute(path).map(|version| (name, version)));
+        }
+        versions
+    }
+
     /// To be asked before anything that can block.
     pub(crate) fn may_block(&self) -> bool {
         if let Some(flag) = &self.held_back {
@@ -160,7 +181,9 @@ impl Host {
 
     fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
-        match &self.root {
+        // What is said of processes is asked by their numbers here.
+        let view = self.view.as_ref().filter(|_| !path.starts_with("/proc"));
+        match self.root.as_ref().or(view) {
             Some(root) => root.join(path.strip_prefix("/").unwrap_or(path)),
             None => path.to_owned(),
         }

@@ -1,8 +1,7 @@
 //! The process that is looked for, and its ancestors.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 
 use super::Host;
 use crate::model::environment::Environment;
@@ -34,7 +33,7 @@ impl Host {
         self.process.as_deref().unwrap_or("self")
     }
 
-    fn status(&self, pid: &str, field: &str) -> Option<String> {
+    pub(super) fn status(&self, pid: &str, field: &str) -> Option<String> {
         let status = self.attribute(format!("/proc/{pid}/status"))?;
         let mut fields = status.lines().filter_map(|line| line.split_once(':'));
         let (_, value) = fields.find(|(name, _)| *name == field)?;
@@ -93,13 +92,7 @@ impl Host {
     /// The command line of the process's parent.
     pub(crate) fn parent_command(&self) -> Option<Vec<OsString>> {
         let parent = self.parent_of(self.own_pid())?;
-        let bytes = self.read_foreign(format!("/proc/{parent}/cmdline").as_ref(), 1 << 20)?;
-        let words = bytes.strip_suffix(&[0])?.split(|&byte| byte == 0);
-        Some(
-            words
-                .map(|word| OsStr::from_bytes(word).to_owned())
-                .collect(),
-        )
+        self.command_of(&parent)
     }
 
     /// The namespace that parts the process from the nearest ancestor whose name starts with one of

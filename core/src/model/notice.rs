@@ -1,7 +1,10 @@
 //! A finding, with what the policy has decided about telling it.
 
 use super::cure::Cures;
-use super::finding::{Action, Finding};
+use super::fault::FaultId;
+use super::finding::{Action, Finding, Scope, Severity};
+use super::observation::Observation;
+use super::text::quote;
 use super::words::words;
 
 words! {
@@ -63,6 +66,20 @@ pub struct Notice {
 }
 
 impl Notice {
+    /// For what a later look has seen on a node.
+    pub(crate) fn of_observation(fault: FaultId, seen: Observation, node: &str) -> Self {
+        let node = quote(node);
+        let remedy = seen.cures.for_nodes(&node);
+        let mut finding = Finding::new(fault, Severity::Error, seen.scope, seen.message, remedy);
+        finding.node = Some(node);
+        let mut notice = Self::of(finding);
+        notice.cures = seen.cures;
+        if seen.scope == Scope::Job && !seen.varies_by_node {
+            notice.speakers = Speakers::FirstNode;
+        }
+        notice
+    }
+
     /// For a finding from outside the checks of a launch, which each node tells at once.
     pub fn of(finding: Finding) -> Self {
         Self {

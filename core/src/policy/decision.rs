@@ -76,6 +76,19 @@ impl Policy {
         Some(cause)
     }
 
+    /// What becomes of a finding in a step that runs. It is conclusive if the step cannot go on.
+    pub(crate) fn decide_while(&self, mut notice: Notice, role: Role) -> Option<Notice> {
+        match self.mode_for(notice.finding.id) {
+            Mode::Off => return None,
+            Mode::Audit => notice.when = When::Never,
+            Mode::Strict if notice.conclusive && role.can_be_refused() => {
+                notice.finding.action = Action::Refused;
+            }
+            Mode::Warn | Mode::Fix | Mode::Strict => {}
+        }
+        Some(notice)
+    }
+
     /// What becomes of a finding of `--probe`. It loads the environment's UCX, which need not be
     /// the program's, so only `strict` refuses on its word.
     #[doc(hidden)]
@@ -121,10 +134,15 @@ fn in_strict(seen: &Observation, role: Role) -> Option<Decision> {
         let aloud = seen.outlook > Outlook::Precaution || kind == Some(FixKind::Overriding);
         return Some(fixed(seen, aloud));
     }
-    if seen.outlook >= Outlook::Likely && role.can_be_refused() {
+    // A wrapper may yet put the job's variables right, and the later looks will see.
+    let is_a_guess = role == Role::Step && seen.scope == Scope::Job && seen.usage < Usage::Seen;
+    if seen.outlook >= Outlook::Likely && role.can_be_refused() && !is_a_guess {
         return Some(refused(seen));
     }
     let mut decision = only_warn(seen)?;
+    if is_a_guess && seen.outlook >= Outlook::Likely {
+        decision.when = When::OnFailure;
+    }
     decision.repair = kind.is_some();
     Some(decision)
 }
@@ -303,6 +321,16 @@ mod tests {
             let seen = Observation::new(Scope::Job, Certain, usage, String::new());
             let decision = policy("mode=fix").decide(FAULT, Maturity::Established, &seen, role);
             assert_eq!(in_words(decision), expected, "{role:?} {usage:?}");
+        }
+    }
+
+    #[test]
+    fn strict_refuses_only_a_seen_program_for_a_fault_of_the_job() {
+        for (usage, expected) in [(Seen, "refuse"), (Hinted, "hold"), (Opaque, "hold")] {
+            let seen = Observation::new(Scope::Job, Certain, usage, String::new());
+            let decision =
+                policy("mode=strict").decide(FAULT, Maturity::Established, &seen, Role::Step);
+            assert_eq!(in_words(decision), expected, "{usage:?}");
         }
     }
 

@@ -104,6 +104,21 @@ impl Policy {
         self.site.after && self.mode != Mode::Off
     }
 
+    /// Whether a step is looked at while it runs, or after it has failed.
+    #[doc(hidden)]
+    pub fn looks_later(&self) -> bool {
+        self.looks_after() || !self.watch_time().is_zero()
+    }
+
+    /// How long into a step the looks go on; zero for none.
+    #[doc(hidden)]
+    pub fn watch_time(&self) -> Duration {
+        if self.mode == Mode::Off {
+            return Duration::ZERO;
+        }
+        self.site.watch
+    }
+
     /// The time for a later look. Slurm drains a node whose step takes a minute to end.
     #[doc(hidden)]
     pub fn later_deadline(&self) -> Duration {

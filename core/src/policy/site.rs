@@ -10,7 +10,7 @@ use crate::model::hostlist::Hostlist;
 use crate::model::site_facts::Fabric;
 use crate::model::text::{nearest, number_and_unit, parse_size, quote};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "mode",
     "memlock",
     "skip",
@@ -18,10 +18,12 @@ const KEYS: [&str; 9] = [
     "deadline",
     "fabric",
     "max-contexts",
+    "watch",
     "after",
     "command",
 ];
 const LONGEST_DEADLINE: Duration = Duration::from_secs(600);
+const LONGEST_WATCH: Duration = Duration::from_secs(1000 * 3600);
 
 /// How far root raises the hard limit on locked memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +47,8 @@ pub struct Site {
     pub deadline: Duration,
     /// Ranks that one adapter can serve.
     pub max_contexts: Option<u32>,
+    /// How long into a step the looks go on; zero for none.
+    pub watch: Duration,
     /// Whether a failed step or job is explained.
     pub after: bool,
     /// The command for the later looks, where the site names it.
@@ -82,6 +86,7 @@ impl Default for Site {
             warn: FaultSet::default(),
             deadline: Duration::from_secs(2),
             max_contexts: None,
+            watch: Duration::from_secs(600),
             after: true,
             command: None,
             memlock: None,
@@ -175,6 +180,7 @@ impl Site {
             "warn" => add_faults(&mut self.warn, value)?,
             "deadline" => self.deadline = parse_deadline(value)?,
             "fabric" => self.fabric = parse_fabric(value)?,
+            "watch" => self.watch = parse_watch(value)?,
             "after" => self.after = parse_switch(value)?,
             "command" => self.command = Some(parse_path(value)?),
             _ => self.max_contexts = Some(parse_ranks(value)?),
@@ -228,7 +234,16 @@ fn add_faults(list: &mut FaultSet, value: &str) -> Result<(), Problem> {
 }
 
 fn parse_deadline(value: &str) -> Result<Duration, Problem> {
-    parse_duration(value).ok_or_else(|| Problem::new("expected a time from 1ms to 10m", "2s"))
+    let time = parse_duration(value).filter(|time| *time <= LONGEST_DEADLINE);
+    time.ok_or_else(|| Problem::new("expected a time from 1ms to 10m", "2s"))
+}
+
+fn parse_watch(value: &str) -> Result<Duration, Problem> {
+    if value.eq_ignore_ascii_case("off") || value == "0" {
+        return Ok(Duration::ZERO);
+    }
+    let time = parse_duration(value).filter(|time| *time <= LONGEST_WATCH);
+    time.ok_or_else(|| Problem::new("expected off, or a time of at most 1000h", "10m"))
 }
 
 fn parse_fabric(value: &str) -> Result<Fabric, Problem> {
@@ -277,10 +292,10 @@ fn parse_duration(text: &str) -> Option<Duration> {
         "ms" | "msec" => thousandths / 1000,
         "" | "s" | "sec" | "secs" | "second" | "seconds" => thousandths,
         "m" | "min" => thousandths.checked_mul(60)?,
+        "h" => thousandths.checked_mul(3600)?,
         _ => return None,
     };
-    Some(Duration::from_millis(u64::try_from(millis).ok()?))
-        .filter(|time| !time.is_zero() && *time <= LONGEST_DEADLINE)
+    Some(Duration::from_millis(u64::try_from(millis).ok()?)).filter(|time| !time.is_zero())
 }
 
 #[cfg(test)]

@@ -67,20 +67,25 @@ pub fn within<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, GaveUp> {
     let (sender, receiver) = mpsc::channel();
-    // The thread inherits this mask, so that one left behind takes none of its process's signals.
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
-    let spawned = thread::Builder::new()
-        .stack_size(1 << 20)
-        .spawn(move || drop(sender.send(work())));
-    if let Ok(mask) = mask {
-        let _ = mask.thread_set_mask();
-    }
     // It is not joined: once it has answered it only exits, and waiting for that would cost a
     // second wake-up.
-    spawned.map_err(GaveUp::NoThread)?;
+    in_background(move || drop(sender.send(work())))?;
     match receiver.recv_timeout(limit) {
         Ok(result) => Ok(result),
         Err(RecvTimeoutError::Timeout) => Err(GaveUp::Deadline(limit)),
         Err(RecvTimeoutError::Disconnected) => Err(GaveUp::Panicked),
     }
+}
+
+/// Starts a thread that nobody joins, and that takes none of its process's signals.
+///
+/// # Errors
+/// The system had none.
+pub fn in_background(work: impl FnOnce() + Send + 'static) -> Result<(), GaveUp> {
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
+    let spawned = thread::Builder::new().stack_size(1 << 20).spawn(work);
+    if let Ok(mask) = mask {
+        let _ = mask.thread_set_mask();
+    }
+    spawned.map(drop).map_err(GaveUp::NoThread)
 }

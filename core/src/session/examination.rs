@@ -9,7 +9,7 @@ use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
 use crate::model::fault_set::FaultSet;
 use crate::model::finding::{Action, Finding};
-use crate::model::notice::Notice;
+use crate::model::notice::{Notice, When};
 use crate::model::observation::{Maturity, Observation, Outlook};
 use crate::model::repair::Repair;
 use crate::model::role::Role;
@@ -94,7 +94,17 @@ fn sum_up(outcome: &Outcome, launch: &Launch, scene: &Scene<'_>) -> String {
         .findings()
         .filter(|finding| finding.action == Action::Fixed)
         .count();
-    let warnings = count(outcome.findings().count() - fixed, "warning");
+    let held = outcome
+        .notices
+        .iter()
+        .filter(|notice| notice.when == When::OnFailure);
+    let warnings = count(
+        outcome
+            .findings()
+            .count()
+            .saturating_sub(fixed + held.count()),
+        "warning",
+    );
     // Slurm gives a batch step the job's number of tasks, and no nodes.
     if launch.role == Role::Batch {
         return format!("{node}: checked the start of the job: {fixed} fixed, {warnings} here");

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::{Detach, GaveUp};
 use crate::policy::Site;
-use crate::step::Outcome;
 
 /// Runs a subcommand for at most a time, with a request as its input, and returns what it prints.
 pub type Execute = fn(&Path, &str, Duration, &[u8]) -> io::Result<Vec<u8>>;
@@ -23,7 +22,7 @@ pub struct Examiner {
 }
 
 impl Examiner {
-    /// The command's answer, or why the time passed without one. Even the search for the command
+    /// What the command prints, or why the time passed without one. Even the search for the command
     /// may block, so that is detached too.
     pub(super) fn ask(
         &self,
@@ -31,8 +30,8 @@ impl Examiner {
         subcommand: &str,
         limit: Duration,
         request: &[u8],
-    ) -> Result<Outcome, GaveUp> {
-        let answer = (self.detach)(limit, &|| {
+    ) -> Result<Vec<u8>, GaveUp> {
+        (self.detach)(limit, &|| {
             let Some(command) = site.find_command(self.plugin.as_deref()) else {
                 log::warn!("the command is not beside the plugin, nor installed; see command=");
                 return Vec::new();
@@ -42,7 +41,6 @@ impl Examiner {
                 log::warn!("{}: {error}", command.display());
                 Vec::new()
             })
-        })?;
-        Outcome::decode(&answer).ok_or(GaveUp::NoAnswer)
+        })
     }
 }

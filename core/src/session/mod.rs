@@ -12,9 +12,10 @@ mod inject;
 mod node;
 mod srun;
 mod submission;
+pub mod watch;
 
 pub use apply::Target;
-pub use deadline::{Detach, GaveUp, within};
+pub use deadline::{Detach, GaveUp, in_background, within};
 pub use examination::{Verdict, examine};
 pub use examiner::Examiner;
 pub use inject::trip;

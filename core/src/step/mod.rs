@@ -13,7 +13,7 @@ mod trail;
 pub(crate) mod wire;
 
 pub use handoff::Handoff;
-pub use node_facts::{NodeFacts, Odd};
+pub use node_facts::{NodeFacts, Norm, Odd};
 pub use outcome::Outcome;
 pub use place::{Place, Step};
 pub use report::{Look, Origin};

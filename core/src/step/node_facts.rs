@@ -1,6 +1,7 @@
 //! What should be the same on all nodes of a kind, and which nodes differ.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use crate::host::Host;
 use crate::model::hostlist::fold;
@@ -29,6 +30,15 @@ pub struct Odd {
     pub peers: usize,
 }
 
+/// Which value the others are held against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Norm {
+    /// One that more than half have. A cluster may have several kinds of node.
+    Majority,
+    /// The most common one. The nodes of one job should not differ at all.
+    Commonest,
+}
+
 /// The names of nodes, by the value that they have.
 type NodesByValue<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
@@ -42,10 +52,10 @@ impl NodeFacts {
         facts
     }
 
-    /// Compares nodes, each given by its name and its values. There are odd ones only where more
-    /// than half agree.
+    /// Compares nodes, each given by its name and its values.
     pub fn compare<'a>(
         nodes: impl IntoIterator<Item = (&'a str, &'a BTreeMap<String, String>)>,
+        norm: Norm,
     ) -> Vec<Odd> {
         let mut facts: BTreeMap<&str, NodesByValue<'_>> = BTreeMap::new();
         for (node, values) in nodes {
@@ -60,8 +70,24 @@ impl NodeFacts {
         }
         facts
             .iter()
-            .flat_map(|(name, by_value)| odd_ones(name, by_value))
+            .flat_map(|(name, by_value)| odd_ones(name, by_value, norm))
             .collect()
+    }
+
+    /// The kernel, and the drivers that a job's libraries must suit.
+    pub(crate) fn note_drivers(&mut self, host: &Host) {
+        for (name, version) in host.driver_versions() {
+            self.note(name, &version);
+        }
+    }
+
+    /// A library that a job has loaded. An upgrade may leave its name, and hardly its length.
+    pub(crate) fn note_library(&mut self, host: &Host, name: &str, path: &Path) {
+        let mut value = quote(path.file_name().unwrap_or_default());
+        if let Some(length) = host.clone().avoiding_fuse().length_of(path) {
+            value += &format!(" of {length} bytes");
+        }
+        self.values.insert(quote(name), value);
     }
 
     fn note(&mut self, name: &str, value: &str) {
@@ -105,11 +131,14 @@ impl NodeFacts {
     }
 }
 
-fn odd_ones(name: &str, by_value: &NodesByValue<'_>) -> Vec<Odd> {
+fn odd_ones(name: &str, by_value: &NodesByValue<'_>, norm: Norm) -> Vec<Odd> {
     let total: usize = by_value.values().map(Vec::len).sum();
-    let Some((usual, peers)) = by_value.iter().find(|(_, nodes)| 2 * nodes.len() > total) else {
+    let Some((usual, peers)) = by_value.iter().max_by_key(|(_, nodes)| nodes.len()) else {
         return Vec::new();
     };
+    if norm == Norm::Majority && 2 * peers.len() <= total {
+        return Vec::new();
+    }
     let mut odd = Vec::new();
     for (value, nodes) in by_value {
         if value != usual {
@@ -134,7 +163,10 @@ mod tests {
             .iter()
             .map(|&mtu| BTreeMap::from([("MTU".into(), mtu.into())]))
             .collect();
-        let odd = NodeFacts::compare(["n1", "n2", "n3", "n4"].into_iter().zip(&values));
+        let odd = NodeFacts::compare(
+            ["n1", "n2", "n3", "n4"].into_iter().zip(&values),
+            Norm::Majority,
+        );
         odd.into_iter().map(|odd| odd.nodes).collect()
     }
 

@@ -41,6 +41,16 @@ impl Outcome {
             .any(|notice| notice.when == When::OnFailure)
     }
 
+    /// The faults that are told at once.
+    pub fn told(&self) -> FaultSet {
+        let due = self
+            .notices
+            .iter()
+            .filter(|notice| notice.when == When::Now);
+        let unrepaired = due.filter(|notice| notice.finding.action != Action::Fixed);
+        unrepaired.map(|notice| notice.finding.id).collect()
+    }
+
     /// After a failure: whether its cause leaves the rest of the step nothing to wait for.
     pub fn ends_the_step(&self) -> bool {
         self.notices.iter().any(|notice| notice.conclusive)

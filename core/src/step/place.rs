@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use crate::host::Host;
-use crate::launchers::Launcher;
+use crate::launchers::{Launcher, is_launcher};
 use crate::model::environment::Environment;
 use crate::model::hostlist::Hostlist;
 use crate::model::role::{Role, Shape};
@@ -31,7 +31,11 @@ pub struct Step {
 impl Step {
     /// What kind of thing it starts.
     pub fn role(&self) -> Role {
-        match self.id {
+        Self::role_of(self.id)
+    }
+
+    pub(crate) fn role_of(id: u32) -> Role {
+        match id {
             BATCH_STEP | INTERACTIVE_STEP => Role::Batch,
             _ => Role::Step,
         }
@@ -126,6 +130,28 @@ impl Place {
             name = nodes.get(self.index.into()).filter(|_| is_own_list);
         }
         name.unwrap_or_else(|| Host::local().short_name())
+    }
+
+    /// Whether the step may have several ranks, its own or a launcher's.
+    pub fn may_be_parallel(&self, command: &[OsString], env: &Environment) -> bool {
+        if self.step.is_batch() {
+            let counts = ["SLURM_JOB_NUM_NODES", "SLURM_NTASKS"];
+            return counts.iter().any(|name| env.parse(name).unwrap_or(1) > 1);
+        }
+        let starts_ranks =
+            |word: &OsString| is_launcher(word) || Launcher::of_daemon(word).is_some();
+        self.step.is_numbered()
+            && (self.shape.ranks > 1 || command.first().is_some_and(starts_ranks))
+    }
+
+    /// The nodes that the step's processes may talk to, as a hostlist. mpirun's own node is not in
+    /// the step of its daemons.
+    pub fn peers(&self, env: &Environment) -> String {
+        let mut name = "SLURM_STEP_NODELIST";
+        if self.step.is_batch() || self.is_muted {
+            name = "SLURM_JOB_NODELIST";
+        }
+        env.parse(name).unwrap_or_default()
     }
 
     /// Whether this node may have the controller pass on a warning.

@@ -100,6 +100,8 @@ words! {
     Look {
         /// Before its exec.
         Before = "before",
+        /// While it runs.
+        While = "while",
         /// After it has failed.
         After = "after",
     }

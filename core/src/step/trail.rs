@@ -80,6 +80,13 @@ impl Trail {
         }
     }
 
+    /// Whether this host can see a file that the step prints to.
+    pub fn is_seen(&self, host: &Host) -> bool {
+        self.outputs
+            .iter()
+            .any(|output| host.read_foreign(&output.path, 0).is_some())
+    }
+
     /// What the step has printed, as far as this host can read it.
     pub fn printed(&self, host: &Host) -> Printed {
         // Many files share the allowance of two.

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
+use super::Binary;
 use crate::launchers::Hints;
 use crate::model::environment::Environment;
 use crate::model::role::{Role, Shape};
@@ -15,6 +16,8 @@ pub struct Launch {
     pub(crate) role: Role,
     pub(crate) node: Option<String>,
     pub(crate) hints: Hints,
+    /// The program as it is, where it already runs.
+    pub(crate) running: Option<Binary>,
 }
 
 impl Launch {
@@ -65,6 +68,7 @@ impl Launch {
             role,
             node: None,
             hints: Hints::default(),
+            running: None,
         }
     }
 }

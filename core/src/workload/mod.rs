@@ -3,6 +3,7 @@
 //! The program is opened on first use, so a check asks its cheap questions first.
 
 mod callees;
+mod family;
 mod launch;
 mod obstacle;
 mod program;
@@ -13,6 +14,7 @@ use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 
 use callees::Callees;
+pub(crate) use family::{Family, RealRank};
 pub use launch::Launch;
 pub(crate) use obstacle::{Attempt, Obstacle, Problem};
 pub(crate) use program::{Binary, Program};
@@ -262,6 +264,9 @@ impl<'a> Workload<'a> {
 }
 
 fn known_without_opening(launch: &Launch) -> Option<Program> {
+    if let Some(binary) = &launch.running {
+        return Some(Program::Binary(binary.clone()));
+    }
     if launch.hints.container {
         return Some(Program::Container);
     }

@@ -90,7 +90,7 @@ impl Binary {
     }
 }
 
-fn is_interpreter(library: &str) -> bool {
+pub(super) fn is_interpreter(library: &str) -> bool {
     INTERPRETERS.iter().any(|start| library.starts_with(start))
 }
 

@@ -101,7 +101,7 @@ impl Aftermath<'_> {
             limit,
             &failure.encode(),
         )?;
-        Ok(answer.notices)
+        Ok(Outcome::decode(&answer).ok_or(GaveUp::NoAnswer)?.notices)
     }
 
     fn held_without_the_command(&self, failure: &Failure) -> Vec<Notice> {

@@ -192,12 +192,9 @@ impl Failure {
     }
 
     fn notice(&self, fault: FaultId, seen: Observation) -> Notice {
-        let node = quote(&self.node);
-        let remedy = seen.cures.for_nodes(&node);
-        let mut finding = Finding::new(fault, Severity::Error, seen.scope, seen.message, remedy);
-        finding.node = Some(node);
-        let mut notice = Notice::of(finding);
-        if !seen.varies_by_node {
+        let is_on_every_node = !seen.varies_by_node;
+        let mut notice = Notice::of_observation(fault, seen, &self.node);
+        if is_on_every_node {
             notice.speakers = Speakers::FirstNode;
         }
         notice

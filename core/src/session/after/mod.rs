@@ -15,6 +15,5 @@ pub use aftermath::Aftermath;
 pub use examine::Reading;
 pub use failure::{Failure, Subject};
 
-pub use super::Examiner;
 pub use crate::model::ending::Ending;
 pub use crate::step::{Output, Trail};

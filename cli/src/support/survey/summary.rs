@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use ucx_check_core::internal::hostlist::fold;
 use ucx_check_core::internal::text::{count, escape, quote};
 
-use ucx_check_core::internal::{NodeFacts, Odd};
+use ucx_check_core::internal::{NodeFacts, Norm, Odd};
 
-use super::survey::{Found, Survey};
+use super::{Found, Survey};
 use crate::support::output::{Item, bold};
 
 /// Nodes that were not checked, for one reason.
@@ -29,11 +29,14 @@ pub struct Summary {
 type NodesBy<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
 impl Summary {
-    pub fn of(surveys: &[Survey]) -> Self {
+    pub fn of(surveys: &[Survey], norm: Norm) -> Self {
         let checked = surveys.iter().filter(|survey| survey.failure.is_none());
         Self {
             findings: fold_findings(surveys),
-            odd: NodeFacts::compare(surveys.iter().map(|one| (one.node.as_str(), &one.traits))),
+            odd: NodeFacts::compare(
+                surveys.iter().map(|one| (one.node.as_str(), &one.traits)),
+                norm,
+            ),
             unchecked: fold_failures(surveys),
             checked: checked.map(|survey| survey.node.clone()).collect(),
             total: surveys.len(),
@@ -41,16 +44,32 @@ impl Summary {
     }
 
     pub fn text(&self) -> String {
+        self.findings.iter().map(line_of).collect::<String>() + &self.comparison()
+    }
+
+    pub fn text_with_cures(&self) -> String {
         let mut text = String::new();
         for item in &self.findings {
-            let nodes = item.node.as_deref().unwrap_or_default();
-            let id = bold(&item.id);
-            text += &format!("{nodes}: {id} ({}): {}\n", item.severity, item.message);
+            text += &line_of(item);
+            for (who, cure) in [
+                ("you:  ", &item.remedy.user),
+                ("admin:", &item.remedy.admin),
+            ] {
+                if !cure.is_empty() {
+                    text += &format!("  {who} {}\n", escape(cure.as_bytes(), 400));
+                }
+            }
         }
+        text + &self.comparison()
+    }
+
+    fn comparison(&self) -> String {
+        let mut text = String::new();
         for odd in &self.odd {
             let peers = count(odd.peers, "other node");
+            let have = if odd.peers == 1 { "has" } else { "have" };
             text += &format!(
-                "{}: odd one out: {} is {}; {peers} have {}\n",
+                "{}: odd one out: {} is {}; {peers} {have} {}\n",
                 odd.nodes, odd.name, odd.value, odd.usual
             );
         }
@@ -77,6 +96,16 @@ impl Summary {
             "not_checked": Value::from_iter(self.unchecked.iter().map(Unchecked::as_json)),
         })
     }
+}
+
+fn line_of(item: &Item) -> String {
+    let nodes = item.node.as_deref().unwrap_or_default();
+    format!(
+        "{nodes}: {} ({}): {}\n",
+        bold(&item.id),
+        item.severity,
+        item.message
+    )
 }
 
 fn odd_as_json(odd: &Odd) -> Value {

@@ -1,0 +1,102 @@
+//! Asking many nodes through srun, for `sweep` and `inspect`: what a node answers, and how.
+
+mod answers;
+mod launch;
+pub mod summary;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use ucx_check_core::internal::Notice;
+use ucx_check_core::internal::cure::{Cure, Cures};
+
+use crate::support::output::{self, Item, WriteError};
+pub use answers::Answers;
+pub use launch::{Delivery, srun};
+
+/// Starts a node's line, among whatever else srun prints.
+const MARK: &str = "ucx-check-survey ";
+/// srun passes output on in pieces of about 1 KiB, between which another node's can come. So a
+/// survey is cut into lines of this many characters, each with the node's name.
+const PIECE: usize = 200;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub node: String,
+    /// Why it could not be checked.
+    #[serde(default)]
+    pub failure: Option<String>,
+    #[serde(default)]
+    pub findings: Vec<Found>,
+    #[serde(default)]
+    pub traits: BTreeMap<String, String>,
+    /// For `inspect`: the job's steps that have processes there.
+    #[serde(default)]
+    pub steps: Vec<StepRanks>,
+    /// For `inspect`: the node's time, in seconds since 1970.
+    #[serde(default)]
+    pub clock: Option<u64>,
+}
+
+/// One step on one node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepRanks {
+    pub name: String,
+    /// All the step's nodes, as a hostlist.
+    pub nodes: String,
+    pub expected: Option<u32>,
+    pub alive: u32,
+}
+
+/// A finding, with cures that can be put for many nodes at once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Found {
+    /// The user's and the administrator's. A node with an older command sends none.
+    #[serde(default)]
+    pub cures: Option<[[String; 3]; 2]>,
+    #[serde(flatten)]
+    pub item: Item,
+}
+
+impl From<&Notice> for Found {
+    fn from(notice: &Notice) -> Self {
+        let cures = [&notice.cures.user, &notice.cures.admin];
+        Self {
+            cures: Some(cures.map(|cure| cure.to_words().map(String::from))),
+            item: Item::from(&notice.finding),
+        }
+    }
+}
+
+impl Found {
+    pub fn cures(&self) -> Option<Cures> {
+        let [user, admin] = self.cures.as_ref()?;
+        Some(Cures {
+            user: Cure::from_words(user.each_ref().map(String::as_str)),
+            admin: Cure::from_words(admin.each_ref().map(String::as_str)),
+        })
+    }
+}
+
+impl Survey {
+    pub fn print(&self) -> Result<(), WriteError> {
+        let json = serde_json::to_string(self).unwrap_or_default();
+        let characters: Vec<char> = json.chars().collect();
+        for piece in characters.chunks(PIECE) {
+            output::print(&format!(
+                "{MARK}{} {}\n",
+                self.node,
+                String::from_iter(piece)
+            ))?;
+        }
+        Ok(())
+    }
+
+    pub fn unchecked(node: &str, why: &str) -> Self {
+        Self {
+            node: node.into(),
+            failure: Some(why.into()),
+            ..Self::default()
+        }
+    }
+}

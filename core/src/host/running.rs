@@ -1,0 +1,202 @@
+//! The user's processes that are running, as /proc shows them. Nothing here stops or traces one.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::getuid;
+
+use super::Host;
+use crate::model::resource::{Limit, Resource};
+
+/// PyTorch's map has a tenth of this.
+const MAX_MAP: u64 = 8 << 20;
+const MAX_DESCRIPTORS: usize = 1 << 16;
+
+/// One process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    /// The first 15 bytes of its program's name.
+    pub name: String,
+    /// The bytes of its address space.
+    pub size: u64,
+}
+
+impl Process {
+    /// From its `stat`. The name may hold blanks and brackets. `None` for one that has ended.
+    fn from_stat(line: &str) -> Option<Self> {
+        let (pid, rest) = line.split_once(" (")?;
+        let (name, rest) = rest.rsplit_once(") ")?;
+        let mut fields = rest.split(' ');
+        if fields.next()? == "Z" {
+            return None;
+        }
+        Some(Self {
+            pid: pid.parse().ok()?,
+            parent: fields.next()?.parse().ok()?,
+            name: name.into(),
+            size: fields.nth(18)?.parse().ok()?,
+        })
+    }
+}
+
+impl Host {
+    /// This user's processes, less this one.
+    pub(crate) fn own_processes(&self) -> Vec<Process> {
+        let Ok(listing) = fs::read_dir(self.locate("/proc")) else {
+            return Vec::new();
+        };
+        let (uid, own) = (getuid().as_raw(), std::process::id());
+        let mut processes = Vec::new();
+        for entry in listing.flatten() {
+            let pid = entry
+                .file_name()
+                .to_str()
+                .and_then(|name| name.parse::<u32>().ok());
+            if pid.is_none_or(|pid| pid == own) || !entry.metadata().is_ok_and(|it| it.uid() == uid)
+            {
+                continue;
+            }
+            let line = fs::read(entry.path().join("stat")).unwrap_or_default();
+            processes.extend(Process::from_stat(&String::from_utf8_lossy(&line)));
+        }
+        processes
+    }
+
+    /// A process's command line.
+    pub(crate) fn command_of(&self, pid: &str) -> Option<Vec<OsString>> {
+        let bytes = self.read_foreign(format!("/proc/{pid}/cmdline").as_ref(), 1 << 20)?;
+        let words = bytes.strip_suffix(&[0])?.split(|&byte| byte == 0);
+        Some(
+            words
+                .map(|word| OsStr::from_bytes(word).to_owned())
+                .collect(),
+        )
+    }
+
+    /// How much code of libraries a process has mapped. It changes when one is loaded, and is far
+    /// cheaper to read than the map.
+    pub(crate) fn library_size(&self, pid: u32) -> Option<String> {
+        self.status(&pid.to_string(), "VmLib")
+    }
+
+    /// The files that a process has mapped, each once.
+    pub(crate) fn mapped_files(&self, pid: u32) -> Vec<PathBuf> {
+        let map = self.read_foreign(format!("/proc/{pid}/maps").as_ref(), MAX_MAP);
+        let map = map.unwrap_or_default();
+        let mut paths: Vec<&[u8]> = map
+            .split(|&byte| byte == b'\n')
+            .filter_map(path_in)
+            .collect();
+        paths.dedup();
+        paths
+            .into_iter()
+            .map(|path| OsStr::from_bytes(path).into())
+            .collect()
+    }
+
+    /// The inodes of a process's sockets.
+    pub(crate) fn sockets_of(&self, pid: u32) -> Vec<u64> {
+        let Ok(listing) = fs::read_dir(self.locate(format!("/proc/{pid}/fd"))) else {
+            return Vec::new();
+        };
+        let links = listing.flatten().take(MAX_DESCRIPTORS);
+        links.filter_map(|entry| socket_at(&entry.path())).collect()
+    }
+
+    /// This host as another process has it: with its limits, and its root directory and mounts.
+    #[must_use]
+    pub(crate) fn as_seen_by(&self, pid: u32) -> Self {
+        let mut host = self.clone().for_process(pid.to_string());
+        let limits = self
+            .attribute(format!("/proc/{pid}/limits"))
+            .unwrap_or_default();
+        for (resource, title) in [
+            (Resource::Memlock, "Max locked memory"),
+            (Resource::OpenFiles, "Max open files"),
+        ] {
+            if let Some(limit) = limit_in(&limits, title) {
+                host = host.with_limit(resource, limit);
+            }
+        }
+        let mounts_of = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
+        if self.root.is_none() && mounts_of(&pid.to_string()) != mounts_of("self") {
+            host.view = Some(format!("/proc/{pid}/root").into());
+        }
+        host
+    }
+}
+
+/// The path in a line of a map.
+fn path_in(line: &[u8]) -> Option<&[u8]> {
+    let path = line.get(memchr::memchr(b'/', line)?..)?;
+    Some(path.strip_suffix(b" (deleted)").unwrap_or(path))
+}
+
+fn socket_at(link: &Path) -> Option<u64> {
+    let target = fs::read_link(link).ok()?;
+    target
+        .to_str()?
+        .strip_prefix("socket:[")?
+        .strip_suffix(']')?
+        .parse()
+        .ok()
+}
+
+fn limit_in(table: &str, title: &str) -> Option<Limit> {
+    let row = table.lines().find_map(|line| line.strip_prefix(title))?;
+    // The only word that is no number is `unlimited`.
+    let mut values = row
+        .split_whitespace()
+        .map(|word| word.parse().unwrap_or(u64::MAX));
+    Some(Limit::new(values.next()?, values.next()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::tree::Tree;
+
+    #[test]
+    fn a_process_is_read_whatever_its_name() {
+        let tree = Tree::new();
+        let fields = format!("5 {}4096 7", "0 ".repeat(18));
+        tree.write("/proc/9/stat", &format!("9 (a) (b c) S {fields}"));
+        tree.write("/proc/8/stat", &format!("8 (ended) Z {fields}"));
+        let expected = Process {
+            pid: 9,
+            parent: 5,
+            name: "a) (b c".into(),
+            size: 4096,
+        };
+        assert_eq!(tree.host().own_processes(), [expected]);
+    }
+
+    #[test]
+    fn its_files_sockets_and_limits() {
+        let tree = Tree::new();
+        tree.write(
+            "/proc/9/maps",
+            "0-1 r--p 0 08:01 3   /l b/libz.so.1\n1-2 r-xp 0 08:01 3   /l b/libz.so.1\n\
+            2-3 rw-p 0 00:00 0   [heap]\n3-4 rw-s 0 00:01 7   /SYSV00 (deleted)",
+        );
+        tree.write(
+            "/proc/9/limits",
+            "Max locked memory  65536  unlimited  bytes",
+        );
+        tree.link("/proc/9/fd/3", "socket:[77]");
+        tree.link("/proc/9/fd/4", "pipe:[78]");
+        let host = tree.host();
+        assert_eq!(
+            host.mapped_files(9),
+            ["/l b/libz.so.1", "/SYSV00"].map(PathBuf::from)
+        );
+        assert_eq!(host.sockets_of(9), [77]);
+        let limit = host.as_seen_by(9).limit(Resource::Memlock);
+        assert_eq!(limit, Some(Limit::new(65536, u64::MAX)));
+    }
+}

@@ -1,0 +1,17 @@
+//! The looks at a step while it runs: after 1, 2, 4 ... seconds, and whenever `inspect` asks.
+//!
+//! The plugin describes the step as [`Running`]. The command looks at its real processes and their
+//! connections, and answers with what it has found and with a [`Memory`] for the next look. What is
+//! told of that is settled in [`Watch`].
+
+mod inspection;
+mod memory;
+mod network;
+mod ranks;
+mod running;
+mod watcher;
+
+pub use inspection::{Inspection, StepOnNode};
+pub use memory::Memory;
+pub use running::{Answer, Running};
+pub use watcher::Watch;

@@ -1,0 +1,197 @@
+//! A step that is running, as the plugin hands it to the command, and the command's look at it.
+
+use std::time::Duration;
+
+use super::memory::{Memory, Suspect};
+use super::{network, ranks};
+use crate::faults::launcher_misuse;
+use crate::host::Host;
+use crate::model::fault::FaultId;
+use crate::model::hostlist::Hostlist;
+use crate::model::notice::Notice;
+use crate::model::observation::{Observation, Outlook};
+use crate::model::site_facts::Effort;
+use crate::policy::{Choice, Policy, Site};
+use crate::step::Outcome;
+use crate::step::wire::{Reader, Writer};
+use crate::workload::Family;
+
+/// A command that does not know this first word answers nothing.
+const VERSION: &str = "running-1";
+/// For how many seconds an srun waits before that is no mere delay of the controller's.
+const LONG_WAIT: u64 = 2;
+
+/// One step on one node.
+#[derive(Clone, Debug, Default)]
+pub struct Running {
+    /// The process whose children its tasks are.
+    pub stepd: u32,
+    /// How long ago it was launched.
+    pub age: Duration,
+    /// The host, by Slurm's name for it.
+    pub node: String,
+    /// The nodes that its processes may talk to, as a hostlist.
+    pub peers: String,
+    /// It is a batch script, whose launcher may rightly wait for another step.
+    pub is_batch: bool,
+    /// The first word of its tasks' command. srun has judged that program's MPI type already.
+    pub program: String,
+    /// The plugin's site arguments.
+    pub arguments: Vec<String>,
+    /// What the last look has left.
+    pub memory: String,
+}
+
+/// What a look has found, and what it leaves for the next.
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    /// A notice is conclusive if the step cannot go on.
+    pub outcome: Outcome,
+    /// See [`Memory`].
+    pub memory: String,
+}
+
+/// What the parts of a look share.
+pub(super) struct Look<'a> {
+    pub host: &'a Host,
+    pub step: &'a Running,
+    pub family: &'a Family,
+    pub peers: Hostlist,
+    pub policy: &'a Policy,
+    pub effort: Effort,
+}
+
+/// A fault, and what was seen of it.
+pub(super) type Seen = (FaultId, Observation);
+
+impl Running {
+    /// Looks at the step's processes. It runs in the command, as the user.
+    pub fn examine(&self, host: &Host) -> Answer {
+        let processes = host.own_processes();
+        let mut tasks = processes.clone();
+        tasks.retain(|process| process.parent == self.stepd);
+        let family = Family::of(&processes, &tasks);
+        let policy = Policy::resolve(&Site::parse(&self.arguments).0, Choice::default());
+        let mut memory = Memory::from_text(&self.memory);
+        let outcome = self.look(host, &family, &policy, Effort::Cheap, &mut memory);
+        Answer {
+            outcome,
+            memory: memory.to_text(),
+        }
+    }
+
+    pub(super) fn look(
+        &self,
+        host: &Host,
+        family: &Family,
+        policy: &Policy,
+        effort: Effort,
+        memory: &mut Memory,
+    ) -> Outcome {
+        let peers = self.peers.parse().unwrap_or_default();
+        let look = Look {
+            host,
+            step: self,
+            family,
+            peers,
+            policy,
+            effort,
+        };
+        let mut all = ranks::examine(&look, memory);
+        all.extend(network::examine(&look, memory));
+        all.extend(self.waiting_launcher(family, memory));
+        let mut outcome = Outcome::default();
+        for (fault, seen) in all {
+            let cannot_go_on = seen.outlook == Outlook::Certain;
+            let mut notice = Notice::of_observation(fault, seen, &self.node);
+            notice.conclusive = cannot_go_on;
+            outcome.add(notice);
+        }
+        outcome
+    }
+
+    fn waiting_launcher(&self, family: &Family, memory: &mut Memory) -> Option<Seen> {
+        let earlier = memory.waiting_srun.take();
+        let srun = family.waiting_srun().filter(|_| !self.is_batch)?;
+        let (id, now) = (srun.pid.into(), self.age.as_secs());
+        let since = earlier
+            .filter(|earlier| earlier.id == id)
+            .map_or(now, |earlier| earlier.since);
+        memory.waiting_srun = Some(Suspect {
+            id,
+            since,
+            retries: 0,
+        });
+        if now.saturating_sub(since) < LONG_WAIT {
+            return None;
+        }
+        Some((
+            FaultId::TaskLayoutMismatch,
+            launcher_misuse::waits_for_its_own_step(srun.launcher),
+        ))
+    }
+
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let mut writer = Writer::default();
+        writer.put(&[
+            VERSION,
+            &self.stepd.to_string(),
+            &self.age.as_secs().to_string(),
+            &self.node,
+            &self.peers,
+            &self.is_batch.to_string(),
+            &self.program,
+            &self.arguments.join("\n"),
+            &self.memory,
+        ]);
+        writer.finish()
+    }
+
+    /// `None` for bytes that are cut short or are something else.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let [
+            VERSION,
+            stepd,
+            age,
+            node,
+            peers,
+            is_batch,
+            program,
+            arguments,
+            memory,
+        ] = Reader::new(bytes)?.take()?
+        else {
+            return None;
+        };
+        Some(Self {
+            stepd: stepd.parse().ok()?,
+            age: Duration::from_secs(age.parse().ok()?),
+            node: node.into(),
+            peers: peers.into(),
+            is_batch: is_batch.parse().ok()?,
+            program: program.into(),
+            arguments: arguments.lines().map(String::from).collect(),
+            memory: memory.into(),
+        })
+    }
+}
+
+impl Answer {
+    /// As bytes.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut writer = Writer::default();
+        writer.put(&[&self.memory]);
+        self.outcome.put(&mut writer);
+        writer.finish()
+    }
+
+    /// The inverse of [`Answer::encode`].
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut reader = Reader::new(bytes)?;
+        let memory = reader.tag()?.into();
+        Some(Self {
+            outcome: Outcome::take(&mut reader)?,
+            memory,
+        })
+    }
+}

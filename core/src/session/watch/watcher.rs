@@ -1,0 +1,92 @@
+//! The sequence of a look at a running step, in the plugin: ask the command, have the policy
+//! decide, and leave to other nodes what they tell.
+
+use std::thread::sleep;
+
+use super::{Answer, Running};
+use crate::host::Host;
+use crate::model::fault_set::FaultSet;
+use crate::model::finding::Action;
+use crate::model::notice::{Speakers, When};
+use crate::policy::Policy;
+use crate::session::{Examiner, GaveUp};
+use crate::step::{Outcome, Place, Trail};
+
+/// The looks at one step on one node. They run as the user.
+pub struct Watch<'a> {
+    /// The job's.
+    pub policy: &'a Policy,
+    /// How the command is run.
+    pub examiner: Examiner,
+    /// The node's place in the step.
+    pub place: &'a Place,
+    /// Where the step prints.
+    pub trail: Trail,
+}
+
+impl Watch<'_> {
+    /// What is to be told and logged, of the faults that are not `told` yet.
+    ///
+    /// # Errors
+    /// Why the command gave no answer.
+    pub fn look(&self, step: &Running, told: FaultSet) -> Result<Answer, GaveUp> {
+        let limit = self.policy.later_deadline() / 2;
+        let bytes =
+            self.examiner
+                .ask(self.policy.site(), "examine-running", limit, &step.encode())?;
+        let mut answer = Answer::decode(&bytes).ok_or(GaveUp::NoAnswer)?;
+        let found = std::mem::take(&mut answer.outcome.notices);
+        for notice in found
+            .into_iter()
+            .filter(|notice| !told.contains(notice.finding.id))
+        {
+            answer
+                .outcome
+                .notices
+                .extend(self.policy.decide_while(notice, self.place.step.role()));
+        }
+        if answer
+            .outcome
+            .notices
+            .iter()
+            .any(|notice| notice.when == When::Now)
+        {
+            self.leave_to_others(&mut answer.outcome);
+        }
+        Ok(answer)
+    }
+
+    /// The nodes take turns, as after a failure. mpirun's own node is not in the step of its
+    /// daemons, and goes first.
+    fn leave_to_others(&self, outcome: &mut Outcome) {
+        let mut place = *self.place;
+        if place.is_muted {
+            place.index += 1;
+        }
+        if !self.trail.outputs.is_empty() {
+            sleep(
+                place
+                    .turn_after_a_failure()
+                    .min(self.policy.later_deadline() / 2),
+            );
+        }
+        let host = Host::local().avoiding_fuse();
+        let (printed, sees_the_output) = (self.trail.printed(&host), self.trail.is_seen(&host));
+        for notice in &mut outcome.notices {
+            // Where the output is no file that this node sees, only the first nodes speak.
+            let speakers = match notice.speakers {
+                Speakers::FirstNode => Speakers::FirstNode,
+                Speakers::FirstFew | Speakers::EveryNode => Speakers::FirstFew,
+            };
+            let speaks = !printed.names(notice.finding.id)
+                && (sees_the_output || speakers.include(place.index));
+            // The node that has spoken also ends the step, if that is to be.
+            if speaks {
+                notice.speakers = Speakers::EveryNode;
+            } else {
+                notice.when = When::Never;
+                notice.finding.action = Action::None;
+            }
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The processes of one step on one node, and which of them is a rank.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::{Binary, Launch, Program};
+use crate::host::{Host, Linkage, Process};
+use crate::launchers::{PROCESS_NAMES, Rank, is_launcher};
+use crate::model::role::Role;
+
+/// Parts of the paths that an MPI maps only once it has been started.
+const SIGNS_OF_A_START: [&str; 7] = [
+    "/mpi4py/MPI.",
+    "/SYSV",
+    "ucx_shm",
+    "mpich_sh",
+    "vader_segment",
+    "sm_segment",
+    "/dev/infiniband/",
+];
+
+/// The descendants of some processes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Family {
+    pub members: Vec<Process>,
+}
+
+/// A rank as it really runs.
+pub(crate) struct RealRank {
+    /// What was started, with the libraries that it has now.
+    pub launch: Launch,
+    pub rank: Rank,
+    /// It has mapped an RDMA adapter.
+    pub is_on_the_fabric: bool,
+}
+
+impl Family {
+    /// `heads` and all that descend from them, of these processes.
+    pub fn of(processes: &[Process], heads: &[Process]) -> Self {
+        let mut children: BTreeMap<u32, Vec<&Process>> = BTreeMap::new();
+        for process in processes {
+            children.entry(process.parent).or_default().push(process);
+        }
+        let mut members = heads.to_vec();
+        let mut next = 0;
+        while let Some(member) = members.get(next) {
+            let own = children.remove(&member.pid).unwrap_or_default();
+            members.extend(own.into_iter().cloned());
+            next += 1;
+        }
+        Self { members }
+    }
+
+    /// Those that may be ranks: no launcher and no daemon.
+    pub fn workers(&self) -> impl Iterator<Item = &Process> {
+        self.members
+            .iter()
+            .filter(|member| !starts_ranks(&member.name))
+    }
+
+    /// The process that stands for all ranks here. A rank's address space dwarfs its wrappers'.
+    pub fn largest_worker(&self) -> Option<&Process> {
+        self.workers()
+            .max_by_key(|member| (member.size, member.pid))
+    }
+
+    /// An srun that an mpirun or an mpiexec has started, and that has no step yet: one that has
+    /// forks a watcher.
+    pub fn waiting_srun(&self) -> Option<WaitingSrun<'_>> {
+        for srun in self.members.iter().filter(|member| member.name == "srun") {
+            if self.members.iter().any(|member| member.parent == srun.pid) {
+                continue;
+            }
+            let parent = self.members.iter().find(|member| member.pid == srun.parent);
+            if let Some(launcher) = parent.filter(|parent| is_launcher(parent.name.as_ref())) {
+                return Some(WaitingSrun {
+                    pid: srun.pid,
+                    launcher: &launcher.name,
+                });
+            }
+        }
+        None
+    }
+
+    /// The inodes of the workers' sockets, and of those of the launchers too if `all`.
+    pub fn sockets(&self, host: &Host, all: bool) -> BTreeSet<u64> {
+        let owners = self
+            .members
+            .iter()
+            .filter(|member| all || !starts_ranks(&member.name));
+        owners
+            .flat_map(|member| host.sockets_of(member.pid))
+            .collect()
+    }
+}
+
+/// An srun that waits for a step.
+pub(crate) struct WaitingSrun<'a> {
+    pub pid: u32,
+    /// The name of its parent.
+    pub launcher: &'a str,
+}
+
+fn starts_ranks(name: &str) -> bool {
+    name == "srun"
+        || name == "pmi_proxy"
+        || PROCESS_NAMES.iter().any(|start| name.starts_with(start))
+}
+
+impl RealRank {
+    /// `None` if it has ended, or is an interpreter that has only loaded an MPI, as h5py does.
+    pub fn of(host: &Host, pid: u32, node: &str) -> Option<Self> {
+        let files = host.mapped_files(pid);
+        let linkage = Linkage::of_mapped(&files);
+        let program = files.first()?.as_os_str();
+        let environment = host.starting_environment(pid)?;
+        // A preloaded profiler, too, brings an MPI into programs that never start it.
+        let is_in_doubt = is_an_interpreter(program, &linkage) || environment.has("LD_PRELOAD");
+        if is_in_doubt && !has_any(&files, &SIGNS_OF_A_START) {
+            return None;
+        }
+        let rank = Rank::of_process(&environment, Some(pid));
+        let command = host.command_of(&pid.to_string())?;
+        let mut launch = Launch::of(Role::Wrapped, command, environment, rank.shape);
+        launch.running = Some(Binary {
+            linkage,
+            without_preloads: None,
+            loads_more: false,
+        });
+        Some(Self {
+            launch: launch.with_node_name(node),
+            rank,
+            is_on_the_fabric: has_any(&files, &["/dev/infiniband/uverbs", "/dev/hfi1", "/dev/cxi"]),
+        })
+    }
+}
+
+fn is_an_interpreter(program: &OsStr, linkage: &Linkage) -> bool {
+    Program::by_name(program).is_some() || linkage.names().any(super::program::is_interpreter)
+}
+
+fn has_any(files: &[PathBuf], parts: &[&str]) -> bool {
+    let has = |path: &Path| {
+        path.to_str()
+            .is_some_and(|path| parts.iter().any(|part| path.contains(part)))
+    };
+    files.iter().any(|path| has(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::tree::Tree;
+
+    /// Each as `PARENT:NAME`, numbered from 2 and growing in size. The head's parent is 1.
+    fn family(words: &str) -> Family {
+        let mut processes = Vec::new();
+        for (pid, word) in (2..).zip(words.split(' ')) {
+            let (parent, name) = word.split_once(':').unwrap();
+            let (parent, name) = (parent.parse().unwrap(), name.into());
+            processes.push(Process {
+                pid,
+                parent,
+                name,
+                size: pid.into(),
+            });
+        }
+        Family::of(&processes, &processes[..1])
+    }
+
+    #[test]
+    fn the_rank_is_found_behind_wrappers_and_beside_launchers() {
+        let family = family("1:bash 2:mpirun 3:app 3:srun 99:another");
+        assert_eq!(family.members.len(), 4);
+        assert_eq!(family.largest_worker().unwrap().name, "app");
+    }
+
+    #[test]
+    fn only_a_launchers_srun_with_no_watcher_waits() {
+        for (words, waits) in [
+            ("1:mpiexec.mpich 2:srun", true),
+            ("1:mpiexec.mpich 2:srun 3:srun", false),
+            ("1:bash 2:srun", false),
+        ] {
+            assert_eq!(family(words).waiting_srun().is_some(), waits, "{words}");
+        }
+    }
+
+    #[test]
+    fn an_interpreter_is_a_rank_only_once_it_has_started_its_mpi() {
+        for (files, is_a_rank) in [
+            ("/app /l/libmpi.so.12.1", true),
+            ("/bin/python3.11 /l/libmpi.so.12.1 /l/libhdf5.so", false),
+            ("/bin/python3.11 /l/libmpi.so.12.1 /s/mpi4py/MPI.so", true),
+        ] {
+            let tree = Tree::new();
+            tree.write("/proc/9/maps", &files.replace(' ', "\n"));
+            tree.write("/proc/9/environ", "A=1");
+            tree.write("/proc/9/cmdline", "app\0");
+            assert_eq!(
+                RealRank::of(&tree.host(), 9, "n1").is_some(),
+                is_a_rank,
+                "{files}"
+            );
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The looks at a step while it runs.
+//!
+//! Root's thread only sleeps and forks. One child looks, as the user, and holds nothing that the
+//! step's end would wait for. If it has found something, a second tells it.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::Duration;
+
+use ucx_check_core::internal::watch::{Answer, Running, Watch};
+use ucx_check_core::internal::{FaultSet, Look, Outcome, Place, in_background, trip};
+
+use super::{Shared, speak};
+use crate::boundary::guard;
+use crate::later;
+use crate::options::SKIP_HINT;
+use crate::slurm::user::User;
+use crate::slurm::{Spank, board::Board, controller, process};
+
+/// Beyond the look's own time, for its child to finish.
+const SLACK: Duration = Duration::from_millis(250);
+/// For a message to pass through slurmstepd, before the step is killed.
+const FLUSH: Duration = Duration::from_millis(100);
+
+/// How many of the node's tasks have yet to end.
+static TASKS_LEFT: AtomicU32 = AtomicU32::new(0);
+
+/// What the thread needs. Slurm's handle is valid only during a hook.
+struct Watcher {
+    shared: &'static Shared,
+    board: &'static Board,
+    user: User,
+    place: Place,
+    /// The step as the command is told of it, less what only the user's child works out.
+    step: Running,
+}
+
+/// Starts the thread, unless the step is serial.
+pub(super) fn start(spank: &Spank<'_>, shared: &'static Shared) {
+    let (Some(step), Some(board)) = (spank.step(), shared.board) else {
+        return;
+    };
+    let command = spank.command();
+    let mut place = Place::of(step, spank.local_tasks(), &command, &shared.environment);
+    place.index = spank.node_index();
+    if shared.policy.watch_time().is_zero() || !place.may_be_parallel(&command, &shared.environment)
+    {
+        return;
+    }
+    let Some(user) = spank.user() else { return };
+    let step = Running {
+        stepd: std::process::id(),
+        is_batch: step.is_batch(),
+        program: command
+            .first()
+            .map(|word| word.to_string_lossy().into())
+            .unwrap_or_default(),
+        arguments: spank.site_arguments(),
+        ..Running::default()
+    };
+    let watcher = Watcher {
+        shared,
+        board,
+        user,
+        place,
+        step,
+    };
+    TASKS_LEFT.store(spank.local_tasks(), Relaxed);
+    let work = move || guard("the watch", || watcher.run()).unwrap_or_default();
+    if let Err(why) = in_background(work) {
+        log::warn!("the step is not watched: {why}");
+    }
+}
+
+pub(super) fn task_exit() {
+    let _ = TASKS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+}
+
+/// The faults that the user has been told of while the step ran.
+pub(super) fn told(board: &Board) -> FaultSet {
+    FaultSet::parse(&String::from_utf8_lossy(&board.told.read())).0
+}
+
+impl Watcher {
+    fn run(&self) {
+        let limit = self.shared.policy.later_deadline() + SLACK;
+        let mut age = Duration::from_secs(1);
+        while age <= self.shared.policy.watch_time() {
+            sleep(age.saturating_sub(self.shared.began.elapsed()));
+            if TASKS_LEFT.load(Relaxed) == 0 {
+                return;
+            }
+            let mut result = self.user.run(limit, &|| self.look(age));
+            if result.as_ref().is_ok_and(|has_news| *has_news) {
+                result = self.user.run(limit, &|| self.tell());
+            }
+            // What has held up one look would hold up the next.
+            if let Err(why) = result {
+                let step = self.place.step;
+                return log::warn!(
+                    "job={} step={} is watched no more: {why}",
+                    step.job,
+                    step.name()
+                );
+            }
+            age *= 2;
+        }
+    }
+
+    /// As the user. Says whether there is something to tell.
+    fn look(&self, age: Duration) -> bool {
+        process::let_go_of_errors();
+        let environment = &self.shared.environment;
+        trip("watch", || environment);
+        let last = Answer::decode(&self.board.answer.read()).unwrap_or_default();
+        let step = Running {
+            age,
+            node: self.place.node_name(environment),
+            peers: self.place.peers(environment),
+            memory: last.memory,
+            ..self.step.clone()
+        };
+        let watch = Watch {
+            policy: &self.shared.policy,
+            examiner: later::examiner_in_place(),
+            place: &self.place,
+            trail: self.shared.trail(self.place.step),
+        };
+        let mut told = told(self.board);
+        let at_launch = self.shared.verdict().told();
+        let answer = match watch.look(&step, told.union(at_launch)) {
+            Ok(answer) => answer,
+            Err(why) => {
+                log::debug!("the running step is not examined: {why}");
+                return false;
+            }
+        };
+        answer
+            .outcome
+            .log(&self.shared.origin(self.place.step, Look::While));
+        for finding in answer.outcome.findings() {
+            told.insert(finding.id);
+        }
+        self.board.told.write(told.to_string().as_bytes());
+        self.board.answer.write(&answer.encode()) && answer.outcome.told() != FaultSet::default()
+    }
+
+    /// As the user.
+    fn tell(&self) -> bool {
+        let answer = Answer::decode(&self.board.answer.read()).unwrap_or_default();
+        let outcome: Outcome = answer.outcome;
+        let trail = self.shared.trail(self.place.step);
+        speak::tell_later(&self.place, &trail, &outcome.text_for(0, SKIP_HINT));
+        if outcome.refusal().is_some() {
+            sleep(FLUSH);
+            controller::end_step(&self.place);
+        }
+        false
+    }
+}
