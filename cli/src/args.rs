@@ -98,6 +98,9 @@ pub struct Explain {
     /// Read the output files of this Slurm job
     #[arg(long, value_name = "ID")]
     pub job: Option<String>,
+    /// Give only the findings that are sure
+    #[arg(long)]
+    pub sure: bool,
     /// Logs of one job, plain or gzipped; - or none for standard input
     #[arg(value_name = "LOG")]
     pub logs: Vec<PathBuf>,

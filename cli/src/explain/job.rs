@@ -1,156 +1,159 @@
 //! Where Slurm put a job's output.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use ucx_check_core::internal::hostlist::Hostlist;
 use ucx_check_core::internal::text::quote;
 
-use crate::Failure;
-use crate::support::child;
+use super::file_name::Job;
+use crate::support::child::{self, ChildError};
 
 const PATIENCE: Duration = Duration::from_secs(20);
+const DELIMITER: char = '\u{1f}';
+/// What every sacct knows.
+const FIELDS: &str = "JobID,JobIDRaw,JobName,User,NodeList,WorkDir";
+/// What newer ones know besides, the newest first. sacct rejects a field that it does not know, and
+/// only Slurm 24.05 and later keep the files' names.
+const MORE_FIELDS: [&str; 4] = [
+    ",StdOut,StdErr,Restarts,SLUID",
+    ",StdOut,StdErr,Restarts",
+    ",StdOut,StdErr",
+    "",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum JobError {
+    #[error("'{0}' is not a job id such as 123 or 123_4")]
+    NotAnId(String),
+    #[error("cannot find job {id}: {why}; give its output file instead")]
+    Unknown { id: String, why: ChildError },
+    #[error(
+        "job {0} has no output file, as is usual for srun and salloc; pipe its output to ucx-check explain"
+    )]
+    NoFile(String),
+}
 
 /// The files of a job, or of each task of an array.
-pub fn output_files(id: &str) -> Result<Vec<PathBuf>, Failure> {
-    if !id.starts_with(|c: char| c.is_ascii_digit())
-        || !id
-            .chars()
-            .all(|c| c.is_ascii_digit() || matches!(c, '_' | '+'))
-    {
-        return Err(format!(
-            "'{}' is not a job id such as 123 or 123_4",
-            quote(id)
-        ));
+pub fn output_files(id: &str) -> Result<Vec<PathBuf>, JobError> {
+    let is_of_id = |c: char| c.is_ascii_digit() || matches!(c, '_' | '+');
+    if !id.starts_with(|c: char| c.is_ascii_digit()) || !id.chars().all(is_of_id) {
+        return Err(JobError::NotAnId(quote(id)));
     }
-    let mut files =
-        match child::output(Command::new("scontrol").args(["show", "job", id]), PATIENCE) {
-            Ok(records) => records.split("\n\n").flat_map(from_controller).collect(),
-            // The controller forgets a job some minutes after its end.
-            Err(why) => from_accounting(id).ok_or_else(|| {
-                format!("cannot find job {id}: {why}; give its output file instead")
-            })?,
-        };
+    let answer = child::output(Command::new("scontrol").args(["show", "job", id]), PATIENCE);
+    let mut files = match answer {
+        Ok(records) => records.split("\n\n").flat_map(from_controller).collect(),
+        // The controller forgets a job some minutes after its end.
+        Err(why) => from_accounting(id).ok_or(JobError::Unknown { id: id.into(), why })?,
+    };
     files.dedup();
-    match files.is_empty() {
-        true => Err(format!(
-            "job {id} has no output file, as is usual for srun and salloc; pipe its output to ucx-check explain"
-        )),
-        false => Ok(files),
+    if files.is_empty() {
+        return Err(JobError::NoFile(id.into()));
     }
+    Ok(files)
 }
 
 fn from_controller(record: &str) -> Vec<PathBuf> {
-    let field = |name: &str| {
-        record
-            .split_whitespace()
-            .find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
-            .unwrap_or_default()
+    let field = |key: &str| {
+        let mut words = record.split_whitespace();
+        words.find_map(|word| word.strip_prefix(key)).unwrap_or("")
     };
-    // These have a line each, since a path can hold blanks.
-    let path = |name: &str| {
-        record
-            .lines()
-            .find_map(|line| line.trim_start().strip_prefix(name))
-            .filter(|path| !path.is_empty() && *path != "/dev/null")
+    let job = Job {
+        id: field("JobId="),
+        array_id: field("ArrayJobId="),
+        array_index: field("ArrayTaskId="),
+        name: rest_of_line(record, " JobName=").unwrap_or_default(),
+        user: field("UserId=").split('(').next().unwrap_or_default(),
+        host: field("BatchHost="),
+        restarts: field("Restarts="),
+        sluid: field("SLUID="),
     };
-    let user = field("UserId").split('(').next().unwrap_or_default();
-    let master = Some(field("ArrayJobId"))
-        .filter(|id| !id.is_empty())
-        .unwrap_or(field("JobId"));
-    let names = [
-        ('j', field("JobId")),
-        ('J', field("JobId")),
-        ('A', master),
-        ('a', field("ArrayTaskId")),
-        ('N', field("BatchHost")),
-        ('u', user),
-        ('x', field("JobName")),
-    ];
-    ["StdOut=", "StdErr="]
+    [" StdOut=", " StdErr="]
         .into_iter()
-        .filter_map(path)
-        .map(|path| expand(path, &names))
+        .filter_map(|key| rest_of_line(record, key))
+        .filter(|path| is_kept(path))
+        .map(|path| job.expand(path))
         .collect()
 }
 
-fn from_accounting(id: &str) -> Option<Vec<PathBuf>> {
-    let ask = |fields: &str| {
-        let mut sacct = Command::new("sacct");
-        sacct.args([
-            "--noheader",
-            "--parsable2",
-            "--allocations",
-            "--delimiter=\u{1f}",
-            "--jobs",
-            id,
-            "--format",
-            fields,
-        ]);
-        child::output(&mut sacct, PATIENCE).ok()
-    };
-    // Only Slurm 24.05 and later keep the files' names.
-    let rows = ask("JobID,JobIDRaw,JobName,User,WorkDir,StdOut,StdErr")
-        .or_else(|| ask("JobID,JobIDRaw,JobName,User,WorkDir"))?;
-    let files_of = |row: &str| {
-        let fields: Vec<_> = row.split('\u{1f}').collect();
-        let [shown, raw, name, user, directory, named @ ..] = fields.as_slice() else {
-            return vec![];
-        };
-        let (master, task) = shown.split_once('_').unwrap_or((raw, ""));
-        let names = [
-            ('j', *raw),
-            ('J', *raw),
-            ('A', master),
-            ('a', task),
-            ('u', *user),
-            ('x', *name),
-        ];
-        let mut named: Vec<_> = named
-            .iter()
-            .copied()
-            .filter(|path| !path.is_empty())
-            .collect();
-        named.extend(named.is_empty().then_some(if task.is_empty() {
-            "slurm-%j.out"
-        } else {
-            "slurm-%A_%a.out"
-        }));
-        named
-            .into_iter()
-            .map(|path| PathBuf::from(directory).join(expand(path, &names)))
-            .collect()
-    };
-    Some(rows.lines().flat_map(files_of).collect::<Vec<_>>()).filter(|files| !files.is_empty())
+/// A value that can hold blanks, and so ends its line.
+fn rest_of_line<'a>(record: &'a str, key: &str) -> Option<&'a str> {
+    record.split_once(key)?.1.lines().next()
 }
 
-/// Fills in sbatch's `%j`, `%4a` and their like.
-fn expand(pattern: &str, names: &[(char, &str)]) -> PathBuf {
-    let (mut path, mut rest) = (String::new(), pattern);
-    while let Some((before, after)) = rest.split_once('%') {
-        let letters = after.trim_start_matches(|c: char| c.is_ascii_digit());
-        let width = after
-            .strip_suffix(letters)
-            .and_then(|digits| digits.parse().ok())
-            .unwrap_or(0usize)
-            .min(10);
-        path.push_str(before);
-        match names
-            .iter()
-            .find_map(|(letter, value)| Some((letters.strip_prefix(*letter)?, value)))
-        {
-            Some((later, value)) => (path, rest) = (format!("{path}{value:0>width$}"), later),
-            None => (path, rest) = (path + "%", after.strip_prefix('%').unwrap_or(after)),
-        }
-    }
-    (path + rest).into()
+fn is_kept(path: &str) -> bool {
+    !path.is_empty() && path != "/dev/null"
+}
+
+fn from_accounting(id: &str) -> Option<Vec<PathBuf>> {
+    let rows = MORE_FIELDS.iter().find_map(|more| ask_sacct(id, more))?;
+    let files: Vec<_> = rows.lines().flat_map(from_row).collect();
+    Some(files).filter(|files| !files.is_empty())
+}
+
+fn ask_sacct(id: &str, more_fields: &str) -> Option<String> {
+    let mut sacct = Command::new("sacct");
+    sacct
+        .args(["--noheader", "--parsable2", "--allocations", "--jobs", id])
+        .arg(format!("--delimiter={DELIMITER}"))
+        .arg(format!("--format={FIELDS}{more_fields}"));
+    child::output(&mut sacct, PATIENCE).ok()
+}
+
+fn from_row(row: &str) -> Vec<PathBuf> {
+    let fields: Vec<_> = row.split(DELIMITER).collect();
+    let [shown, id, name, user, nodes, directory, more @ ..] = fields.as_slice() else {
+        return vec![];
+    };
+    let (array_id, array_index) = shown.split_once('_').unwrap_or_default();
+    // The batch script runs on the job's first node.
+    let host = nodes.parse::<Hostlist>().ok().and_then(|list| list.get(0));
+    let job = Job {
+        id,
+        array_id,
+        array_index,
+        name,
+        user,
+        host: host.as_deref().unwrap_or_default(),
+        restarts: more.get(2).copied().unwrap_or_default(),
+        sluid: more.get(3).copied().unwrap_or_default(),
+    };
+    let default = if array_index.is_empty() {
+        "slurm-%j.out"
+    } else {
+        "slurm-%A_%a.out"
+    };
+    let output = more.first().copied().filter(|path| !path.is_empty());
+    let errors = more.get(1).copied().unwrap_or_default();
+    [output.unwrap_or(default), errors]
+        .into_iter()
+        .filter(|path| is_kept(path))
+        .map(|path| Path::new(directory).join(job.expand(path)))
+        .collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
-    fn file_name_patterns_are_filled_in() {
-        let path = super::expand("/a b/%x-%4j.100%%.%q", &[('j', "12"), ('x', "name")]);
-        assert_eq!(path.to_str(), Some("/a b/name-0012.100%.%q"));
+    fn the_controllers_record_gives_a_name_with_blanks() {
+        let record = "JobId=7 JobName=my run\n   Restarts=1 BatchHost=n2\n   \
+            StdErr=/dev/null\n   StdOut=/w/%x.%N.%r\n";
+        assert_eq!(from_controller(record), [Path::new("/w/my run.n2.1")]);
+    }
+
+    #[test]
+    fn a_row_of_sacct_gives_the_first_node_and_the_default_name() {
+        let files = |row: &str| from_row(&row.replace('|', &DELIMITER.to_string()));
+        assert_eq!(
+            files("7|7|run|ann|n[3-4]|/w||%N.%r.err|2"),
+            [Path::new("/w/slurm-7.out"), Path::new("/w/n3.2.err")]
+        );
+        assert_eq!(
+            files("7_2|9|run|ann|n3|/w"),
+            [Path::new("/w/slurm-7_2.out")]
+        );
     }
 }

@@ -34,5 +34,5 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // PyTorch: variables
     Signature::cause("rendezvous: environment variable {variable} expected, but not set")
         .means(&UNSET),
-    Signature::symptom("The client socket has timed out after").or_aftermath(),
+    Signature::symptom("The client socket has timed out after").unless_ended_otherwise(),
 ];

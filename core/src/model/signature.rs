@@ -28,8 +28,9 @@ pub struct Signature {
     pub required: &'static [&'static str],
     /// Patterns of which none may occur in the log.
     pub forbidden: &'static [&'static str],
-    /// The ranks that are left print it too, when one has died of an error of its own.
-    pub may_be_aftermath: bool,
+    /// It does not count in a job that had ended before it, or that raised an error of its own.
+    /// The ranks that are left print time-outs whatever the first one died of.
+    pub yields: bool,
     /// The form of the fault, where the message tells more than the manual.
     pub form: Option<&'static Form>,
 }
@@ -41,7 +42,7 @@ impl Signature {
             pattern,
             required: &[],
             forbidden: &[],
-            may_be_aftermath: false,
+            yields: false,
             form: None,
         }
     }
@@ -73,8 +74,8 @@ impl Signature {
         self
     }
 
-    pub(crate) const fn or_aftermath(mut self) -> Self {
-        self.may_be_aftermath = true;
+    pub(crate) const fn unless_ended_otherwise(mut self) -> Self {
+        self.yields = true;
         self
     }
 

@@ -1,18 +1,36 @@
-//! Every pattern that is looked for, compiled once.
+//! Every pattern that is looked for, each once, and what a match of it means.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use ucx_check_core::FaultId;
-use ucx_check_core::internal::catalogue::Signature;
+use ucx_check_core::internal::catalogue::{Signature, Stack};
 
 use super::endings::Ending;
 use super::index::Index;
 use super::pattern::Pattern;
+use super::{records, stacks, traceback};
 
-/// The plugin's line in slurmd's log or syslog.
-const RECORD: &str = "ucx-check: job={job} step={_} uid={_} node={node} mode={mode} fault={fault} severity={severity} scope={_} action={action} {then}";
+/// What the reader does with a match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    /// Counts it.
+    Count,
+    /// Counts it, and notes its node.
+    Locate,
+    /// Reads the plugin's `key=value` line that it starts.
+    Record,
+    /// Reads the Python traceback that it starts.
+    Traceback,
+}
 
-/// A signature, with its patterns as indices.
+pub struct Entry {
+    pub pattern: Pattern,
+    pub usage: Use,
+    pub captures_node: bool,
+}
+
+/// A signature, with its patterns as indices of entries.
 pub struct Rule {
     pub fault: FaultId,
     pub signature: Signature,
@@ -22,74 +40,118 @@ pub struct Rule {
     pub locators: Vec<usize>,
 }
 
-pub struct Catalogue {
-    pub patterns: Vec<Pattern>,
-    pub rules: Vec<Rule>,
-    pub endings: Vec<(Ending, usize)>,
-    pub record: usize,
-    pub exact: Index,
-    pub partial: Index,
+/// A pattern that shows something other than a fault.
+pub struct Marker<T> {
+    pub shows: T,
+    pub pattern: usize,
 }
 
-impl Default for Catalogue {
-    fn default() -> Self {
-        let (mut patterns, mut known) = (Vec::new(), HashMap::new());
-        let mut add = |source: &str| {
-            *known.entry(source.to_owned()).or_insert_with(|| {
-                patterns.push(Pattern::compile(source));
-                patterns.len() - 1
-            })
-        };
-        let mut rules = Vec::new();
-        for &fault in FaultId::ALL {
-            for (verb, signature) in [
-                ("refused", Signature::cause("")),
-                ("warning", Signature::warning("")),
-            ] {
-                let pattern = add(&format!("ucx-check: {{node}}: {verb} [{fault}]:"));
-                rules.push(Rule {
-                    fault,
-                    signature,
-                    pattern,
-                    with: vec![],
-                    unless: vec![],
-                    locators: vec![],
-                });
+#[derive(Default)]
+struct Entries {
+    list: Vec<Entry>,
+    known: HashMap<String, usize>,
+}
+
+impl Entries {
+    fn add(&mut self, source: &str, usage: Use) -> usize {
+        if let Some(&index) = self.known.get(source) {
+            if let (Some(entry), Use::Locate) = (self.list.get_mut(index), usage) {
+                entry.usage = usage;
             }
-            rules.extend(fault.signatures().iter().map(|signature| {
-                Rule {
-                    fault,
-                    signature: *signature,
-                    pattern: add(signature.pattern),
-                    with: signature.required.iter().copied().map(&mut add).collect(),
-                    unless: signature.forbidden.iter().copied().map(&mut add).collect(),
-                    locators: signature
-                        .form
-                        .iter()
-                        .flat_map(|form| form.locators)
-                        .copied()
-                        .map(&mut add)
-                        .collect(),
-                }
-            }));
+            return index;
         }
-        let sources = Ending::ALL
-            .into_iter()
-            .flat_map(|ending| ending.patterns().iter().map(move |source| (ending, source)));
-        let endings = sources
-            .map(|(ending, source)| (ending, add(source)))
-            .collect();
-        let record = add(RECORD);
-        let anchors = || patterns.iter().map(Pattern::anchor);
-        Self {
-            exact: Index::exact(anchors()),
-            partial: Index::partial(anchors()),
-            patterns,
-            rules,
-            endings,
-            record,
+        let pattern = Pattern::compile(source);
+        let captures_node = pattern.names().any(|name| name == "node");
+        self.known.insert(source.into(), self.list.len());
+        self.list.push(Entry {
+            pattern,
+            usage,
+            captures_node,
+        });
+        self.list.len() - 1
+    }
+
+    fn add_all(&mut self, sources: &[&str], usage: Use) -> Vec<usize> {
+        let added = sources.iter().map(|source| self.add(source, usage));
+        added.collect()
+    }
+
+    fn rule(&mut self, fault: FaultId, signature: Signature, source: &str) -> Rule {
+        let locators = signature.form.map(|form| form.locators);
+        Rule {
+            fault,
+            signature,
+            pattern: self.add(source, Use::Locate),
+            with: self.add_all(signature.required, Use::Count),
+            unless: self.add_all(signature.forbidden, Use::Count),
+            locators: self.add_all(locators.unwrap_or_default(), Use::Locate),
         }
     }
+
+    fn markers<T: Copy>(&mut self, shows: T, sources: &[&str]) -> Vec<Marker<T>> {
+        let patterns = self.add_all(sources, Use::Count).into_iter();
+        patterns.map(|pattern| Marker { shows, pattern }).collect()
+    }
+}
+
+/// The verbs of the plugin's own lines in a job's output, and what each proves.
+const VERBS: [(&str, Signature); 3] = [
+    ("refused", Signature::cause("")),
+    ("likely cause", Signature::symptom("")),
+    ("warning", Signature::warning("")),
+];
+
+pub struct Catalogue {
+    pub entries: Vec<Entry>,
+    pub rules: Vec<Rule>,
+    pub endings: Vec<Marker<Ending>>,
+    pub stacks: Vec<Marker<Stack>>,
+    pub exact: Index,
+    partial: OnceLock<Index>,
+}
+
+impl Catalogue {
+    pub fn new() -> Self {
+        let mut entries = Entries::default();
+        let mut rules = Vec::new();
+        for &fault in FaultId::ALL {
+            for (verb, signature) in VERBS {
+                let source = format!("ucx-check: {{node}}: {verb} [{fault}]:");
+                rules.push(entries.rule(fault, signature, &source));
+            }
+            for &signature in fault.signatures() {
+                rules.push(entries.rule(fault, signature, signature.pattern));
+            }
+        }
+        let mut endings = Vec::new();
+        for ending in Ending::ALL {
+            endings.extend(entries.markers(ending, ending.patterns()));
+        }
+        let mut stacks = Vec::new();
+        for marks in stacks::MARKS {
+            stacks.extend(entries.markers(marks.stack, marks.in_log));
+        }
+        entries.add(records::START, Use::Record);
+        entries.add(traceback::START, Use::Traceback);
+        Self {
+            exact: Index::exact(anchors(&entries.list)),
+            partial: OnceLock::new(),
+            entries: entries.list,
+            rules,
+            endings,
+            stacks,
+        }
+    }
+
+    /// Only a large log needs it.
+    pub fn partial(&self) -> &Index {
+        self.partial
+            .get_or_init(|| Index::partial(anchors(&self.entries)))
+    }
+}
+
+fn anchors(entries: &[Entry]) -> impl Iterator<Item = &[u8]> {
+    entries.iter().map(|entry| entry.pattern.anchor())
 }
 
 #[cfg(test)]
@@ -99,18 +161,24 @@ mod tests {
 
     #[test]
     fn every_pattern_can_be_found_and_every_fault_has_some() {
-        let catalogue = Catalogue::default();
-        for pattern in &catalogue.patterns {
-            assert!(
-                pattern.anchor().len() >= MIN_ANCHOR,
-                "{}",
-                String::from_utf8_lossy(pattern.anchor())
-            );
+        let catalogue = Catalogue::new();
+        let short = anchors(&catalogue.entries).filter(|anchor| anchor.len() < MIN_ANCHOR);
+        let short: Vec<_> = short.map(String::from_utf8_lossy).collect();
+        assert!(short.is_empty(), "{short:?}");
+        let mut faults = FaultId::ALL.iter();
+        assert!(faults.all(|fault| !fault.signatures().is_empty()));
+    }
+
+    #[test]
+    fn every_signature_captures_what_its_form_says() {
+        for Rule { signature, .. } in Catalogue::new().rules {
+            let Some(form) = signature.form else { continue };
+            let captured = [&[signature.pattern], signature.required].concat().concat();
+            for rest in form.says.split('{').skip(1) {
+                let name = rest.split('}').next().unwrap();
+                let is_known = name == "node" || captured.contains(&format!("{{{name}}}"));
+                assert!(is_known, "{name} in {}", signature.pattern);
+            }
         }
-        assert!(
-            FaultId::ALL
-                .iter()
-                .all(|fault| !fault.signatures().is_empty())
-        );
     }
 }

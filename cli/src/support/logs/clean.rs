@@ -2,6 +2,12 @@
 
 use std::ops::Range;
 
+use anstream::adapter::strip_bytes;
+
+const ESCAPE: u8 = 0x1b;
+/// It ends the escape that sets a window's title.
+const BELL: u8 = 0x07;
+
 /// Text in which all white space, line breaks included, is single blanks.
 #[derive(Default)]
 pub struct Flow {
@@ -47,9 +53,12 @@ impl Flow {
             .fold(false, |odd, (&a, &b)| {
                 odd | (a < b' ') | (b > 0x7f) | ((a == b'=') & (b == b'3'))
             });
-        let plain =
-            (odd || line.last().is_some_and(|&last| last < b' ')).then(|| without_controls(line));
-        let line = plain.as_deref().unwrap_or(line);
+        let plain;
+        let mut line = line;
+        if odd || line.last().is_some_and(|&last| last < b' ') {
+            plain = without_controls(line);
+            line = &plain;
+        }
         self.push_words(if at_line_start {
             without_prefixes(line)
         } else {
@@ -116,36 +125,27 @@ impl Flow {
     }
 }
 
-/// Drops NULs and terminal escapes, makes other control bytes blanks, and undoes mail's `=3D`, no-break spaces and
-/// curly quotes.
+/// Drops NULs and terminal escapes, makes other control bytes blanks, and undoes mail's `=3D`,
+/// no-break spaces and curly quotes.
 fn without_controls(mut line: &[u8]) -> Vec<u8> {
     let mut plain = Vec::with_capacity(line.len());
     while let [byte, rest @ ..] = line {
-        line = match (byte, rest) {
-            (0x1b, [b'[', rest @ ..]) => {
-                let length = rest
-                    .iter()
-                    .take(64)
-                    .position(|byte| (0x40..=0x7e).contains(byte));
-                length
-                    .and_then(|length| rest.get(length + 1..))
-                    .unwrap_or(rest)
-            }
-            (0x1b, [b'(', _, rest @ ..]) | (0 | 0x1b, rest) => rest,
-            _ => {
-                let (byte, rest) = match (byte, rest) {
-                    (b'=', [b'3', b'D', rest @ ..]) => (b'=', rest),
-                    (0xc2, [0xa0, rest @ ..]) => (b' ', rest),
-                    (0xa0, _) if plain.last().is_none_or(u8::is_ascii) => (b' ', rest),
-                    (0xe2, [0x80, 0x98 | 0x99, rest @ ..]) => (b'\'', rest),
-                    (0xe2, [0x80, 0x9c | 0x9d, rest @ ..]) => (b'"', rest),
-                    _ => (*byte.max(&b' '), rest),
-                };
-                plain.push(byte);
-                rest
-            }
+        let (byte, rest) = match (*byte, rest) {
+            (b'=', [b'3', b'D', rest @ ..]) => (b'=', rest),
+            (0xc2, [0xa0, rest @ ..]) => (b' ', rest),
+            (0xa0, _) if plain.last().is_none_or(u8::is_ascii) => (b' ', rest),
+            (0xe2, [0x80, 0x98 | 0x99, rest @ ..]) => (b'\'', rest),
+            (0xe2, [0x80, 0x9c | 0x9d, rest @ ..]) => (b'"', rest),
+            (0 | ESCAPE | BELL, _) => (*byte, rest),
+            _ => (*byte.max(&b' '), rest),
         };
+        plain.push(byte);
+        line = rest;
     }
+    if plain.contains(&ESCAPE) {
+        return strip_bytes(&plain).into_vec();
+    }
+    plain.retain(|&byte| byte >= b' ');
     plain
 }
 
@@ -160,7 +160,8 @@ fn without_prefixes(mut line: &[u8]) -> &[u8] {
     line
 }
 
-/// A mail's `>`, srun's `12:`, Hydra's `[12]`, PyTorch's `[rank12]:` or mpirun's `[1,12]<stderr>:`.
+/// A mail's `>`, srun's `12:`, Hydra's `[12]`, PyTorch's `[rank12]:` and `[default0]:`,
+/// or mpirun's `[1,12]<stderr>:`.
 fn prefix_length(line: &[u8]) -> Option<usize> {
     let digits = |from: usize| {
         from + line
@@ -181,7 +182,9 @@ fn prefix_length(line: &[u8]) -> Option<usize> {
             match line.get(close + 1..)? {
                 [b'<', b's', b't', b'd', _, _, _, b'>', b':', ..] => Some(close + 10),
                 [b':', ..] if line.starts_with(b"[rank") && digits(5) == close => Some(close + 2),
-                _ => (close > 1 && digits(1) == close && ends_word(close + 1)).then_some(close + 1),
+                [b':', ..] if line.starts_with(b"[default") => Some(close + 2),
+                _ if close > 1 && digits(1) == close && ends_word(close + 1) => Some(close + 1),
+                _ => None,
             }
         }
         _ => None,

@@ -3,95 +3,224 @@
 use std::cmp::Reverse;
 
 use ucx_check_core::FaultId;
-use ucx_check_core::internal::catalogue::Strength;
+use ucx_check_core::internal::catalogue::{Form, Stack, Strength};
 
 use super::catalogue::{Catalogue, Rule};
 use super::endings::Ending;
-use super::tally::{Hits, Tally};
+use super::tally::{Hits, Position, Tally};
 
-/// A job that printed this much after a fault's last message had got past it.
+/// A job that printed this much between a fault's last message and its own end had got past it.
 const WENT_ON: u64 = 4096;
+/// The same where the log shows no end, and the other ranks' last words may follow.
+const WENT_ON_UNENDED: u64 = 32 << 10;
+/// How far into an exception's text a message can be.
+const WITHIN_EXCEPTION: u64 = 600;
 const MAX_SUSPECTS: usize = 3;
 
-/// A fault, and its messages, the most telling first.
+/// How sure it is that a fault is why the job failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Certainty {
+    /// Jobs often run in spite of the message.
+    Possible,
+    /// The message has other causes too, or the job may have outlived it.
+    Likely,
+    /// The message states the fault, and nothing shows that the job got past it.
+    Sure,
+}
+
+impl Certainty {
+    /// Its spelling in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Possible => "possible",
+            Self::Likely => "likely",
+            Self::Sure => "sure",
+        }
+    }
+}
+
+/// A signature that holds, and its messages.
+pub struct Clue<'t> {
+    strength: Strength,
+    pub form: Option<&'static Form>,
+    pub hits: &'t Hits,
+    /// The other messages that it requires.
+    pub beside: Vec<&'t Hits>,
+    /// Messages that name its node.
+    pub locators: Vec<&'t Hits>,
+}
+
+/// A fault, and its clues, the most telling first.
 pub struct Suspect<'t> {
     pub fault: FaultId,
-    pub strength: Strength,
-    pub hits: Vec<&'t Hits>,
+    pub certainty: Certainty,
+    pub clues: Vec<Clue<'t>>,
+}
+
+impl<'t> Suspect<'t> {
+    /// The clue to word it by: of the strongest, the first that knows the fault's form.
+    pub fn lead(&self) -> Option<&Clue<'t>> {
+        let first = self.clues.first()?;
+        let clues = self.clues.iter();
+        let mut strongest = clues.take_while(|clue| clue.strength == first.strength);
+        strongest.find(|clue| clue.form.is_some()).or(Some(first))
+    }
+}
+
+/// How a job ended, and the message that shows it.
+#[derive(Clone, Copy)]
+pub struct End<'t> {
+    pub kind: Ending,
+    pub hits: &'t Hits,
 }
 
 pub struct Diagnosis<'t> {
     /// The likeliest first.
     pub suspects: Vec<Suspect<'t>>,
-    /// What ended the job, where no launch fault did.
-    pub ending: Option<(Ending, &'t Hits)>,
+    /// What ended the job, where no known launch fault did.
+    pub end: Option<End<'t>>,
+    /// The software that shows in the logs.
+    pub stacks: Vec<Stack>,
+}
+
+impl Diagnosis<'_> {
+    pub fn keep_sure(&mut self) {
+        self.suspects
+            .retain(|suspect| suspect.certainty == Certainty::Sure);
+    }
 }
 
 pub fn diagnose<'t>(catalogue: &Catalogue, tally: &'t Tally) -> Diagnosis<'t> {
-    let endings = catalogue
-        .endings
-        .iter()
-        .filter_map(|&(ending, pattern)| Some((ending, tally.of(pattern)?)));
-    let ending = endings.min_by_key(|(ending, hits)| (*ending, hits.first));
-    let holds = |rule: &&Rule| {
-        rule.with.iter().all(|&other| tally.of(other).is_some())
-            && rule.unless.iter().all(|&other| tally.of(other).is_none())
-    };
-    let mut matched: Vec<_> = catalogue
-        .rules
-        .iter()
-        .filter(holds)
-        .filter_map(|rule| Some((rule, tally.of(rule.pattern)?)))
-        .collect();
-    matched.retain(|(rule, hits)| {
-        ending.is_none_or(|(ending, end)| explains(rule.signature.strength, hits, ending, end))
-    });
-    // Of two signatures for one message, the one that asks for more knows better.
-    matched.sort_by_key(|(rule, hits)| {
-        (
-            Reverse(rule.signature.strength),
-            hits.first,
-            Reverse(rule.with.len()),
-        )
-    });
-
+    let end = end_of(catalogue, tally);
     let mut suspects: Vec<Suspect<'t>> = Vec::new();
-    for (rule, hits) in matched {
-        let is_first = suspects.is_empty();
-        match suspects
-            .iter_mut()
-            .find(|suspect| suspect.fault == rule.fault)
-        {
-            Some(suspect) => suspect.hits.push(hits),
-            // Behind the first, a symptom is more often its consequence than a second fault.
-            None if is_first || rule.signature.strength == Strength::Cause => {
-                suspects.push(Suspect {
-                    fault: rule.fault,
-                    strength: rule.signature.strength,
-                    hits: vec![hits],
-                });
-            }
-            None => {}
+    for (rule, hits) in ranked(catalogue, tally, end) {
+        let clue = Clue {
+            strength: rule.signature.strength,
+            form: rule.signature.form,
+            hits,
+            beside: rule.with.iter().filter_map(|&p| tally.of(p)).collect(),
+            locators: rule.locators.iter().filter_map(|&p| tally.of(p)).collect(),
+        };
+        if let Some(suspect) = suspects.iter_mut().find(|known| known.fault == rule.fault) {
+            suspect.clues.push(clue);
+            continue;
+        }
+        // Behind the first, a symptom is more often its consequence than a second fault.
+        if suspects.is_empty() || clue.strength == Strength::Cause {
+            suspects.push(Suspect {
+                fault: rule.fault,
+                certainty: Certainty::Possible,
+                clues: vec![clue],
+            });
         }
     }
+    for suspect in &mut suspects {
+        suspect.certainty = certainty(&suspect.clues, tally, end);
+    }
+    suspects.sort_by_key(|suspect| suspect.certainty != Certainty::Sure);
     suspects.truncate(MAX_SUSPECTS);
+    let stacks = catalogue.stacks.iter();
+    let seen = stacks.filter(|marker| tally.of(marker.pattern).is_some());
     Diagnosis {
-        ending: ending.filter(|_| suspects.is_empty()),
+        end: end.filter(|_| suspects.is_empty()),
         suspects,
+        stacks: seen.map(|marker| marker.shows).collect(),
     }
 }
 
+fn end_of<'t>(catalogue: &Catalogue, tally: &'t Tally) -> Option<End<'t>> {
+    let markers = catalogue.endings.iter();
+    let marked = markers.map(|marker| (marker.shows, tally.of(marker.pattern)));
+    let raised = [
+        (Ending::Application, tally.own_exceptions.as_ref()),
+        (Ending::Unknown, tally.other_exceptions.as_ref()),
+    ];
+    marked
+        .chain(raised)
+        .filter_map(|(kind, hits)| Some(End { kind, hits: hits? }))
+        .min_by_key(|end| (end.kind, end.hits.first))
+}
+
+/// The signatures that hold and can still be the cause, the most telling first.
+fn ranked<'c, 't>(
+    catalogue: &'c Catalogue,
+    tally: &'t Tally,
+    end: Option<End<'_>>,
+) -> Vec<(&'c Rule, &'t Hits)> {
+    let mut matched = Vec::new();
+    for rule in &catalogue.rules {
+        let Some(hits) = tally.of(rule.pattern) else {
+            continue;
+        };
+        let holds = rule.with.iter().all(|&other| tally.of(other).is_some())
+            && rule.unless.iter().all(|&other| tally.of(other).is_none());
+        if holds && end.is_none_or(|end| explains(rule, hits, end, tally)) {
+            matched.push((rule, hits));
+        }
+    }
+    // Of two signatures for one message, the one that asks for more knows better.
+    matched.sort_by_key(|(rule, hits)| {
+        let strength = rule.signature.strength;
+        (Reverse(strength), hits.first, Reverse(rule.with.len()))
+    });
+    matched
+}
+
 /// Whether a message can still be the cause, in a job that ended so.
-fn explains(strength: Strength, hits: &Hits, ending: Ending, end: &Hits) -> bool {
-    let went_on = hits.last.file == end.first.file
-        && end.first.offset.saturating_sub(hits.last.offset) > WENT_ON;
-    match ending {
-        _ if strength == Strength::Warning => false,
+fn explains(rule: &Rule, hits: &Hits, end: End<'_>, tally: &Tally) -> bool {
+    if rule.signature.strength == Strength::Warning {
+        return false;
+    }
+    if rule.signature.yields {
+        let ended_before = end.kind != Ending::Unknown && end.hits.first < hits.first;
+        if ended_before || tally.own_exceptions.is_some() {
+            return false;
+        }
+    }
+    match end.kind {
         // A rank that never started cannot have filled the memory.
         Ending::OutOfMemory => false,
         // A launch fault can hang a job until Slurm ends it.
-        Ending::TimeLimit | Ending::Preempted | Ending::NodeFailure => !went_on,
+        Ending::TimeLimit | Ending::Preempted | Ending::NodeFailure => {
+            hits.last.bytes_to(end.hits.first) <= WENT_ON
+        }
         // Launch faults end in aborts and tracebacks too.
-        Ending::Application => true,
+        Ending::Application | Ending::Unknown => true,
     }
+}
+
+fn certainty(clues: &[Clue<'_>], tally: &Tally, end: Option<End<'_>>) -> Certainty {
+    match clues.first().map(|clue| clue.strength) {
+        None | Some(Strength::Warning) => Certainty::Possible,
+        Some(Strength::Cause) if !was_outlived(clues, tally, end) => Certainty::Sure,
+        Some(Strength::Cause | Strength::Symptom) => Certainty::Likely,
+    }
+}
+
+/// Whether the job got past a fault, and so failed of something else.
+fn was_outlived(clues: &[Clue<'_>], tally: &Tally, end: Option<End<'_>>) -> bool {
+    if let Some(own) = &tally.own_exceptions {
+        return !clues.iter().any(|clue| is_text_of(own, clue.hits));
+    }
+    let Some(last) = clues.iter().map(|clue| clue.hits.last).max() else {
+        return false;
+    };
+    match end {
+        Some(end) if end.kind != Ending::Unknown => last.bytes_to(end.hits.first) > WENT_ON,
+        Some(end) => last.bytes_to(end.hits.first) > WENT_ON_UNENDED,
+        None => {
+            let offset = tally.lengths.get(last.file).copied().unwrap_or(0);
+            last.bytes_to(Position { offset, ..last }) > WENT_ON_UNENDED
+        }
+    }
+}
+
+/// Libraries report launch faults by `ValueError` and its like too.
+fn is_text_of(exception: &Hits, message: &Hits) -> bool {
+    let is_near = |a: Position, b: Position| {
+        a.file == b.file && a.offset.abs_diff(b.offset) <= WITHIN_EXCEPTION
+    };
+    let starts_within = message.last >= exception.first;
+    starts_within
+        && (is_near(exception.first, message.first) || is_near(exception.last, message.last))
 }

@@ -1,4 +1,4 @@
-//! What ends jobs and is no launch fault.
+//! What ends jobs, other than a known launch fault.
 
 /// In the order in which one explains another: a rank that is killed for memory makes its peers abort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -8,15 +8,18 @@ pub enum Ending {
     Preempted,
     TimeLimit,
     Application,
+    /// A Python exception that a launch fault could have raised as well as the program.
+    Unknown,
 }
 
 impl Ending {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::OutOfMemory,
         Self::NodeFailure,
         Self::Preempted,
         Self::TimeLimit,
         Self::Application,
+        Self::Unknown,
     ];
 
     /// Its name in JSON, and the end of a sentence that starts with "the job".
@@ -27,6 +30,10 @@ impl Ending {
             Self::Preempted => ("preempted", "was preempted or requeued"),
             Self::TimeLimit => ("time-limit", "was ended at its time limit"),
             Self::Application => ("application", "ended in a crash or an error of the program"),
+            Self::Unknown => (
+                "unknown",
+                "ended in a Python exception whose cause is unknown",
+            ),
         }
     }
 
@@ -37,6 +44,7 @@ impl Ending {
             Self::Preempted => PREEMPTED,
             Self::TimeLimit => TIME_LIMIT,
             Self::Application => APPLICATION,
+            Self::Unknown => &[],
         }
     }
 }
@@ -146,8 +154,7 @@ const APPLICATION: &[&str] = &[
     "Fortran runtime error",
     "forrtl: severe (",
     "Error termination. Backtrace",
-    // Python and CUDA
-    "Traceback (most recent call last)",
+    // CUDA
     "an illegal memory access was encountered",
     "device-side assert triggered",
 ];

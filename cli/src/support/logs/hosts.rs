@@ -57,7 +57,8 @@ pub fn node_of<'f>(
         .lower
         .get(found.start..flow.lower.len().min(found.end + AHEAD))?;
     let ahead = ahead.get(..memmem::find(ahead, b"--------").unwrap_or(ahead.len()))?;
-    let at = found.start + memmem::find(ahead, b" host: ")? + 7;
+    let label = memmem::find(ahead, b" host: ").or_else(|| memmem::find(ahead, b" node: "))?;
+    let at = found.start + label + 7;
     name(flow.text.get(at..)?.split(|&byte| byte == b' ').next()?)
 }
 
@@ -67,10 +68,9 @@ fn marked(word: &[u8]) -> Option<&[u8]> {
         return name(rest.strip_suffix(b":")?);
     }
     let inside = word.strip_prefix(b"[");
-    inside.or(word
-        .last()
-        .filter(|last| last.is_ascii_digit())
-        .map(|_| word))?;
+    if inside.is_none() && !word.last().is_some_and(u8::is_ascii_digit) {
+        return None;
+    }
     if let (Some(inside), Some(at)) = (inside, memchr::memchr(b'@', word)) {
         return name(inside.get(at..)?.strip_suffix(b"]")?);
     }
@@ -98,7 +98,10 @@ fn marked(word: &[u8]) -> Option<&[u8]> {
         .iter()
         .any(|ending| host.ends_with(ending))
     };
-    (is_mark && !is_source()).then(|| name(host))?
+    if !is_mark || is_source() {
+        return None;
+    }
+    name(host)
 }
 
 /// A host name less its domain, if it is one.
@@ -109,5 +112,8 @@ pub fn name(word: &[u8]) -> Option<&[u8]> {
             .iter()
             .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_');
     let is_date = short.starts_with(b"20") && short.get(4) == Some(&b'-');
-    (valid && !is_date && short.iter().any(u8::is_ascii_alphabetic)).then_some(short)
+    if !valid || is_date || !short.iter().any(u8::is_ascii_alphabetic) {
+        return None;
+    }
+    Some(short)
 }

@@ -39,11 +39,9 @@ impl Filter {
         };
         for key in keys {
             let mask = filter.mask(key);
-            filter
-                .words
-                .get_mut(group(key))
-                .into_iter()
-                .for_each(|word| *word |= mask);
+            if let Some(word) = filter.words.get_mut(group(key)) {
+                *word |= mask;
+            }
         }
         filter
     }
@@ -140,12 +138,15 @@ impl Index {
             }
         }
         pieces.sort_unstable_by_key(|piece| group(piece.gram));
-        let start =
-            |wanted: usize| pieces.partition_point(|piece| group(piece.gram) < wanted) as u32;
+        let mut starts = Vec::with_capacity((1 << BITS) + 1);
+        for (start, piece) in (0..).zip(&pieces) {
+            starts.resize(group(piece.gram) + 1, start);
+        }
+        starts.resize((1 << BITS) + 1, pieces.len() as u32);
         Self {
             grams: Filter::of(pieces.iter().map(|piece| piece.gram)),
             flanked: Filter::of(keys.into_iter()),
-            starts: (0..=1 << BITS).map(start).collect(),
+            starts,
             pieces,
         }
     }

@@ -1,119 +1,150 @@
 //! Reading logs: from their bytes to the faults that they show.
+//!
+//! `source` cuts a log into blocks, `scan` finds the `catalogue`'s patterns in each and keeps a
+//! `tally`, `diagnosis` weighs that, and `wording` says it.
 
 mod catalogue;
 mod clean;
 pub mod diagnosis;
-mod endings;
+pub mod endings;
+mod evidence;
 mod hosts;
 mod index;
+pub mod nodes;
 mod pattern;
+pub mod records;
 mod scan;
+mod sieve;
 pub mod source;
+mod stacks;
 pub mod tally;
+mod traceback;
+pub mod wording;
 
 use std::io;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use ucx_check_core::internal::catalogue::Strength;
-use ucx_check_core::{FaultId, Finding, Remedy, Severity};
+use memchr::memmem;
+use ucx_check_core::{FaultId, Finding};
 
 use catalogue::Catalogue;
-use diagnosis::diagnose;
+use diagnosis::Diagnosis;
 use scan::Scanner;
 use source::{Block, Blocks, Stream};
 use tally::Tally;
 
-pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::default);
+/// The most findings that are printed unasked.
+const MAX_UNASKED: usize = 2;
+/// What marks a line of our own.
+const OURS: &[u8] = b"ucx-check: ";
+
+static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::new);
 
 /// Logs that are read as one job's.
-pub struct Reading(Vec<Scanner<'static>>);
+pub struct Reading {
+    scanners: Vec<Scanner<'static>>,
+    lengths: Vec<u64>,
+}
+
+/// How far a log was read. What came before an error still counts.
+pub struct Progress {
+    pub bytes: u64,
+    pub error: Option<io::Error>,
+}
 
 impl Reading {
     pub fn new(readers: usize) -> Self {
-        Self((0..readers).map(|_| Scanner::new(&CATALOGUE)).collect())
+        Self {
+            scanners: (0..readers).map(|_| Scanner::new(&CATALOGUE)).collect(),
+            lengths: vec![],
+        }
     }
 
-    /// What was read before an error still counts. Returns how much that was, and the error.
-    pub fn read(&mut self, file: usize, stream: Stream<'_>) -> (u64, Option<io::Error>) {
-        let blocks = match source::decode(stream) {
-            Ok(stream) => Mutex::new(Blocks::new(stream)),
-            Err(error) => return (0, Some(error)),
+    /// Reads the next log.
+    pub fn read(&mut self, stream: Stream<'_>) -> Progress {
+        let progress = match source::decode(stream) {
+            Ok(stream) => self.scan(Blocks::new(stream)),
+            Err(error) => Progress {
+                bytes: 0,
+                error: Some(error),
+            },
         };
-        let work = |scanner: &mut Scanner<'_>| {
-            let mut block = Block::default();
-            while blocks
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .fill(&mut block)
-            {
-                scanner.scan(file, &block);
-            }
-        };
+        self.lengths.push(progress.bytes);
+        progress
+    }
+
+    fn scan(&mut self, blocks: Blocks<'_>) -> Progress {
+        let (file, blocks) = (self.lengths.len(), Mutex::new(blocks));
         std::thread::scope(|scope| {
-            let Some((own, others)) = self.0.split_first_mut() else {
+            let Some((own, others)) = self.scanners.split_first_mut() else {
                 return;
             };
-            // A thread that cannot be had only makes it slower.
-            others.iter_mut().for_each(|scanner| {
-                drop(std::thread::Builder::new().spawn_scoped(scope, || work(scanner)))
-            });
-            work(own);
+            for scanner in others {
+                // A thread that cannot be had only makes it slower.
+                let thread = std::thread::Builder::new();
+                let _ = thread.spawn_scoped(scope, || work(scanner, file, &blocks));
+            }
+            work(own, file, &blocks);
         });
         let blocks = blocks.into_inner().unwrap_or_else(PoisonError::into_inner);
-        (blocks.bytes_read(), blocks.error)
+        Progress {
+            bytes: blocks.bytes_read(),
+            error: blocks.error,
+        }
     }
 
     pub fn tally(self) -> Tally {
-        self.0
-            .into_iter()
-            .map(|scanner| scanner.tally)
-            .fold(Tally::new(CATALOGUE.patterns.len()), Tally::merge)
+        let mut tallies = self.scanners.into_iter().map(|scanner| scanner.tally);
+        let mut tally = tallies.next().unwrap_or_default();
+        for other in tallies {
+            tally.merge(other);
+        }
+        tally.lengths = self.lengths;
+        tally
     }
+}
+
+fn work(scanner: &mut Scanner<'_>, file: usize, blocks: &Mutex<Blocks<'_>>) {
+    let mut block = Block::default();
+    while blocks
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .fill(&mut block)
+    {
+        scanner.scan(file, &block);
+    }
+}
+
+pub fn diagnose(tally: &Tally) -> Diagnosis<'_> {
+    diagnosis::diagnose(&CATALOGUE, tally)
 }
 
 /// The fault that a log in memory points to first.
 pub fn likely_fault(log: &[u8]) -> Option<FaultId> {
     let mut reading = Reading::new(1);
-    reading.read(0, Box::new(log));
-    diagnose(&CATALOGUE, &reading.tally())
-        .suspects
-        .first()
-        .map(|suspect| suspect.fault)
+    reading.read(Box::new(log));
+    let tally = reading.tally();
+    Some(diagnose(&tally).suspects.first()?.fault)
 }
 
-/// The findings that are sure enough to print unasked, the likeliest first, from one job's logs.
+/// The findings that are sure enough to print unasked into a failed job's output, the likeliest
+/// first. The logs are one job's, and our own lines in them are no evidence.
 pub fn sure_findings(logs: &[&[u8]]) -> Vec<Finding> {
     let mut reading = Reading::new(1);
-    for (file, log) in logs.iter().enumerate() {
-        let lines = log.split_inclusive(|&byte| byte == b'\n');
-        let theirs = lines.filter(|line| memchr::memmem::find(line, b"ucx-check: ").is_none());
-        let text: Vec<u8> = theirs.flatten().copied().collect();
-        reading.read(file, Box::new(text.as_slice()));
+    for log in logs {
+        reading.read(Box::new(without_ours(log).as_slice()));
     }
     let tally = reading.tally();
-    let mut findings = Vec::new();
-    for suspect in diagnose(&CATALOGUE, &tally).suspects.iter().take(2) {
-        if suspect.strength != Strength::Cause {
-            continue;
-        }
-        let manual = suspect.fault.manual();
-        let mut message = manual.title.to_owned();
-        for (name, value) in suspect
-            .hits
-            .iter()
-            .take(1)
-            .flat_map(|hits| &hits.evidence.values)
-        {
-            message += &format!(" ({name}: {value})");
-        }
-        let remedy = Remedy::new(manual.user, manual.admin);
-        findings.push(Finding::new(
-            suspect.fault,
-            Severity::Error,
-            manual.scope,
-            message,
-            remedy,
-        ));
-    }
-    findings
+    let mut diagnosis = diagnose(&tally);
+    diagnosis.keep_sure();
+    let sure = diagnosis.suspects.iter().take(MAX_UNASKED);
+    sure.map(|suspect| wording::word(suspect, &diagnosis.stacks).finding)
+        .collect()
+}
+
+fn without_ours(log: &[u8]) -> Vec<u8> {
+    let ours = memmem::Finder::new(OURS);
+    let lines = log.split_inclusive(|&byte| byte == b'\n');
+    let theirs: Vec<_> = lines.filter(|line| ours.find(line).is_none()).collect();
+    theirs.concat()
 }

@@ -1,31 +1,45 @@
 //! Finding the patterns in a block.
 //!
-//! Matching needs cleaned text, and cleaning is slower than reading. So past a log's first few megabytes only the
-//! surroundings of something that looks like an anchor are cleaned.
+//! Matching needs cleaned text, and cleaning is slower than reading. So past a log's first few
+//! megabytes only what the sieve lets through is cleaned.
 
 use std::ops::Range;
 
-use ucx_check_core::internal::text::escape;
-
-use super::catalogue::Catalogue;
+use super::catalogue::{Catalogue, Entry, Use};
 use super::clean::Flow;
-use super::hosts;
-use super::pattern::{Captures, MIN_ANCHOR};
+use super::evidence::{self, Evidence};
+use super::pattern::Capture;
+use super::records::Record;
 use super::source::{Block, CONTEXT, cut_before};
-use super::tally::{Evidence, Position, Tally};
+use super::tally::{Position, Tally};
+use super::{hosts, sieve, traceback};
 
 /// So much of each log is cleaned whole, which covers every mail and most jobs.
 const THOROUGH: u64 = 4 << 20;
-/// The most raw text that can lie between an anchor's start and a piece of it.
-const REACH: usize = 512;
 
 pub struct Scanner<'c> {
     catalogue: &'c Catalogue,
     flow: Flow,
-    captures: Captures<'c>,
-    /// The last block was full of matches, so looking for them first would only add to the work.
+    /// The last block was full of matches, so sieving first would only add to the work.
     dense: bool,
     pub tally: Tally,
+}
+
+/// A part of a flow.
+struct Part {
+    text: Range<usize>,
+    /// The line breaks of the flow before it.
+    lines_before: usize,
+}
+
+/// A cleaned region between its neighbours, and where it is in the logs.
+struct Region<'f> {
+    flow: &'f Flow,
+    /// Its part of the flow.
+    own: Part,
+    start: Position,
+    /// The line breaks of the log before its start.
+    lines_before: u64,
 }
 
 impl<'c> Scanner<'c> {
@@ -33,9 +47,8 @@ impl<'c> Scanner<'c> {
         Self {
             catalogue,
             flow: Flow::default(),
-            captures: vec![],
             dense: false,
-            tally: Tally::new(catalogue.patterns.len()),
+            tally: Tally::new(catalogue.entries.len()),
         }
     }
 
@@ -43,209 +56,120 @@ impl<'c> Scanner<'c> {
         let bytes = block.bytes();
         let whole =
             self.dense || block.offset < THOROUGH || memchr::memchr2(0x1b, 0, bytes).is_some();
-        let regions = if whole {
+        let parts = if whole {
             vec![block.own.clone()]
         } else {
-            self.regions(block)
+            sieve::regions(self.catalogue, block)
         };
-        let (mut line, mut counted, mut matches) = (block.line, block.own.start, 0);
-        for region in regions {
-            line += memchr::memchr_iter(b'\n', bytes.get(counted..region.start).unwrap_or_default())
-                .count() as u64;
-            counted = region.start;
-            let offset = block.offset + (region.start - block.own.start) as u64;
-            matches += self.search(bytes, region, Position { file, offset }, line);
+        let (mut lines_before, mut counted, mut matches) = (block.line, block.own.start, 0);
+        for part in parts {
+            let skipped = bytes.get(counted..part.start).unwrap_or_default();
+            lines_before += memchr::memchr_iter(b'\n', skipped).count() as u64;
+            counted = part.start;
+            let offset = block.offset + (part.start - block.own.start) as u64;
+            let region = Region {
+                own: clean(&mut self.flow, bytes, part),
+                flow: &self.flow,
+                start: Position { file, offset },
+                lines_before,
+            };
+            matches += region.search(self.catalogue, &mut self.tally);
         }
         self.dense = matches > bytes.len() / CONTEXT / 2;
     }
+}
 
-    /// The parts of a block in which an anchor may start, in order and apart.
-    fn regions(&self, block: &Block) -> Vec<Range<usize>> {
-        let (bytes, own) = (block.bytes(), &block.own);
-        let mut regions: Vec<Range<usize>> = Vec::new();
-        self.catalogue.partial.scan(bytes, |pattern, offset, at| {
-            let covered = at < own.start || regions.last().is_some_and(|last| at < last.end);
-            if covered
-                || !self
-                    .catalogue
-                    .patterns
-                    .get(pattern)
-                    .is_some_and(|p| resembles(p.anchor(), offset, bytes, at))
-            {
-                return;
-            }
-            let start = cut_before(bytes, at.saturating_sub(REACH)).max(own.start);
-            let end = cut_before(bytes, (at + CONTEXT / 2 + 1).min(bytes.len()))
-                .max(at + 1)
-                .min(own.end);
-            match regions.last_mut() {
-                Some(last) if start <= last.end + CONTEXT => last.end = end.max(last.end),
-                _ if start < end => regions.push(start..end),
-                _ => {}
-            }
-        });
-        regions
-    }
+/// Fills `flow` with a part of `bytes` and its surroundings, and says where in it the part is.
+fn clean(flow: &mut Flow, bytes: &[u8], part: Range<usize>) -> Part {
+    let before = cut_before(bytes, part.start.saturating_sub(CONTEXT / 2))..part.start;
+    let after = part.end..bytes.len().min(part.end + CONTEXT);
+    flow.clear();
+    push(flow, bytes, before);
+    let start = flow.text.len();
+    let lines_before = flow.lines_before(start);
+    push(flow, bytes, part);
+    let text = start..flow.text.len();
+    push(flow, bytes, after);
+    flow.finish();
+    Part { text, lines_before }
+}
 
-    /// Tallies the matches whose anchors start in `region`, and counts them.
-    fn search(
-        &mut self,
-        bytes: &[u8],
-        region: Range<usize>,
-        position: Position,
-        line: u64,
-    ) -> usize {
-        let Self {
-            catalogue,
-            flow,
-            captures,
-            tally,
-            ..
-        } = self;
-        let before = cut_before(bytes, region.start.saturating_sub(CONTEXT / 2))..region.start;
-        let after = region.end..bytes.len().min(region.end + CONTEXT);
-        flow.clear();
-        let [start, end, _] = [before, region, after].map(|part| {
-            let at_line_start = part
-                .start
-                .checked_sub(1)
-                .is_none_or(|last| bytes.get(last) == Some(&b'\n'));
-            flow.push(bytes.get(part).unwrap_or_default(), at_line_start);
-            (flow.text.len(), flow.lines_before(flow.text.len()))
-        });
-        flow.finish();
+fn push(flow: &mut Flow, bytes: &[u8], piece: Range<usize>) {
+    let previous = piece.start.checked_sub(1);
+    let at_line_start = previous.is_none_or(|last| bytes.get(last) == Some(&b'\n'));
+    flow.push(bytes.get(piece).unwrap_or_default(), at_line_start);
+}
 
-        let (flow, mut recent, mut matches) = (&*flow, hosts::Recent::default(), 0);
-        catalogue.exact.scan(&flow.lower, |index, offset, at| {
-            let Some((pattern, at)) = catalogue.patterns.get(index).zip(at.checked_sub(offset))
+impl<'f> Region<'f> {
+    /// Tallies the matches whose anchors start in it, and counts them.
+    fn search(&self, catalogue: &Catalogue, tally: &mut Tally) -> usize {
+        let (text, mut recent, mut matches) = (&self.flow.lower, hosts::Recent::default(), 0);
+        catalogue.exact.scan(text, |index, offset, piece| {
+            let Some((entry, at)) = catalogue.entries.get(index).zip(piece.checked_sub(offset))
             else {
                 return;
             };
-            if !(start.0..end.0).contains(&at)
-                || !flow
-                    .lower
-                    .get(at..)
-                    .is_some_and(|text| text.starts_with(pattern.anchor()))
-            {
+            let rest = text.get(at..).unwrap_or_default();
+            if !self.own.text.contains(&at) || !rest.starts_with(entry.pattern.anchor()) {
                 return;
             }
-            let Some(found) = pattern.around(&flow.lower, at, captures) else {
+            let Some(found) = entry.pattern.around(text, at) else {
                 return;
             };
             matches += 1;
-            let value = |name: &str| {
-                flow.text
-                    .get(captures.iter().find(|(own, _)| *own == name)?.1.clone())
+            let node = match entry.usage {
+                Use::Record => return self.read_record(at, tally),
+                Use::Traceback => return self.read_traceback(&found, tally),
+                Use::Count => None,
+                Use::Locate => self
+                    .captured_node(entry, at)
+                    .or_else(|| hosts::node_of(self.flow, &found, &mut recent)),
             };
-            if index == catalogue.record {
-                return tally.add_record(&|name| {
-                    value(name)
-                        .map(|text| escape(text, 200))
-                        .unwrap_or_default()
-                });
-            }
-            let position = Position {
-                offset: position.offset + (at - start.0) as u64,
-                ..position
-            };
-            let node = value("node")
-                .map(trim)
-                .filter(|node| node.contains(&b'[') || hosts::name(node).is_some());
-            tally.add(
-                index,
-                position,
-                node.or_else(|| hosts::node_of(flow, &found, &mut recent)),
-                || Evidence {
-                    line: (line + 1 + flow.lines_before(found.start) as u64)
-                        .saturating_sub(start.1 as u64),
-                    text: excerpt(flow, &found),
-                    values: values(flow, captures),
-                },
-            );
+            tally.add(index, self.position(at), node, || {
+                self.evidence(&found, &entry.pattern.captures(text, at))
+            });
         });
         matches
     }
-}
 
-/// Whether raw text around `at` is the anchor, or a long piece of it that ends where cleaning would change something.
-fn resembles(anchor: &[u8], offset: usize, bytes: &[u8], at: usize) -> bool {
-    let same = |(wanted, seen): &(&u8, &u8)| **wanted == (**seen).max(b' ').to_ascii_lowercase();
-    let (Some((head, tail)), Some((behind, ahead))) =
-        (anchor.split_at_checked(offset), bytes.split_at_checked(at))
-    else {
-        return false;
-    };
-    let right = tail.iter().zip(ahead).take_while(same).count();
-    let left = head
-        .iter()
-        .rev()
-        .zip(behind.iter().rev())
-        .take_while(same)
-        .count();
-    let untidy = |range: Range<usize>| {
-        let near = bytes
-            .get(range.start..range.end.min(bytes.len()))
-            .unwrap_or_default();
-        near.iter().any(|&byte| byte < b' ') || near.windows(2).any(|pair| pair == b"  ")
-    };
-    left + right >= MIN_ANCHOR
-        && (right == tail.len() || untidy((at + right).saturating_sub(1)..at + right + 1))
-        && (left == head.len() || untidy((at - left).saturating_sub(24)..at - left + 1))
-}
-
-fn trim(mut word: &[u8]) -> &[u8] {
-    while let [b'\'' | b'"' | b'`' | b'(', rest @ ..]
-    | [rest @ .., b'\'' | b'"' | b',' | b'.' | b':' | b';' | b')'] = word
-    {
-        word = rest;
+    fn read_record(&self, at: usize, tally: &mut Tally) {
+        if let Some(record) = self.flow.text.get(at..).and_then(Record::parse) {
+            tally.add_record(&record);
+        }
     }
-    word
-}
 
-fn values(flow: &Flow, captures: &Captures<'_>) -> Vec<(String, String)> {
-    let shown = captures
-        .iter()
-        .rev()
-        .filter(|(name, _)| !matches!(*name, "_" | "node"));
-    let value = |(name, place): &(&str, Range<usize>)| {
-        let unit = [(" kbytes", " KiB"), (" bytes", " B")]
-            .into_iter()
-            .find(|(word, _)| {
-                flow.lower
-                    .get(place.end..)
-                    .is_some_and(|after| after.starts_with(word.as_bytes()))
+    fn read_traceback(&self, start: &Range<usize>, tally: &mut Tally) {
+        if let Some(exception) = traceback::last_exception(self.flow, start) {
+            let at = self.position(exception.place.start);
+            tally.add_exception(exception.is_own, at, || {
+                self.evidence(&exception.place, &[])
             });
-        Some((
-            (*name).to_owned(),
-            escape(trim(flow.text.get(place.clone())?), 100) + unit.map_or("", |(_, unit)| unit),
-        ))
-    };
-    shown.filter_map(value).collect()
-}
-
-/// The message with the rest of its line, or as much of a long line as helps.
-fn excerpt(flow: &Flow, found: &Range<usize>) -> String {
-    let (first, last) = (
-        flow.line_at(found.start),
-        flow.line_at(found.end.saturating_sub(1)),
-    );
-    let start = first.start.max(found.start.saturating_sub(100));
-    let end = last.end.min(found.end + 80);
-    let mut text = flow.text.get(start..end).unwrap_or_default();
-    if start > first.start {
-        let before = text
-            .iter()
-            .take(found.start - start)
-            .position(|&byte| byte == b' ');
-        text = text
-            .get(before.unwrap_or(found.start - start)..)
-            .unwrap_or(text);
+        }
     }
-    let dots = |cut: bool| if cut { "..." } else { "" };
-    format!(
-        "{}{}{}",
-        dots(start > first.start),
-        escape(text.trim_ascii(), 300),
-        dots(end < last.end)
-    )
+
+    fn captured_node(&self, entry: &Entry, at: usize) -> Option<&'f [u8]> {
+        if !entry.captures_node {
+            return None;
+        }
+        let mut captures = entry.pattern.captures(&self.flow.lower, at).into_iter();
+        let place = captures.find(|capture| capture.name == "node")?.place;
+        let node = evidence::trim(self.flow.text.get(place)?);
+        Some(node).filter(|node| node.contains(&b'[') || hosts::name(node).is_some())
+    }
+
+    fn position(&self, at: usize) -> Position {
+        Position {
+            offset: self.start.offset + (at - self.own.text.start) as u64,
+            ..self.start
+        }
+    }
+
+    fn evidence(&self, found: &Range<usize>, captures: &[Capture<'_>]) -> Evidence {
+        let line = self.lines_before + 1 + self.flow.lines_before(found.start) as u64;
+        Evidence {
+            line: line.saturating_sub(self.own.lines_before as u64),
+            text: evidence::excerpt(self.flow, found),
+            values: evidence::values(self.flow, captures),
+        }
+    }
 }

@@ -1,28 +1,33 @@
 //! What a reading has found so far, in bounded memory.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 
-use ucx_check_core::FaultId;
+use super::evidence::Evidence;
+use super::nodes::{Budget, Names};
+use super::records::{Record, Records};
 
-/// Node names and job ids that one reader keeps, over all patterns.
-const MAX_NODES: usize = 50_000;
+/// Job ids that one reader keeps, over all faults.
 const MAX_JOBS: usize = 400_000;
 
-/// A place in the logs. Offsets are right to within a line's noise, which is enough to put messages in order.
+/// A place in the logs. Offsets are right to within a line's noise, which is enough to put messages
+/// in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub file: usize,
     pub offset: u64,
 }
 
-#[derive(Clone, Debug)]
-pub struct Evidence {
-    pub line: u64,
-    pub text: String,
-    pub values: Vec<(String, String)>,
+impl Position {
+    /// How many bytes later `other` is in the same file; 0 if it is earlier or in another.
+    pub fn bytes_to(self, other: Self) -> u64 {
+        if self.file != other.file {
+            return 0;
+        }
+        other.offset.saturating_sub(self.offset)
+    }
 }
 
-/// All occurrences of one pattern.
+/// All occurrences of one message.
 #[derive(Clone, Debug)]
 pub struct Hits {
     pub count: u64,
@@ -30,25 +35,51 @@ pub struct Hits {
     pub last: Position,
     /// Of the first.
     pub evidence: Evidence,
-    pub nodes: HashSet<Box<[u8]>>,
+    pub nodes: Names,
 }
 
-/// All of the plugin's log lines about one fault.
-#[derive(Clone, Debug, Default)]
-pub struct Records {
-    pub jobs: HashSet<u32>,
-    pub nodes: BTreeSet<String>,
-    /// How often each of `would fixed`, `refused` and so on was the outcome.
-    pub outcomes: BTreeMap<&'static str, u64>,
-    pub error: bool,
-    pub audit: bool,
+/// One reader meets its matches in order, so its first is the earliest.
+fn count(slot: &mut Option<Hits>, at: Position, evidence: impl FnOnce() -> Evidence) -> &mut Hits {
+    let hits = slot.get_or_insert_with(|| Hits {
+        count: 0,
+        first: at,
+        last: at,
+        evidence: evidence(),
+        nodes: Names::new(),
+    });
+    hits.count += 1;
+    hits.last = at;
+    hits
 }
 
-#[derive(Debug)]
+fn merge(slot: &mut Option<Hits>, theirs: Option<Hits>) {
+    let Some(mut theirs) = theirs else {
+        return;
+    };
+    let Some(ours) = slot else {
+        *slot = Some(theirs);
+        return;
+    };
+    if theirs.first < ours.first {
+        std::mem::swap(ours, &mut theirs);
+    }
+    ours.count += theirs.count;
+    ours.last = ours.last.max(theirs.last);
+    ours.nodes.extend(theirs.nodes);
+}
+
+#[derive(Debug, Default)]
 pub struct Tally {
+    /// By the index of their pattern.
     hits: Vec<Option<Hits>>,
+    /// Tracebacks that end in an error of the program's own, and those that end in any other.
+    pub own_exceptions: Option<Hits>,
+    pub other_exceptions: Option<Hits>,
+    /// By the id of their fault.
     pub records: BTreeMap<&'static str, Records>,
-    nodes_kept: usize,
+    /// Of each log, in bytes.
+    pub lengths: Vec<u64>,
+    names: Budget,
     jobs_kept: usize,
 }
 
@@ -56,9 +87,7 @@ impl Tally {
     pub fn new(patterns: usize) -> Self {
         Self {
             hits: vec![None; patterns],
-            records: BTreeMap::new(),
-            nodes_kept: 0,
-            jobs_kept: 0,
+            ..Self::default()
         }
     }
 
@@ -68,92 +97,60 @@ impl Tally {
 
     /// Whether some names or ids were not kept.
     pub fn overflowed(&self) -> bool {
-        self.nodes_kept >= MAX_NODES || self.jobs_kept >= MAX_JOBS
+        self.names.overflowed || self.jobs_kept >= MAX_JOBS
     }
 
-    /// One reader meets its matches in order, so its first is the earliest.
     pub fn add(
         &mut self,
         pattern: usize,
-        position: Position,
+        at: Position,
         node: Option<&[u8]>,
         evidence: impl FnOnce() -> Evidence,
     ) {
         let Some(slot) = self.hits.get_mut(pattern) else {
             return;
         };
-        let hits = slot.get_or_insert_with(|| Hits {
-            count: 0,
-            first: position,
-            last: position,
-            evidence: evidence(),
-            nodes: HashSet::new(),
-        });
-        (hits.count, hits.last) = (hits.count + 1, position);
-        if let Some(node) =
-            node.filter(|node| self.nodes_kept < MAX_NODES && !hits.nodes.contains(*node))
-        {
-            hits.nodes.insert(node.into());
-            self.nodes_kept += 1;
+        let hits = count(slot, at, evidence);
+        if let Some(node) = node {
+            self.names.keep(&mut hits.nodes, node);
         }
     }
 
-    pub fn add_record(&mut self, field: &dyn Fn(&str) -> String) {
-        let Ok(fault) = field("fault").parse::<FaultId>() else {
-            return;
-        };
-        let records = self.records.entry(fault.as_str()).or_default();
-        let outcome = match (field("then").as_str(), field("action").as_str()) {
-            ("would=fixed", _) => "would be fixed",
-            ("would=refused", _) => "would be refused",
-            (_, "fixed") => "fixed",
-            (_, "refused") => "refused",
-            _ => "left as it was",
-        };
-        *records.outcomes.entry(outcome).or_default() += 1;
-        records.error |= field("severity") == "error";
-        records.audit |= field("mode") == "audit";
-        if self.nodes_kept < MAX_NODES {
-            self.nodes_kept += usize::from(records.nodes.insert(field("node")));
+    pub fn add_exception(
+        &mut self,
+        is_own: bool,
+        at: Position,
+        evidence: impl FnOnce() -> Evidence,
+    ) {
+        if is_own {
+            count(&mut self.own_exceptions, at, evidence);
+        } else {
+            count(&mut self.other_exceptions, at, evidence);
         }
-        if let Some(job) = field("job")
-            .parse()
-            .ok()
-            .filter(|_| self.jobs_kept < MAX_JOBS)
-        {
+    }
+
+    pub fn add_record(&mut self, record: &Record<'_>) {
+        let records = self.records.entry(record.fault.as_str()).or_default();
+        *records.outcomes.entry(record.outcome).or_default() += 1;
+        records.error |= record.error;
+        records.audit |= record.audit;
+        self.names.keep(&mut records.nodes, record.node);
+        if let Some(job) = record.job.filter(|_| self.jobs_kept < MAX_JOBS) {
             self.jobs_kept += usize::from(records.jobs.insert(job));
         }
     }
 
-    pub fn merge(mut self, other: Self) -> Self {
+    /// Adds what another reader of the same logs found.
+    pub fn merge(&mut self, other: Self) {
         for (slot, theirs) in self.hits.iter_mut().zip(other.hits) {
-            *slot = match (slot.take(), theirs) {
-                (Some(a), Some(b)) => {
-                    let (mut early, late) = if a.first <= b.first { (a, b) } else { (b, a) };
-                    early.nodes.extend(late.nodes);
-                    Some(Hits {
-                        count: early.count + late.count,
-                        last: early.last.max(late.last),
-                        ..early
-                    })
-                }
-                (ours, theirs) => ours.or(theirs),
-            };
+            merge(slot, theirs);
         }
+        merge(&mut self.own_exceptions, other.own_exceptions);
+        merge(&mut self.other_exceptions, other.other_exceptions);
         for (fault, theirs) in other.records {
-            let ours = self.records.entry(fault).or_default();
-            ours.jobs.extend(theirs.jobs);
-            ours.nodes.extend(theirs.nodes);
-            theirs
-                .outcomes
-                .into_iter()
-                .for_each(|(outcome, count)| *ours.outcomes.entry(outcome).or_default() += count);
-            (ours.error, ours.audit) = (ours.error || theirs.error, ours.audit || theirs.audit);
+            self.records.entry(fault).or_default().merge(theirs);
         }
-        Self {
-            nodes_kept: self.nodes_kept.max(other.nodes_kept),
-            jobs_kept: self.jobs_kept.max(other.jobs_kept),
-            ..self
-        }
+        self.names.overflowed |= other.names.overflowed;
+        self.jobs_kept = self.jobs_kept.max(other.jobs_kept);
     }
 }

@@ -1,0 +1,78 @@
+//! The plugin's own lines in slurmd's logs, summed up by fault.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use serde_json::json;
+use ucx_check_core::internal::text::count;
+use ucx_check_core::{FaultId, Severity};
+
+use super::present::{Answer, on};
+use crate::support::logs::diagnosis::Certainty;
+use crate::support::logs::nodes::folded;
+use crate::support::logs::records::Records;
+use crate::support::logs::tally::Tally;
+use crate::support::output::{Item, bold};
+
+const MAX_LINES: usize = 25;
+
+pub fn summary(tally: &Tally) -> Answer {
+    let mut faults: Vec<_> = tally
+        .records
+        .iter()
+        .filter_map(|(id, records)| Some((id.parse::<FaultId>().ok()?, records)))
+        .collect();
+    faults.sort_by_key(|(_, records)| (!records.error, Reverse(records.jobs.len())));
+    let items: Vec<_> = faults
+        .iter()
+        .map(|(fault, records)| item(*fault, records))
+        .collect();
+
+    let all = || tally.records.values();
+    let jobs: HashSet<u32> = all().flat_map(|records| &records.jobs).copied().collect();
+    let nodes = folded(all().map(|records| &records.nodes));
+    let kind = if all().any(|records| records.audit) {
+        "audit"
+    } else {
+        "plugin log"
+    };
+    let mut text = format!(
+        "{kind}: {} in {}{}\n",
+        count(items.len(), "fault"),
+        count(jobs.len(), "job"),
+        on(nodes.hostlist.as_deref())
+    );
+    for item in items.iter().take(MAX_LINES - 1) {
+        let nodes = on(item.node.as_deref());
+        text += &format!("  {}{nodes}: {}\n", bold(&item.id), item.message);
+    }
+    Answer {
+        items,
+        more: json!({"ended_by": null, "period": {"jobs": jobs.len(), "node": nodes.hostlist}}),
+        text,
+        is_short: nodes.is_short,
+    }
+}
+
+fn item(fault: FaultId, records: &Records) -> Item {
+    let outcomes: Vec<_> = records
+        .outcomes
+        .iter()
+        .map(|(outcome, times)| format!("{times} {outcome}"))
+        .collect();
+    let jobs = count(records.jobs.len(), "job");
+    let message = format!("{jobs}; findings: {}", outcomes.join(", "));
+    let severity = if records.error {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    let manual = fault.manual();
+    let remedy = (manual.user, manual.admin);
+    let mut item = Item::new(fault.as_str(), severity, manual.scope, message, remedy);
+    item.node = folded([&records.nodes]).hostlist;
+    item.with("jobs", records.jobs.len())
+        .with("occurrences", records.outcomes.values().sum::<u64>())
+        .with("outcomes", json!(records.outcomes))
+        .with("certainty", Certainty::Sure.as_str())
+}

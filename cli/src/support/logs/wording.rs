@@ -1,0 +1,132 @@
+//! A suspect in words: the cause with the values seen, its nodes, and the cures that fit the log.
+
+use ucx_check_core::internal::catalogue::Stack;
+use ucx_check_core::internal::text::escape;
+use ucx_check_core::{Finding, Remedy, Severity};
+
+use super::diagnosis::{Certainty, Clue, Suspect};
+use super::evidence::Value;
+use super::nodes::{Folded, folded};
+use super::stacks;
+
+/// How much of a hostlist a sentence shows.
+const NODE_CHARS: usize = 100;
+
+pub struct Worded {
+    pub finding: Finding,
+    /// A command that would confirm it.
+    pub confirm: String,
+    /// The first value of each name.
+    pub values: Vec<Value>,
+    /// Not every node is in its list.
+    pub is_short: bool,
+}
+
+/// `stacks` is the software that shows in the logs.
+pub fn word(suspect: &Suspect<'_>, stacks: &[Stack]) -> Worded {
+    let manual = suspect.fault.manual();
+    let lead = suspect.lead();
+    let form = lead.and_then(|clue| clue.form);
+    let nodes = nodes_of(suspect, lead);
+    let values = values_of(suspect, lead);
+    let fill = |template: &str| fill(template, &values, nodes.hostlist.as_deref());
+
+    let line = lead.map_or("", |clue| &clue.hits.evidence.text);
+    let fitting = stacks::fitting(manual.by_stack, line, stacks);
+    let user = form.and_then(|form| form.user);
+    let user = user.or(fitting.map(|cure| cure.user));
+    let admin = form.and_then(|form| form.admin);
+    let confirm = form.and_then(|form| form.confirm);
+    let confirm = confirm.or(fitting.and_then(|cure| cure.confirm));
+
+    let message = match form {
+        Some(form) => fill(form.says),
+        None => with_values(manual.title, &values),
+    };
+    let remedy = Remedy::new(
+        user.map_or(manual.user.into(), fill),
+        admin.map_or(manual.admin.into(), fill),
+    );
+    let confirm = match confirm {
+        Some(command) => fill_command(command, &values),
+        None => manual.confirm.into(),
+    };
+    let severity = match suspect.certainty {
+        Certainty::Possible => Severity::Warning,
+        Certainty::Likely | Certainty::Sure => Severity::Error,
+    };
+    let mut finding = Finding::new(suspect.fault, severity, manual.scope, message, remedy);
+    finding.node = nodes.hostlist;
+    Worded {
+        finding,
+        confirm,
+        values,
+        is_short: nodes.is_short,
+    }
+}
+
+/// The nodes that printed a fault's messages, else those that Slurm blames for the exit status that
+/// goes with it. A form speaks only of the nodes that show that form.
+fn nodes_of(suspect: &Suspect<'_>, lead: Option<&Clue<'_>>) -> Folded {
+    let says = |clue: &Clue<'_>| clue.form.map(|form| form.says);
+    let form = lead.and_then(says);
+    let clues = suspect.clues.iter();
+    let alike = clues.filter(|clue| form.is_none() || says(clue) == form);
+    let printed = folded(alike.map(|clue| &clue.hits.nodes));
+    if printed.hostlist.is_some() {
+        return printed;
+    }
+    let locators = lead.iter().flat_map(|clue| &clue.locators);
+    folded(locators.map(|hits| &hits.nodes))
+}
+
+fn values_of(suspect: &Suspect<'_>, lead: Option<&Clue<'_>>) -> Vec<Value> {
+    let mut values: Vec<Value> = Vec::new();
+    for clue in lead.into_iter().chain(&suspect.clues) {
+        let messages = [clue.hits].into_iter().chain(clue.beside.iter().copied());
+        for value in messages.flat_map(|hits| &hits.evidence.values) {
+            if !values.iter().any(|known| known.name == value.name) {
+                values.push(value.clone());
+            }
+        }
+    }
+    values
+}
+
+fn with_values(title: &str, values: &[Value]) -> String {
+    if values.is_empty() {
+        return title.into();
+    }
+    let listed = values.iter().map(|v| format!("{}: {}", v.name, v.text));
+    format!("{title} ({})", listed.collect::<Vec<_>>().join(", "))
+}
+
+/// Puts in each `{name}`. One that the log does not give becomes a placeholder in capitals.
+fn fill(template: &str, values: &[Value], nodes: Option<&str>) -> String {
+    let (mut text, mut rest) = (String::new(), template);
+    while let Some((before, name, after)) = next_name(rest) {
+        text += before;
+        text += &match values.iter().find(|value| value.name == name) {
+            Some(value) => value.text.clone(),
+            None if name == "node" => escape(nodes.unwrap_or("a node").as_bytes(), NODE_CHARS),
+            None => name.to_ascii_uppercase(),
+        };
+        rest = after;
+    }
+    text + rest
+}
+
+fn next_name(template: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = template.split_once('{')?;
+    let (name, after) = rest.split_once('}')?;
+    Some((before, name, after))
+}
+
+/// An administrator may paste the command, so it takes no value in which a shell would see more
+/// than a word.
+fn fill_command(template: &str, values: &[Value]) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._+-".contains(c);
+    let mut plain = values.to_vec();
+    plain.retain(|value| value.text.chars().all(is_plain) && !value.text.starts_with('-'));
+    fill(template, &plain, None)
+}
