@@ -2,7 +2,7 @@
 
 use super::catalogue::Manual;
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The node is not set up for direct GPU transfers",
@@ -16,6 +16,14 @@ pub(super) const MANUAL: Manual = Manual {
     confirm: "systemctl is-active nvidia-fabricmanager; sudo lspci -vvv | grep 'ACSCtl:.*SrcValid+'",
     by_stack: &[],
 };
+
+const DRIVER: Form = Form::new("the node's GPU driver does not match its own libraries")
+    .user("exclude the node; in a container, take the driver's libraries from the host")
+    .admin(
+        "reload the driver or reboot the node, so that module and libraries are of one \
+        release",
+    )
+    .confirm("srun --label nvidia-smi");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // CUDA, with the fabric manager not running
@@ -35,4 +43,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("DMAR: [DMA Write"),
     // UCX
     Signature::symptom("Couldn't enable GPUDirect RDMA"),
+    // A driver that was upgraded under a running node
+    Signature::cause("Driver/library version mismatch").means(&DRIVER),
+    Signature::symptom("system has unsupported display driver / cuda driver combination")
+        .means(&DRIVER),
 ];

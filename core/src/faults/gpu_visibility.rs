@@ -1,8 +1,8 @@
 //! `gpu-visibility`, which only a log shows.
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "Ranks do not see the GPUs that they expect",
@@ -14,8 +14,18 @@ pub(super) const MANUAL: Manual = Manual {
     user: "request --gpus-per-node with --gpu-bind=none, and choose each rank's device by its local rank",
     admin: "check gres.conf and any default GPU binding, and document per-node requests for NCCL jobs",
     confirm: "srun --label nvidia-smi -L",
-    by_stack: &[],
+    by_stack: &[StackCure {
+        stack: Stack::PyTorch,
+        user: "request --gpus-per-node, with no --gpus-per-task, and start no more processes \
+                on a node than that; call torch.cuda.set_device with the local rank",
+        confirm: None,
+    }],
 };
+
+const NO_GPU: Form = Form::new("the task sees no GPU").user(
+    "ask for GPUs in both the job and the step (--gpus-per-node), leave \
+        CUDA_VISIBLE_DEVICES to Slurm, and give Apptainer --nv or --rocm",
+);
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // NCCL and RCCL
@@ -35,4 +45,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("hsa_amd_ipc_memory_attach*HSA_STATUS_ERROR_INVALID_ARGUMENT"),
     Signature::symptom("gpu_ipc_handle_map failed"),
     Signature::symptom("Failed to register remote memory, rc=-1"),
+    // PyTorch and CUDA
+    Signature::symptom("device >= 0 && device < num_gpus"),
+    Signature::symptom("CUDA-capable device(s) is/are busy or unavailable"),
+    Signature::symptom("all CUDA-capable devices are busy or unavailable"),
+    Signature::symptom("RuntimeError: No CUDA GPUs are available").means(&NO_GPU),
+    Signature::symptom("RuntimeError: No HIP GPUs are available").means(&NO_GPU),
+    Signature::symptom("ProcessGroupNCCL is only supported with GPUs, no GPUs found")
+        .means(&NO_GPU),
+    Signature::symptom("RuntimeError: Found no NVIDIA driver on your system").means(&NO_GPU),
 ];

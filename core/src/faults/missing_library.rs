@@ -1,6 +1,6 @@
 //! `missing-library`, which only a log shows.
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
 
@@ -14,10 +14,15 @@ pub(super) const MANUAL: Manual = Manual {
     user: "load the build's modules in the job script and export PATH and LD_LIBRARY_PATH to the tasks",
     admin: "install the package in the compute image, or put it on a file system that every node mounts",
     confirm: "srun --label ldd ./program | grep 'not found'",
-    by_stack: &[],
+    by_stack: &[StackCure {
+        stack: Stack::PyTorch,
+        user: "activate the same Python environment in the job as at installation, and load \
+                the CUDA or ROCm modules that it was built for",
+        confirm: Some("srun --label python -c 'import torch'"),
+    }],
 };
 
-const LOADER: Form = Form::new("{node} lacks {library}, or it is not on the library path there")
+const LOADER: Form = Form::new("{node} lacks {library}, or it is not on the library path there").user("load the modules or activate the environment that provide {library} inside the job; if only some nodes lack it, exclude those")
     .located_by(&["error: {node}: task* Exited with exit code 127"]);
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -32,8 +37,15 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom(": version `GLIBC{_} not found"),
     Signature::symptom(": version `CXXABI_{_} not found"),
     // Python
-    Signature::cause("ImportError: lib{_}: cannot open shared object file"),
-    Signature::symptom("OSError: lib{_}: cannot open shared object file"),
+    Signature::cause("ImportError: {library}: cannot open shared object file")
+        .unless(&["/torch_extensions/", "/.triton/cache/", "/torchinductor_"])
+        .means(&LOADER),
+    Signature::symptom("OSError: {library}: cannot open shared object file")
+        .unless(&["/torch_extensions/"])
+        .means(&LOADER),
+    Signature::symptom("Could not load library {library} Error:")
+        .unless_ended_otherwise()
+        .means(&LOADER),
     Signature::symptom("cannot load MPI library"),
     // A launcher or its daemon that the node cannot find
     Signature::cause("orted: command not found"),
@@ -51,8 +63,6 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("hydra_bstrap_proxy: No such file or directory"),
     Signature::symptom(": orted: not found"),
     Signature::symptom("was not able to find the executable \"orted\""),
-    Signature::symptom("execvp error on file srun"),
-    Signature::symptom("unable to locate a usable \"srun\" command"),
     // Open MPI's transport plugins, which are optional unless asked for
     Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
         .with(&["Framework: pml Component: ucx"]),

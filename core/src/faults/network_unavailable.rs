@@ -1,21 +1,59 @@
 //! `network-unavailable`, which only a log shows.
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The job's processes have no working IP path to each other",
     scope: Scope::Site,
     cause: "Launchers and MPI libraries connect to each other on arbitrary TCP ports, even when the data later \
-        travels over a fabric. A packet filter rejects those connections, or the node lacks a usable interface \
-        or the address family that a library asks for.",
+        travels over a fabric. A packet filter or a cloud security group rejects those connections, a route is \
+        missing, a link drops packets of the full MTU, or the node lacks a usable interface or the address family \
+        that a library asks for.",
     check: None,
     user: "name an interface that is up on every node, or report the node pair to the administrator",
-    admin: "allow all TCP ports between compute nodes and to submit hosts, and check their routes and IPv6 setting",
+    admin: "allow all TCP ports between compute nodes and to submit hosts, and check their routes, MTU and IPv6 setting",
     confirm: "srun --label sh -c 'ip -brief address; systemctl is-active firewalld ufw nftables'",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "set NCCL_SOCKET_IFNAME to an interface that joins all nodes, and \
+                NCCL_CROSS_NIC=0 where rails are not routed; else report the node pair to the \
+                administrator",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Gloo,
+            user: "set GLOO_SOCKET_IFNAME to an interface that joins all nodes; else report the \
+                node pair to the administrator",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::PyTorch,
+            user: "give MASTER_ADDR an address that every node can reach; else report the node \
+                pair to the administrator",
+            confirm: None,
+        },
+    ],
 };
+
+const EFA: Form =
+    Form::new("messages between the nodes' EFA or libfabric adapters are not delivered")
+        .user("check that no rank had died before, and report the nodes to the administrator")
+        .admin(
+            "let the security group pass all traffic from and to itself, and keep a job's \
+        nodes in one subnet",
+        )
+        .confirm("srun --label fi_info -p efa -t FI_EP_RDM");
+
+const SLURM_PORTS: Form = Form::new("srun and {node} cannot connect to each other")
+    .user("exclude the node, and tell the administrator")
+    .admin(
+        "check that slurmd runs there, and open SlurmdPort on nodes and SrunPortRange on \
+        submit hosts",
+    )
+    .confirm("scontrol show config | grep -E 'SlurmdPort|SrunPortRange'");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5 and PRRTE
@@ -40,4 +78,45 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Task launch for {_} failed on node {node}: No route to host"),
     Signature::symptom("connect io: No route to host"),
     Signature::symptom("connect io: Connection timed out"),
+    Signature::symptom("Task launch for {_} failed on node {node}: Connection timed out")
+        .means(&SLURM_PORTS),
+    Signature::symptom(
+        "Task launch for {_} failed on node {node}: Communication connection failure",
+    )
+    .unless(&["Address family '0' not supported", "Unable to resolve"])
+    .means(&SLURM_PORTS),
+    // NCCL 2.4 to 2.28, and Gloo
+    Signature::symptom("connect returned No route to host").unless_ended_otherwise(),
+    Signature::symptom("connect returned Connection timed out").unless_ended_otherwise(),
+    Signature::symptom("connect returned Network is unreachable").unless_ended_otherwise(),
+    Signature::symptom("> returned No route to host"),
+    Signature::symptom("> returned Connection timed out").unless_ended_otherwise(),
+    Signature::symptom("> returned Network is unreachable"),
+    Signature::symptom("> failed : Connection timed out").unless_ended_otherwise(),
+    Signature::symptom("> failed : Network is unreachable"),
+    Signature::symptom("gloo/transport/*No route to host"),
+    Signature::symptom("gloo/transport/*Network is unreachable"),
+    Signature::symptom("gloo/transport/*connect*Connection timed out").unless_ended_otherwise(),
+    Signature::symptom("The client socket has failed to connect to*Connection timed out")
+        .unless_ended_otherwise(),
+    Signature::symptom("The client socket has failed to connect to*Network is unreachable")
+        .unless_ended_otherwise(),
+    Signature::symptom("RuntimeError: No route to host"),
+    Signature::symptom("RuntimeError: Network is unreachable"),
+    Signature::symptom("Error: No route to host (113)"),
+    // libfabric's EFA provider, and NCCL's plugin for it
+    Signature::symptom("NET/OFI Request {_} completed with error")
+        .unless_ended_otherwise()
+        .means(&EFA),
+    Signature::symptom("Unresponsive receiver")
+        .unless_ended_otherwise()
+        .means(&EFA),
+    Signature::symptom("Unreachable remote")
+        .unless_ended_otherwise()
+        .means(&EFA),
+    // Launchers
+    Signature::symptom("ssh: connect to host {node} port {_} No route to host"),
+    Signature::symptom("ssh: connect to host {node} port {_} Connection timed out"),
+    Signature::symptom("failed: No route to host (113)"),
+    Signature::symptom("failed: Connection timed out (110)").unless_ended_otherwise(),
 ];

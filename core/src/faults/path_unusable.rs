@@ -19,29 +19,13 @@ pub(super) const MANUAL: Manual = Manual {
     by_stack: &[],
 };
 
-const NOT_FOUND: Form = Form::new(
-    "{node} cannot execute {path}: it is not there, or is a script whose #! line \
-        names no interpreter there or ends in a carriage return",
-)
-.user(
-    "check the path, and that every node mounts it; if it is a script saved on \
-        Windows, run dos2unix on it",
-)
-.confirm("srun --label sh -c 'ls -lL {path}; head -n 1 {path} | cat -A | cut -c -80'")
-.located_by(&["error: {node}: task* Exited with exit code 2"]);
-
-const NO_DIRECTORY: Form =
-    Form::new("{node} cannot enter the working directory {path}, so the tasks started in /tmp")
-        .user("submit from a directory that every node mounts, or name one with --chdir")
-        .confirm("srun --label --chdir=/ ls -ld {path}")
-        .located_by(&["error: {node}: task* Exited with exit code"]);
-
 /// Programs whose absence means a lost PATH, or a missing MPI.
 const OTHER_FAULTS: &[&str] = &[
     "execve(): hostname: No such file or directory",
     "execve(): bash: No such file or directory",
     "execve(): date: No such file or directory",
     "execve(): env: No such file or directory",
+    "execve(): sh: No such file or directory",
     "orted: No such file or directory",
     "prted: No such file or directory",
     "_proxy: No such file or directory",
@@ -55,15 +39,228 @@ const NO_INTERPRETER: Form = Form::new(
 .admin("")
 .confirm("head -n 1 SCRIPT | cat -A");
 
+const NOT_FOUND: Form = Form::new("{node} cannot find the program {path}")
+    .user(
+        "give a path that every node mounts, or copy the program out with sbcast; for a \
+        bare name, load its module in the job and use srun --export=ALL",
+    )
+    .confirm("srun --label ls -lL {path}")
+    .located_by(&["error: {node}: task* Exited with exit code 2"]);
+
+const NOT_EXECUTABLE: Form = Form::new("{node} may not execute {path}")
+    .user(
+        "make it executable with chmod +x, and check that it is a file, on a file system \
+        mounted without noexec",
+    )
+    .admin("")
+    .confirm("srun --label ls -lL {path}")
+    .located_by(&["error: {node}: task* Exited with exit code 13"]);
+
+const BAD_FORMAT: Form = Form::new(
+    "a file is neither a program for this node's architecture nor a script with a #! \
+        line",
+)
+.user("start a script with #!/bin/bash, or rebuild the program for the compute nodes")
+.admin("")
+.confirm("file PROGRAM; srun uname -m");
+
+const DOS: Form = Form::new("a script has DOS line ends")
+    .user("run dos2unix on the script")
+    .admin("")
+    .confirm("head -n 1 SCRIPT | cat -A");
+
+const NO_DIRECTORY: Form = Form::new("{node} cannot enter the working directory {path}")
+    .user(
+        "work in a directory that every node mounts and that you may enter, or name one \
+        with --chdir",
+    )
+    .confirm("srun --label --chdir=/ ls -ld {path}");
+
+const NO_OUTPUT: Form = Form::new("{node} cannot open {path} for a task's input or output")
+    .user("create the directory before submitting, on a file system that every node mounts")
+    .confirm("srun --label ls -ld {path}");
+
+const NO_MODULE_FUNCTION: Form = Form::new("the job's shell has no working `module` command")
+    .user(
+        "start the script with #!/bin/bash -l, or source the module system's init file \
+        (/etc/profile.d/modules.sh or lmod.sh) first",
+    )
+    .admin("install the module system on compute nodes, at the same path as on login nodes")
+    .confirm("srun --label bash -lc 'type module'");
+
+const NO_MODULE: Form = Form::new("a module that the job loads is not available there")
+    .user(
+        "check its name with `module avail` or `module spider` on a compute node, and \
+        load what it depends on first",
+    )
+    .admin("give compute nodes the login nodes' MODULEPATH")
+    .confirm("srun bash -lc 'module avail'");
+
+const NO_CONDA: Form =
+    Form::new("conda is not set up in the job's shell, or lacks the environment")
+        .user(
+            "source PREFIX/etc/profile.d/conda.sh before `conda activate`, with a PREFIX \
+        that every node mounts",
+        )
+        .admin("")
+        .confirm("srun --label bash -c 'conda env list'");
+
+const NO_COMMAND: Form = Form::new("the job's shell found no command {command}")
+    .user("check the name, and load its module or activate its environment inside the job")
+    .admin("")
+    .confirm("srun --label bash -c 'type {command}'")
+    .located_by(&["error: {node}: task* Exited with exit code 127"]);
+
+const NOT_BASH: Form = Form::new("a script that uses `source` is run by sh, not bash")
+    .user("start the script with #!/bin/bash, or use `.` for `source`")
+    .admin("")
+    .confirm("head -n 1 SCRIPT");
+
+const NOT_USABLE: Form =
+    Form::new("{node} cannot find or may not execute {path}").confirm("srun --label ls -lL {path}");
+
+/// A launcher's own helpers, whose absence has other cures.
+const LAUNCHERS: &[&str] = &[
+    "execvp error on file srun",
+    "execvp error on file {_}/srun",
+    "execvp error on file {_}_proxy",
+];
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Slurm 17 to 26: the program
-    Signature::cause("execve(): bad interpreter({interpreter}): No such file")
-        .means(&NO_INTERPRETER),
-    Signature::cause("error: execve(): {path}: No such file or directory")
+    Signature::cause("execve(): bad interpreter({interpreter}):").means(&NO_INTERPRETER),
+    Signature::cause("execve(): bad interpreter("),
+    Signature::cause("execve(): {path}: No such file or directory")
         .unless(OTHER_FAULTS)
         .means(&NOT_FOUND),
+    Signature::cause("execve(): {path}: Not a directory").means(&NOT_FOUND),
+    Signature::cause("execve(): {path}: Permission denied").means(&NOT_EXECUTABLE),
+    Signature::cause("execve(): {path}: Exec format error").means(&BAD_FORMAT),
+    Signature::cause("Batch script contains DOS line breaks").means(&DOS),
+    Signature::symptom("This does not look like a batch script"),
+    Signature::symptom("sbatch: error: Unable to open file {path}"),
+    Signature::symptom("Slurmd could not execve job"),
+    Signature::symptom("Could not run slurm task_prolog"),
+    Signature::symptom("task_prolog can not be executed"),
     // Slurm: the working directory, which many jobs do not need
-    Signature::cause("couldn't chdir to `{path}': No such file or directory")
-        .with(&["Exited with exit code"])
+    Signature::cause("couldn't chdir to `{path}':")
+        .with(&["going to /tmp instead* *Exited with exit code"])
+        .unless_ended_otherwise()
         .means(&NO_DIRECTORY),
+    Signature::cause("couldn't chdir to `{path}':")
+        .with(&["couldn't chdir to /tmp either"])
+        .means(&NO_DIRECTORY),
+    Signature::symptom("couldn't chdir to `{path}':")
+        .with(&["FileNotFoundError: [Errno 2]"])
+        .means(&NO_DIRECTORY),
+    Signature::symptom("couldn't chdir to `{path}':")
+        .with(&["Cannot open file"])
+        .means(&NO_DIRECTORY),
+    Signature::symptom("couldn't chdir to `{path}':")
+        .with(&["going to /tmp instead*: line *No such file"])
+        .unless_ended_otherwise()
+        .means(&NO_DIRECTORY),
+    // Slurm: the tasks' files
+    Signature::cause("Could not open stdout file {path}:").means(&NO_OUTPUT),
+    Signature::cause("Could not open stderr file {path}:").means(&NO_OUTPUT),
+    Signature::cause("Could not open stdin file {path}:").means(&NO_OUTPUT),
+    Signature::symptom("error: Could not open std{_} file:"),
+    // Open MPI 1.x to 5 and PRRTE
+    Signature::cause("as it could not find an executable: Executable: {path} Node: {node}")
+        .means(&NOT_FOUND),
+    Signature::cause("as it could not access*an executable: Executable: {path} Node: {node}")
+        .means(&NOT_USABLE),
+    Signature::cause(
+        "was unable to find the specified executable file* * *Node: {node} Executable: {path}",
+    )
+    .means(&NOT_FOUND),
+    Signature::cause("the specified working directory: Working directory: {path} Node: {node}")
+        .means(&NO_DIRECTORY),
+    Signature::cause("was unable to find the specified executable file"),
+    Signature::cause("unable to launch the specified application as it could not"),
+    Signature::symptom("tried to fork a new process via the \"execve\" system call but failed"),
+    // Hydra
+    Signature::cause("execvp error on file {path} (No such file")
+        .unless(LAUNCHERS)
+        .means(&NOT_FOUND),
+    Signature::cause("execvp error on file {path} (Permission denied").means(&NOT_EXECUTABLE),
+    Signature::cause("execvp error on file {path} (Exec format error").means(&BAD_FORMAT),
+    Signature::symptom("unable to change wdir to {path}").means(&NO_DIRECTORY),
+    // The shell and env: line ends and interpreters
+    Signature::cause("^M: bad interpreter").means(&DOS),
+    Signature::cause("\\r': command not found").means(&DOS),
+    Signature::cause("env: {_}\\r{_} No such file or directory").means(&DOS),
+    Signature::symptom("syntax error near unexpected token `$'{_}\\r").means(&DOS),
+    Signature::symptom("{interpreter}: bad interpreter:")
+        .unless_ended_otherwise()
+        .means(&NO_INTERPRETER),
+    Signature::symptom("cannot execute: required file not found").unless_ended_otherwise(),
+    Signature::symptom("cannot execute binary file")
+        .unless_ended_otherwise()
+        .means(&BAD_FORMAT),
+    Signature::symptom("[Errno 8] Exec format error").means(&BAD_FORMAT),
+    Signature::symptom("/usr/bin/env: {interpreter}: No such file or directory")
+        .unless_ended_otherwise()
+        .means(&NO_INTERPRETER),
+    Signature::symptom("source: not found")
+        .unless_ended_otherwise()
+        .means(&NOT_BASH),
+    // Environment Modules, Lmod and conda
+    Signature::cause("module: command not found")
+        .with(&["Exited with exit code 127"])
+        .unless_ended_otherwise()
+        .means(&NO_MODULE_FUNCTION),
+    Signature::symptom("module: command not found")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE_FUNCTION),
+    Signature::symptom("module: not found")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE_FUNCTION),
+    Signature::symptom("/libexec/lmod: No such file or directory")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE_FUNCTION),
+    Signature::symptom("modulecmd{_} No such file or directory")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE_FUNCTION),
+    Signature::symptom("Unable to locate a modulefile for")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE),
+    Signature::symptom("The following module(s) are unknown")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE),
+    Signature::symptom("exist but cannot be loaded as requested")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE),
+    Signature::symptom("conda: command not found")
+        .unless_ended_otherwise()
+        .means(&NO_CONDA),
+    Signature::symptom("Your shell has not been properly configured to use 'conda")
+        .unless_ended_otherwise()
+        .means(&NO_CONDA),
+    Signature::symptom("Run 'conda init' before 'conda activate'")
+        .unless_ended_otherwise()
+        .means(&NO_CONDA),
+    Signature::symptom("Could not find conda environment")
+        .unless_ended_otherwise()
+        .means(&NO_CONDA),
+    Signature::symptom("EnvironmentLocationNotFound")
+        .unless_ended_otherwise()
+        .means(&NO_CONDA),
+    // The shell: commands and paths, which a script may go on without
+    Signature::symptom("{command}: command not found")
+        .with(&["Exited with exit code 127"])
+        .unless_ended_otherwise()
+        .means(&NO_COMMAND),
+    Signature::warning("{command}: command not found").means(&NO_COMMAND),
+    Signature::symptom(": line {_} cd: {path}: No such file or directory")
+        .unless_ended_otherwise()
+        .means(&NO_DIRECTORY),
+    Signature::symptom(": line {_} {path}: No such file or directory").unless_ended_otherwise(),
+    Signature::symptom(": line {_} {path}: Permission denied").unless_ended_otherwise(),
+    Signature::symptom("bash: {path}: No such file or directory").unless_ended_otherwise(),
+    Signature::symptom("bash: {path}: Permission denied").unless_ended_otherwise(),
+    // Python, and launchers written in it
+    Signature::symptom(": can't open file {path}: [Errno"),
+    Signature::symptom("No such file or directory: '{_}/slurm_script'"),
+    Signature::symptom("[Errno 2] No such file or directory: '/var/spool/slurm"),
 ];

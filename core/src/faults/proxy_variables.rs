@@ -18,7 +18,43 @@ pub(super) const MANUAL: Manual = Manual {
     by_stack: &[],
 };
 
+/// Places for which a job does need its proxy.
+const DOWNLOADS: &[&str] = &[
+    "https://huggingface.co",
+    "host='huggingface.co'",
+    "https://pypi.org",
+    "conda.anaconda.org",
+    "https://github.com/{_}/download/",
+];
+
 pub(super) const SIGNATURES: &[Signature] = &[
+    // gRPC
+    Signature::symptom("HTTP proxy returned response code").unless(&["googleapis.com:443"]),
+    Signature::symptom("HTTP proxy handshake with").unless(&["googleapis.com:443"]),
+    Signature::symptom("Trying to connect an http1.x server"),
+    Signature::symptom("invalid value key=content-type value=text/html"),
+    Signature::symptom("Connecting to server {_} via HTTP proxy")
+        .with(&["failed to connect to all addresses"]),
+    // JAX warns whenever a proxy is set, so only a start that then fails counts
+    Signature::symptom("JAX detected proxy variable(s)")
+        .with(&["DEADLINE_EXCEEDED"])
+        .unless_ended_otherwise(),
+    Signature::symptom("JAX detected proxy variable(s)")
+        .with(&["DUE TO TIME LIMIT"])
+        .unless_ended_otherwise(),
     // A proxy's own page
-    Signature::symptom("The Squid Software Foundation"),
+    Signature::symptom("The Squid Software Foundation").unless(DOWNLOADS),
+    Signature::symptom("The requested URL could not be retrieved").unless(DOWNLOADS),
+    Signature::symptom("ERR_CONNECT_FAIL").unless(DOWNLOADS),
+    Signature::symptom("ERR_ACCESS_DENIED").unless(DOWNLOADS),
+    // Python's clients, asking for a local address
+    Signature::symptom("Max retries exceeded with url: http://127.0.0.1*ProxyError"),
+    Signature::symptom("Max retries exceeded with url: http://localhost*ProxyError"),
+    Signature::symptom("Max retries exceeded with url: http://0.0.0.0*ProxyError"),
+    Signature::symptom("Max retries exceeded with url: http://10.*ProxyError"),
+    Signature::symptom("When localhost is not accessible*proxy settings"),
+    // SGLang, whose server never answers its own warm-up so
+    Signature::symptom("AssertionError: res=<Response [502]>"),
+    Signature::symptom("AssertionError: res=<Response [504]>"),
+    Signature::symptom("AssertionError: res=<Response [403]>"),
 ];

@@ -21,12 +21,98 @@ pub(super) const MANUAL: Manual = Manual {
     by_stack: &[],
 };
 
-const CPUS: Form = Form::new(
-    "srun asked for more CPUs than the job holds, by its options or by inherited \
-        SLURM_* variables",
+const CPUS: Form = Form::new("srun asked for more tasks or CPUs than the job holds").user(
+    "make srun's -n and -c fit the #SBATCH lines, or enlarge the job; if they fit \
+        already, unset the SLURM_NTASKS and SLURM_CPUS_PER_TASK inherited from a submitting job",
 );
 
+const MEMORY: Form = Form::new("srun asked for more memory than the job holds or has free").user(
+    "make srun's --mem or --mem-per-cpu fit the #SBATCH lines, or enlarge the job; \
+        if they fit already, unset the SLURM_MEM_PER_* variables inherited from a submitting \
+        job",
+);
+
+const GRES: Form = Form::new("srun asked for GPUs or other resources that the job does not hold")
+    .user(
+        "make srun's --gres and --gpus options fit the #SBATCH lines, or enlarge the \
+        job; if they fit already, unset the SLURM_GPUS* and SLURM_TRES_* variables inherited \
+        from a submitting job",
+    );
+
+const NODES: Form = Form::new("srun asked for nodes, or for more on a node, than the job holds")
+    .user(
+        "make srun's -N, -w and per-node options fit the job's own nodes, or enlarge the \
+        job; if they fit already, unset the SLURM_* variables inherited from a submitting job",
+    );
+
+const WAITING: Form =
+    Form::new("srun waits for CPUs, memory or GPUs that another step of the job holds")
+        .user(
+            "pass --overlap to an srun inside or beside another; to run steps side by side, \
+        give each its share with --exact and --mem",
+        )
+        .admin("")
+        .confirm("squeue --steps --jobs=JOB");
+
+const HOSTS: Form = Form::new("mpirun was given hosts that are not the job's")
+    .user(
+        "leave out mpirun's --host and --hostfile, or write them from `scontrol show \
+        hostnames`",
+    )
+    .admin("")
+    .confirm("scontrol show hostnames");
+
 pub(super) const SIGNATURES: &[Signature] = &[
-    // Slurm 17 to 26: a step that can never fit
-    Signature::cause("More processors requested than permitted").means(&CPUS),
+    // Slurm 17 to 26: a step that can never fit. Before 17.11 it is a `job step`
+    Signature::cause("More processors requested than permitted")
+        .unless(&[
+            "Batch job submission failed",
+            "Unable to allocate resources",
+        ])
+        .means(&CPUS),
+    Signature::cause("error: Unable to create *: Memory required by task is not available")
+        .means(&MEMORY),
+    Signature::cause("error: Unable to create *: Memory specification can not be satisfied")
+        .means(&MEMORY),
+    Signature::cause("error: Unable to create *: Invalid generic resource").means(&GRES),
+    Signature::cause("error: Unable to create *: Invalid Trackable RESource").means(&GRES),
+    Signature::cause("error: Unable to create *: Insufficient GRES available").means(&GRES),
+    Signature::cause("error: Unable to create *: Requested node configuration is not available")
+        .means(&NODES),
+    Signature::cause("error: Unable to create *: Node count specification invalid").means(&NODES),
+    Signature::cause("error: Unable to create *: Task count specification invalid").means(&CPUS),
+    Signature::cause("error: Unable to create *: CPU count specification invalid").means(&CPUS),
+    Signature::cause("Cannot request more threads per core than the job allocation").means(&CPUS),
+    Signature::cause("error: Only allocated {_} nodes asked for").means(&NODES),
+    Signature::symptom("error: Unable to create*: Invalid node name specified").means(&NODES),
+    Signature::symptom("error: Unable to create*: Requested nodes are busy").means(&WAITING),
+    Signature::symptom("tasks but hostlist specified").means(&NODES),
+    Signature::symptom("Required nodelist includes more nodes than permitted").means(&NODES),
+    Signature::symptom("Are required nodes explicitly excluded").means(&NODES),
+    Signature::symptom("--relative and --nodes option incompatible").means(&NODES),
+    Signature::warning("value exceeds that of job").means(&CPUS),
+    // Slurm: a step that waits, which is harmless if it then starts
+    Signature::symptom("step creation still disabled, retrying")
+        .unless(&["Step created for", "srun: Job step created"])
+        .unless_ended_otherwise()
+        .means(&WAITING),
+    Signature::symptom("step creation temporarily disabled, retrying")
+        .with(&["DUE TO TIME LIMIT"])
+        .unless(&["Step created for", "srun: Job step created"])
+        .means(&WAITING),
+    Signature::warning("step creation temporarily disabled, retrying")
+        .unless(&["Step created for", "srun: Job step created"])
+        .means(&WAITING),
+    // Open MPI, given hosts outside the job
+    Signature::cause("Some of the requested hosts are not included in the current allocation")
+        .means(&HOSTS),
+    Signature::symptom("There are no allocated resources for the application").means(&HOSTS),
+    Signature::symptom(
+        "At least one of the requested hosts is not included in the current allocation",
+    )
+    .means(&HOSTS),
+    Signature::symptom(
+        "A hostfile was provided that contains at least one node not present in the allocation",
+    )
+    .means(&HOSTS),
 ];

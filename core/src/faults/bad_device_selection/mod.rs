@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -16,7 +16,29 @@ pub(super) const MANUAL: Manual = Manual {
     user: "unset the list, or name a device that every node has",
     admin: "correct the list if a module file or a site parameter file sets it",
     confirm: "srun --label sh -c 'ip -br addr; ls /sys/class/infiniband'",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "unset NCCL_SOCKET_IFNAME and NCCL_IB_HCA, or name devices that every node has",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Gloo,
+            user: "unset GLOO_SOCKET_IFNAME, or name an interface that every node has",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Ucx,
+            user: "unset UCX_NET_DEVICES, or name devices that every node has",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::OpenMpi,
+            user: "unset OMPI_MCA_btl_tcp_if_include and the other interface lists, or name an \
+                interface that every node has",
+            confirm: None,
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -68,6 +90,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("Attempted to merge incompatible devices"),
     Signature::cause("device is incompatible with the local"),
     // Gloo and TensorPipe
-    Signature::cause("Unable to find address for: {interface}"),
+    Signature::cause("Unable to find address for: {interface}")
+        .unless(&["rp != nullptr. Unable to find address for"]),
     Signature::symptom("Unable to find interface for:"),
 ];

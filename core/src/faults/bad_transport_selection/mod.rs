@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -15,7 +15,32 @@ pub(super) const MANUAL: Manual = Manual {
     user: "unset UCX_TLS, FI_PROVIDER, I_MPI_FABRICS or OMPI_MCA_pml, or choose a transport that the node has",
     admin: "correct the choice if a module file or a site parameter file makes it",
     confirm: "srun sh -c 'ucx_info -d | grep Transport; fi_info -l'",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "unset NCCL_NET and FI_PROVIDER, or load the network plugin that they name",
+            confirm: Some(
+                "srun --label sh -c 'env | grep -E \"^(NCCL_NET|FI_PROVIDER)\"; fi_info -l'",
+            ),
+        },
+        StackCure {
+            stack: Stack::Ucx,
+            user: "unset UCX_TLS, or list a transport that joins the nodes, such as tcp",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Libfabric,
+            user: "unset FI_PROVIDER and I_MPI_FABRICS, or name a provider that `fi_info -l` lists \
+                on the node",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::OpenMpi,
+            user: "unset OMPI_MCA_pml, OMPI_MCA_mtl and OMPI_MCA_btl, or choose a transport that \
+                the node has, such as pml ob1 with btl self,vader,tcp",
+            confirm: None,
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -78,4 +103,6 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause(
         "FI_EFA_USE_DEVICE_RDMA=1 was set by user, but EFA device has no rdma-read capability",
     ),
+    // Intel MPI
+    Signature::symptom("MPI startup(): unsupported scenario. shm fabric"),
 ];

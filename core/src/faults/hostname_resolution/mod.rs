@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -15,7 +15,32 @@ pub(super) const MANUAL: Manual = Manual {
     user: "give the launcher an interface: HYDRA_IFACE=NAME for mpiexec, or GLOO_SOCKET_IFNAME=NAME for PyTorch; `ip -br addr` lists the names",
     admin: "make every node's host name resolve to its real address on every node",
     confirm: "srun --label getent hosts \"$(hostname)\"",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Gloo,
+            user: "set GLOO_SOCKET_IFNAME to the interface that joins the nodes; `ip -br addr` \
+                lists the names",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Nccl,
+            user: "set NCCL_SOCKET_IFNAME to the interface that joins the nodes, and MASTER_ADDR \
+                to the first node's address on it; `ip -br addr` lists the names",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Mpich,
+            user: "give mpiexec the interface that joins the nodes, with -iface NAME; `ip -br \
+                addr` lists the names",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::PyTorch,
+            user: "set MASTER_ADDR to a name that resolves on every node, or to the first node's \
+                IP address; torchrun also takes --local-addr",
+            confirm: Some("srun --label sh -c 'getent hosts \"$MASTER_ADDR\" \"$(hostname)\"'"),
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -48,4 +73,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // Python
     Signature::symptom("socket.gaierror: [Errno"),
     Signature::symptom("socket.herror: [Errno"),
+    // Gloo before 2020, which gives an interface's absence in the same words
+    Signature::cause("rp != nullptr. Unable to find address for: {node}"),
+    // c10d
+    Signature::symptom("Temporary failure in name resolution")
+        .with(&["init_process_group"])
+        .unless_ended_otherwise(),
 ];

@@ -4,7 +4,7 @@ pub(crate) mod check;
 
 use super::catalogue::Manual;
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The job inherited variables from the job that submitted it",
@@ -17,6 +17,14 @@ pub(super) const MANUAL: Manual = Manual {
     confirm: "env | grep -E '^SLURM_(CPU_BIND|MEM_PER|NTASKS|NPROCS|CPUS_PER|GPUS|TRES)'",
     by_stack: &[],
 };
+
+const NO_PATH: Form = Form::new(
+    "srun started its tasks with no PATH, since the job was submitted without its \
+        environment and srun inherits that choice",
+)
+.user("use srun --export=ALL, or export SLURM_EXPORT_ENV=ALL in the batch script")
+.admin("")
+.confirm("printenv SLURM_EXPORT_ENV, in the batch script");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // Slurm: an outer step's CPU mask
@@ -33,25 +41,22 @@ pub(super) const SIGNATURES: &[Signature] = &[
         "srun: fatal: --cpus-per-task, --tres-per-task=cpu:#, and --cpus-per-gpu are mutually exclusive",
     ),
     Signature::symptom("Check SLURM_JOB_ID environment variable"),
-    // Slurm: a step that asks for what an outer job had
-    Signature::symptom(
-        "Unable to create step for job {_} Invalid generic resource (gres) specification",
-    ),
-    Signature::symptom(
-        "Unable to create step for job {_} Invalid Trackable RESource (TRES) specification",
-    ),
-    Signature::symptom(
-        "Unable to create step for job {_} Memory required by task is not available",
-    ),
+    // Slurm: an outer job's task count
     Signature::warning("can't run 1 processes on {_} nodes, setting nnodes to 1"),
-    // Slurm: a step that waits behind the step that started it
-    Signature::warning("step creation temporarily disabled, retrying"),
-    Signature::warning("step creation still disabled, retrying"),
-    Signature::symptom("step creation still disabled, retrying (Requested nodes are busy)")
-        .with(&["DUE TO TIME LIMIT"]),
     // Slurm: SLURM_EXPORT_ENV=NONE leaves no PATH, even for base utilities
-    Signature::symptom("execve(): hostname: No such file or directory"),
-    Signature::symptom("execve(): bash: No such file or directory"),
-    Signature::symptom("execve(): date: No such file or directory"),
-    Signature::symptom("execve(): env: No such file or directory"),
+    Signature::cause("execve(): hostname: No such file or directory")
+        .unless(&["pyxis: importing"])
+        .means(&NO_PATH),
+    Signature::cause("execve(): bash: No such file or directory")
+        .unless(&["pyxis: importing"])
+        .means(&NO_PATH),
+    Signature::cause("execve(): date: No such file or directory")
+        .unless(&["pyxis: importing"])
+        .means(&NO_PATH),
+    Signature::cause("execve(): env: No such file or directory")
+        .unless(&["pyxis: importing"])
+        .means(&NO_PATH),
+    Signature::cause("execve(): sh: No such file or directory")
+        .unless(&["pyxis: importing"])
+        .means(&NO_PATH),
 ];

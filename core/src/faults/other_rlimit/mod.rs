@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -16,7 +16,12 @@ pub(super) const MANUAL: Manual = Manual {
     user: "raise the limit before submitting: ulimit -n hard (or -u, -s)",
     admin: "raise LimitNOFILE and LimitNPROC for slurmd, and list them in PropagateResourceLimitsExcept",
     confirm: "srun bash -c 'ulimit -Sn -Su -Ss; ulimit -Hn -Hu -Hs'",
-    by_stack: &[],
+    by_stack: &[StackCure {
+        stack: Stack::PyTorch,
+        user: "raise the limit before submitting: ulimit -n hard (or -u); or use fewer \
+                DataLoader workers and threads",
+        confirm: None,
+    }],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[

@@ -3,7 +3,7 @@
 pub(crate) mod check;
 pub(crate) mod plugins;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -17,7 +17,19 @@ pub(super) const MANUAL: Manual = Manual {
     admin: "build Slurm with PMIx. MpiDefault=pmix suits Open MPI, but aborts an MPICH 5 that was \
         built without PMIx, so set it only where every MPI speaks PMIx",
     confirm: "srun --mpi=list",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::OpenMpi,
+            user: "launch with srun --mpi=pmix, or with this Open MPI's own mpirun",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Mpich,
+            user: "launch with srun --mpi=pmi2, or with this MPI's own mpiexec; for Intel MPI, \
+                I_MPI_PMI_LIBRARY must be unset or name Slurm's libpmi2.so",
+            confirm: None,
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -119,4 +131,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning(
         "This test requires exactly two processes*This test requires exactly two processes",
     ),
+    // MPICH 5 and Intel MPI 2021
+    Signature::cause("Runtime environment uses unsupported PMI version"),
+    Signature::cause("Auto-detection of PMI version failed"),
+    Signature::symptom("MPI startup(): Error: Could not open {library}"),
 ];

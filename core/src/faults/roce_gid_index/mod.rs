@@ -2,9 +2,9 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The RoCE GID index selects the wrong address, or none",
@@ -16,8 +16,30 @@ pub(super) const MANUAL: Manual = Manual {
     user: "unset UCX_IB_GID_INDEX and NCCL_IB_GID_INDEX, or give the index of the RoCE v2 entry with the node's address",
     admin: "give every node the same addresses in the same order on its RoCE interface",
     confirm: "srun --label sh -c 'grep -rs . /sys/class/infiniband/*/ports/*/gid_attrs/types'",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "unset NCCL_IB_GID_INDEX, or give the index of the RoCE v2 entry with the node's \
+                address",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Ucx,
+            user: "unset UCX_IB_GID_INDEX, or give the index of the RoCE v2 entry with the node's \
+                address",
+            confirm: None,
+        },
+    ],
 };
+
+const RETRIES: Form = Form::new(
+    "RDMA packets to a peer went unanswered: on RoCE most often a wrong GID index, \
+        else a missing route or a peer that had died",
+)
+.user(
+    "unset NCCL_IB_GID_INDEX, or give the index of the RoCE v2 entry with the node's \
+        address; where rails are not routed, set NCCL_CROSS_NIC=0",
+);
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // NCCL and RCCL
@@ -35,7 +57,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("with error 12, opcode*localGid fe80:"),
     Signature::symptom("status=12 opcode=*localGid fe80:"),
     Signature::symptom("IBV_WC_RETRY_EXC_ERR*localGid fe80:"),
-    Signature::symptom("with error 12, opcode*vendor err 129").with(&["NET/IB : Using [*/RoCE"]),
+    Signature::symptom("with error 12, opcode*vendor err 129")
+        .unless_ended_otherwise()
+        .means(&RETRIES),
     Signature::symptom("read failed in ncclIbRoceGetVersionNum"),
     // UCX 1.8 to 1.22
     Signature::symptom("UCX ERROR Invalid gid[{index}] on {device}"),

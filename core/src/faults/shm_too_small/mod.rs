@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -15,7 +15,20 @@ pub(super) const MANUAL: Manual = Manual {
     user: "run fewer ranks on a node, exclude it, or give the container a larger /dev/shm (--shm-size)",
     admin: "delete what earlier jobs left in /dev/shm, or enlarge it",
     confirm: "srun --label df -h /dev/shm",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "give the container a larger /dev/shm (--shm-size), exclude the node, or accept \
+                slower transfers with NCCL_SHM_DISABLE=1",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::PyTorch,
+            user: "use fewer DataLoader workers, give the container a larger /dev/shm \
+                (--shm-size), or exclude the node",
+            confirm: None,
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[

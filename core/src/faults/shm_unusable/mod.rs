@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -16,7 +16,18 @@ pub(super) const MANUAL: Manual = Manual {
     user: "set UCX_POSIX_DIR=/tmp, or exclude the node",
     admin: "mount a tmpfs on /dev/shm with mode 1777, and set RemoveIPC=no in logind.conf",
     confirm: "srun --label sh -c 'ls -ld /dev/shm; mktemp -p /dev/shm | xargs rm'",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "exclude the node, or accept slower transfers with NCCL_SHM_DISABLE=1",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::PyTorch,
+            user: "exclude the node; in a container, mount a writable /dev/shm",
+            confirm: None,
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[

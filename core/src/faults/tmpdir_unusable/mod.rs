@@ -2,9 +2,9 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 const USER_CURE: &str =
     "point TMPDIR, or OMPI_MCA_orte_tmpdir_base, at a short local path that has room";
@@ -19,8 +19,16 @@ pub(super) const MANUAL: Manual = Manual {
     user: USER_CURE,
     admin: ADMIN_CURE,
     confirm: "srun --label sh -c 'df -h \"${TMPDIR:-/tmp}\"; ls -ld \"${TMPDIR:-/tmp}\"'",
-    by_stack: &[],
+    by_stack: &[StackCure {
+        stack: Stack::PyTorch,
+        user: "point TMPDIR at a short local path that has room",
+        confirm: None,
+    }],
 };
+
+const RAY: Form = Form::new("Ray's temporary directory has too long a name for a socket")
+    .user("point RAY_TMPDIR, or ray start's --temp-dir, at a short local path")
+    .admin("");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5 and PRRTE
@@ -65,4 +73,6 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("AF_UNIX path too long"),
     Signature::symptom("cannot create temp file for here-document"),
     Signature::symptom("mktemp: failed to create"),
+    // Ray
+    Signature::cause("AF_UNIX path length cannot exceed").means(&RAY),
 ];

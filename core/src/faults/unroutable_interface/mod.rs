@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -16,7 +16,29 @@ pub(super) const MANUAL: Manual = Manual {
         UCX_NET_DEVICES=NAME or NCCL_SOCKET_IFNAME=NAME",
     admin: "take the bridge down on compute nodes, or exclude it in the site's MPI parameter files",
     confirm: "srun --label ip -br addr",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "name the real interface, which `ip -br addr` shows: NCCL_SOCKET_IFNAME=NAME",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Gloo,
+            user: "name the real interface, which `ip -br addr` shows: GLOO_SOCKET_IFNAME=NAME",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Ucx,
+            user: "name the real interface, which `ip -br addr` shows: UCX_NET_DEVICES=NAME",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::OpenMpi,
+            user: "name the real interface, which `ip -br addr` shows: \
+                OMPI_MCA_btl_tcp_if_include=NAME",
+            confirm: None,
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
