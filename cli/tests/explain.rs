@@ -290,6 +290,61 @@ fn deep_in_a_large_log_each_message_is_counted_once_on_its_own_line() {
     }
 }
 
+#[test]
+fn a_traceback_is_judged_by_its_last_exception() {
+    let raised = |name: &str| format!("Traceback (most recent call last):\n  f()\n{name}: x\n");
+    let link = "\nDuring handling of the above exception, another exception occurred:\n\n";
+    for (log, kind) in [
+        (raised("KeyError"), "application"),
+        (raised("RuntimeError"), "unknown"),
+        (raised("KeyError") + link + &raised("OSError"), "unknown"),
+    ] {
+        assert_eq!(answer(log.as_bytes())["ended_by"]["kind"], kind, "{log}");
+    }
+}
+
+#[test]
+fn sure_leaves_out_what_is_only_likely() {
+    let log = b"OSError: [Errno 98] Address already in use\n";
+    assert_eq!(answer(log)["findings"][0]["certainty"], "likely");
+    assert_eq!(run(&["--sure"], log).0, "no launch fault is sure\n");
+    assert_eq!(run(&["--sure"], failed_job().as_bytes()).2, 1);
+}
+
+#[test]
+fn the_plugins_log_lines_are_summed_whichever_look_wrote_them() {
+    let log: String = [(1, "before"), (2, "while"), (3, "after")]
+        .map(|(job, look)| {
+            format!(
+                "[2026-01-01T00:00:00] ucx-check: job={job} step=0 uid=5 node=n{job} mode=audit \
+                 look={look} fault=missing-library severity=error action=none message=\"a=b\"\n"
+            )
+        })
+        .concat();
+    let found = &answer(log.as_bytes())["findings"][0];
+    assert_eq!(
+        json!([found["id"], found["jobs"], found["node"]]),
+        json!(["missing-library", 3, "n[1-3]"])
+    );
+}
+
+#[test]
+fn a_million_hosts_fit_in_130_megabytes() {
+    let mut log = tempfile::NamedTempFile::new().unwrap();
+    let lines: String = (0..1_000_000)
+        .map(|host| format!("[h{host:x}x:1] Too many open files\n"))
+        .collect();
+    log.write_all(lines.as_bytes()).unwrap();
+    let output = Command::new("sh")
+        .args(["-c", r#"ulimit -v 130000; exec "$0" explain "$1""#])
+        .arg(env!("CARGO_BIN_EXE_ucx-check"))
+        .arg(log.path())
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1000000 times"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("too many nodes"));
+}
+
 proptest! {
     #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

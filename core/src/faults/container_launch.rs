@@ -95,6 +95,20 @@ const NO_SRUN: Form =
         .admin("")
         .confirm("command -v srun, where mpirun runs");
 
+const OLD_KERNEL: Form = Form::new(
+    "the program's C library, usually an image's, needs a newer kernel than the node has",
+)
+.user("use an image that is based on an older distribution")
+.admin("")
+.confirm("srun --label uname -r");
+
+const SLURM_INSIDE: Form = Form::new(
+    "Slurm's commands ran where Slurm's own user is unknown, as happens inside a container",
+)
+.user("call srun and sbatch from outside the container, or mount /etc/passwd and /run/munge in it")
+.admin("")
+.confirm("getent passwd slurm, where the command runs");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Apptainer and Singularity 2 to 4
     Signature::cause("FATAL: container creation failed").means(&MOUNT),
@@ -134,6 +148,24 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("FATAL: {_} executable file not found in $PATH").means(&INSIDE),
     Signature::symptom("FATAL: stat {_} no such file or directory").means(&INSIDE),
     Signature::symptom("FATAL: exec {_} failed: a shared library is likely missing").means(&INSIDE),
+    Signature::symptom("FATAL: While setting").means(&APPTAINER),
+    Signature::symptom("FATAL: Could not configure").means(&APPTAINER),
+    Signature::symptom("FATAL: Unsupported transport type").means(&IMAGE),
+    Signature::symptom("failed to retrieve path for {_} lstat").means(&IMAGE),
+    Signature::symptom("Failed to pull singularity image").means(&IMAGE),
+    Signature::symptom("Failed to pull apptainer image").means(&IMAGE),
+    Signature::symptom("ERROR : Image path {_} doesn't exist").means(&IMAGE),
+    Signature::symptom("ERROR : Failed to mount").means(&MOUNT),
+    Signature::symptom("as session directory: path").means(&MOUNT),
+    Signature::symptom("does not exist within the container")
+        .unless_ended_otherwise()
+        .means(&MOUNT),
+    Signature::symptom("ERROR : Failed to create {_} namespace").means(&NAMESPACE),
+    Signature::symptom("ERROR : Failed to enter in {_} namespace").means(&NAMESPACE),
+    Signature::symptom("Failed to set mount propagation").means(&NAMESPACE),
+    Signature::symptom("Failed to unshare root file system").means(&NAMESPACE),
+    Signature::symptom("Failed to get file information for file descriptor").means(&APPTAINER),
+    Signature::symptom("FATAL: kernel too old").means(&OLD_KERNEL),
     // pyxis and enroot. pyxis marks every line of enroot's as an error, so only its verdicts count
     Signature::cause("pyxis: failed to import docker image").means(&IMPORT),
     Signature::cause("pyxis: failed to create container filesystem").means(&IMPORT),
@@ -156,7 +188,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("enroot-aufs2ovlfs: failed to").means(&IMPORT),
     Signature::symptom("enroot-mksquashovlfs: failed to").means(&IMPORT),
     Signature::symptom("/enroot/hooks.d/{_} exited with return code").means(&PYXIS),
-    Signature::symptom("cannot create directory {_}/run/enroot").means(&PYXIS),
+    Signature::symptom("cannot create directory {_}/enroot").means(&PYXIS),
     Signature::symptom("nvidia-container-cli: {_} error:"),
     Signature::symptom("execve(): bash: No such file or directory")
         .with(&["pyxis: importing"])
@@ -164,18 +196,30 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("unrecognized option '--container-").means(&NO_PYXIS),
     Signature::cause("SPANK plugin \"pyxis\" option {_} not found").means(&NO_PYXIS),
     Signature::symptom("launch failed: Plugin initialization failed").means(&PLUGIN),
+    Signature::symptom("Failed to invoke spank plugin stack").means(&PLUGIN),
+    Signature::symptom("pyxis: printing enroot log file")
+        .unless_ended_otherwise()
+        .means(&PYXIS),
+    Signature::symptom("[ERROR] URL http{_} returned error code").means(&IMPORT),
+    Signature::symptom("[ERROR] Invalid image reference").means(&IMPORT),
+    Signature::symptom("[ERROR] No such file or directory: {_}.sqsh").means(&IMPORT),
     // Docker, Podman, Shifter and Charliecloud
     Signature::symptom("OCI runtime create failed"),
     Signature::symptom("Error: OCI runtime error"),
-    Signature::symptom("docker: Error response from daemon"),
     Signature::symptom("Cannot connect to the Docker daemon"),
     Signature::symptom("permission denied while trying to connect to the Docker daemon"),
     Signature::symptom("cannot clone: Operation not permitted"),
     Signature::symptom("potentially insufficient UIDs or GIDs available in user namespace"),
     Signature::symptom("FAILED to lookup docker image"),
     Signature::symptom("can't init user+mount namespaces"),
+    Signature::symptom("Error: cannot setup namespace using"),
+    Signature::symptom("Error: cannot set up namespace using"),
+    Signature::symptom("Error: lstat /run/user/"),
+    Signature::symptom("Error response from daemon:"),
+    Signature::symptom("FAILED to setup image"),
     // A launcher inside the image
     Signature::symptom("unable to locate a usable \"srun\" command").means(&NO_SRUN),
     Signature::symptom("execvp error on file srun").means(&NO_SRUN),
     Signature::symptom("execvp error on file {_}/srun").means(&NO_SRUN),
+    Signature::symptom("Invalid user for SlurmUser").means(&SLURM_INSIDE),
 ];

@@ -25,11 +25,25 @@ const DRIVER: Form = Form::new("the node's GPU driver does not match its own lib
     )
     .confirm("srun --label nvidia-smi");
 
+const FABRIC_MANAGER: Form =
+    Form::new("CUDA cannot start on {node}, whose NVSwitch fabric manager is not running")
+        .user("exclude the node, and tell the administrator")
+        .admin("start the nvidia-fabricmanager that matches the driver")
+        .confirm("srun --label systemctl is-active nvidia-fabricmanager");
+
+const OLD_DRIVER: Form =
+    Form::new("the node's GPU driver is older than the program's CUDA, or is absent")
+        .user(
+            "use a build for the CUDA release that nvidia-smi shows there, and give Apptainer --nv",
+        )
+        .admin("upgrade the driver")
+        .confirm("srun --label nvidia-smi");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // CUDA, with the fabric manager not running
-    Signature::cause("system not yet initialized"),
-    Signature::cause("CUDA_ERROR_SYSTEM_NOT_READY"),
-    Signature::cause("cudaErrorSystemNotReady"),
+    Signature::cause("system not yet initialized").means(&FABRIC_MANAGER),
+    Signature::cause("CUDA_ERROR_SYSTEM_NOT_READY").means(&FABRIC_MANAGER),
+    Signature::cause("cudaErrorSystemNotReady").means(&FABRIC_MANAGER),
     // NCCL: NVSwitch and NVLink
     Signature::symptom("Failed to bind NVLink SHARP (NVLS) Multicast memory"),
     Signature::symptom("P2P is disabled between NVLINK connected GPUs"),
@@ -47,4 +61,11 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("Driver/library version mismatch").means(&DRIVER),
     Signature::symptom("system has unsupported display driver / cuda driver combination")
         .means(&DRIVER),
+    Signature::symptom("forward compatibility was attempted on non supported HW").means(&DRIVER),
+    Signature::symptom("CUDA driver version is insufficient for CUDA runtime version")
+        .unless_ended_otherwise()
+        .means(&OLD_DRIVER),
+    Signature::symptom("The NVIDIA driver on your system is too old")
+        .unless_ended_otherwise()
+        .means(&OLD_DRIVER),
 ];

@@ -27,9 +27,14 @@ const NO_GPU: Form = Form::new("the task sees no GPU").user(
         CUDA_VISIBLE_DEVICES to Slurm, and give Apptainer --nv or --rocm",
 );
 
+const SAME_GPU: Form = Form::new("two ranks on a node chose the same GPU").user(
+    "start no more ranks on a node than --gpus-per-node, with no --gpus-per-task, and select \
+        each rank's device by its local rank before the first collective",
+);
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // NCCL and RCCL
-    Signature::cause("Duplicate GPU detected"),
+    Signature::cause("Duplicate GPU detected").means(&SAME_GPU),
     Signature::symptom("NCCL WARN Cuda failure*invalid device ordinal"),
     Signature::symptom("failed to open CUDA IPC handle"),
     Signature::symptom("failed to get CUDA IPC handle to device"),
@@ -54,4 +59,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("ProcessGroupNCCL is only supported with GPUs, no GPUs found")
         .means(&NO_GPU),
     Signature::symptom("RuntimeError: Found no NVIDIA driver on your system").means(&NO_GPU),
+    Signature::symptom("CUDA error: no CUDA-capable device is detected").means(&NO_GPU),
+    Signature::symptom("NCCL WARN Cuda failure*no CUDA-capable device").means(&NO_GPU),
+    // Lightning and DeepSpeed
+    Signature::symptom("GPUs requested but none are available").means(&NO_GPU),
+    Signature::symptom("No supported gpu backend found").means(&NO_GPU),
+    Signature::symptom("Unable to proceed, no GPU resources available").means(&NO_GPU),
 ];

@@ -22,8 +22,22 @@ pub(super) const MANUAL: Manual = Manual {
     }],
 };
 
-const LOADER: Form = Form::new("{node} lacks {library}, or it is not on the library path there").user("load the modules or activate the environment that provide {library} inside the job; if only some nodes lack it, exclude those")
+const LOADER: Form = Form::new("{node} lacks {library}, or it is not on the library path there")
+    .user(
+        "load the modules or activate the environment that provide {library} inside the job; \
+        if only some nodes lack it, exclude those",
+    )
     .located_by(&["error: {node}: task* Exited with exit code 127"]);
+
+const PACKAGE: Form =
+    Form::new("the job's Python lacks a package that distributed jobs start with")
+        .user("activate the environment inside the job, from a path that every node mounts")
+        .admin("")
+        .confirm("srun --label sh -c 'command -v python; python -m pip list | wc -l'");
+
+const LAUNCHER: Form = Form::new("a node cannot find MPI's launcher or its daemon")
+    .user("load the MPI's module inside the job, and call mpirun by its full path")
+    .confirm("srun --label sh -c 'command -v mpirun mpiexec'");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // The dynamic loader: glibc, musl, macOS
@@ -47,11 +61,20 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .unless_ended_otherwise()
         .means(&LOADER),
     Signature::symptom("cannot load MPI library"),
+    Signature::symptom("No module named 'torch'")
+        .with(&["Traceback (most recent call"])
+        .unless_ended_otherwise()
+        .means(&PACKAGE),
+    Signature::symptom("No module named 'mpi4py'")
+        .with(&["Traceback (most recent call"])
+        .unless_ended_otherwise()
+        .means(&PACKAGE),
+    Signature::symptom("No module named 'encodings'").means(&PACKAGE),
     // A launcher or its daemon that the node cannot find
-    Signature::cause("orted: command not found"),
-    Signature::cause("prted: command not found"),
-    Signature::cause("mpirun: command not found"),
-    Signature::cause("mpiexec: command not found"),
+    Signature::cause("orted: command not found").means(&LAUNCHER),
+    Signature::cause("prted: command not found").means(&LAUNCHER),
+    Signature::cause("mpirun: command not found").means(&LAUNCHER),
+    Signature::cause("mpiexec: command not found").means(&LAUNCHER),
     Signature::symptom("mpiexec.hydra: command not found"),
     Signature::symptom("execve(): orted: No such file or directory"),
     Signature::symptom("execve(): prted: No such file or directory"),
@@ -63,6 +86,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("hydra_bstrap_proxy: No such file or directory"),
     Signature::symptom(": orted: not found"),
     Signature::symptom("was not able to find the executable \"orted\""),
+    Signature::symptom("\"plm_rsh_agent\" was set to a path that could not be found"),
+    Signature::symptom("No available launching agents were found"),
     // Open MPI's transport plugins, which are optional unless asked for
     Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
         .with(&["Framework: pml Component: ucx"]),

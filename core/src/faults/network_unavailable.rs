@@ -55,6 +55,16 @@ const SLURM_PORTS: Form = Form::new("srun and {node} cannot connect to each othe
     )
     .confirm("scontrol show config | grep -E 'SlurmdPort|SrunPortRange'");
 
+/// Signs that Gloo dialled an address that leads nowhere, or a rank that had died.
+const GLOO_ELSEWHERE: &[&str] = &[
+    "Gloo connectFullMesh failed*127.0.",
+    "remote=[127.0.0.1]",
+    "remote=[172.17.0.1]",
+    "remote=[169.254.",
+    "Connection closed by peer",
+    "Connection reset by peer",
+];
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5 and PRRTE
     Signature::cause("No network interfaces were found for out-of-band communications"),
@@ -66,14 +76,20 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (No route to host)"),
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (Connection timed out)"),
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (Network is unreachable)"),
+    Signature::warning("(check for firewalls!)"),
     // UCX
     Signature::symptom("dest_addr={address}) failed: No route to host"),
+    Signature::symptom("dest_addr={address}) failed: Connection timed out")
+        .unless_ended_otherwise(),
     // NCCL, Gloo and PyTorch
     Signature::symptom("> failed : No route to host"),
     Signature::symptom("client socket has failed to connect to*No route to host"),
     // An address family that the kernel lacks; PyTorch only warns and tries the next
-    Signature::symptom("Address family not supported by protocol")
-        .unless(&["socket cannot be initialized on", "socket has failed to"]),
+    Signature::symptom("Address family not supported by protocol").unless(&[
+        "socket cannot be initialized",
+        "socket has failed to",
+        "errno: 97 - Address",
+    ]),
     // Slurm
     Signature::symptom("Task launch for {_} failed on node {node}: No route to host"),
     Signature::symptom("connect io: No route to host"),
@@ -85,6 +101,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     )
     .unless(&["Address family '0' not supported", "Unable to resolve"])
     .means(&SLURM_PORTS),
+    Signature::symptom("Slurmd could not connect IO").means(&SLURM_PORTS),
     // NCCL 2.4 to 2.28, and Gloo
     Signature::symptom("connect returned No route to host").unless_ended_otherwise(),
     Signature::symptom("connect returned Connection timed out").unless_ended_otherwise(),
@@ -104,6 +121,14 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("RuntimeError: No route to host"),
     Signature::symptom("RuntimeError: Network is unreachable"),
     Signature::symptom("Error: No route to host (113)"),
+    Signature::symptom("> failed : Software caused connection abort").unless_ended_otherwise(),
+    Signature::symptom("returned 113(No route to host)"),
+    Signature::symptom("returned 110(Connection timed out)").unless_ended_otherwise(),
+    Signature::symptom("> failed with error No route to host"),
+    Signature::symptom("> failed with error Connection timed out").unless_ended_otherwise(),
+    Signature::symptom("Gloo connectFullMesh failed")
+        .unless(GLOO_ELSEWHERE)
+        .unless_ended_otherwise(),
     // libfabric's EFA provider, and NCCL's plugin for it
     Signature::symptom("NET/OFI Request {_} completed with error")
         .unless_ended_otherwise()
@@ -119,4 +144,12 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("ssh: connect to host {node} port {_} Connection timed out"),
     Signature::symptom("failed: No route to host (113)"),
     Signature::symptom("failed: Connection timed out (110)").unless_ended_otherwise(),
+    Signature::symptom("ssh: connect to host {node} port {_} Connection refused"),
+    // Python, Dask and Horovod
+    Signature::symptom("[Errno 113] No route to host")
+        .unless(&["urllib3/connection.py"])
+        .unless_ended_otherwise(),
+    Signature::symptom("Timed out trying to connect to {_}tcp://").unless_ended_otherwise(),
+    Signature::symptom("Timed out trying to connect to tcp://").unless_ended_otherwise(),
+    Signature::symptom("Unable to find a set of common task-to-task communication interfaces"),
 ];

@@ -68,6 +68,16 @@ const SOFTWARE: Form = Form::new("the job's processes run different releases of 
     .admin("")
     .confirm("srun --label sh -c 'command -v python; python -V; python -m pip freeze | cksum'");
 
+const NCCL_SETTINGS: Form = Form::new(
+    "NCCL's ranks disagree on a message's size: their releases, settings or calls differ",
+)
+.user(
+    "use one NCCL and the same NCCL_* variables on every node, and check that all ranks make \
+        the same calls",
+)
+.admin("")
+.confirm("srun --label sh -c 'env | grep ^NCCL_ | sort | cksum'");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Slurm and munge: clocks
     Signature::cause("Job credential expired").means(&CLOCK),
@@ -77,6 +87,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Authentication credential expired").means(&CLOCK),
     Signature::symptom("Error: Rewound credential").means(&CLOCK),
     Signature::symptom("Error: Expired credential").means(&CLOCK),
+    Signature::symptom("authentication: Rewound credential").means(&CLOCK),
+    Signature::symptom("authentication: Expired credential").means(&CLOCK),
     // Slurm and munge: keys and users
     Signature::cause("Munge decode failed: Invalid credential").means(&KEY),
     Signature::cause("Invalid job credential").means(&KEY),
@@ -92,9 +104,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Munge encode failed: Failed to").means(&NO_MUNGE),
     Signature::cause("User not found on host").means(&USER),
     Signature::cause("Group ID not found on host").means(&USER),
+    Signature::symptom("authentication: Invalid credential").means(&KEY),
+    Signature::symptom("Credential signature check:").means(&KEY),
+    Signature::symptom("If munged is up, restart with --num-threads").means(&NO_MUNGE),
+    Signature::symptom("Slurmd could not set UID or GID").means(&USER),
     // Slurm: releases and configuration
     Signature::cause("Incompatible versions of client and server code").means(&SLURM_RELEASES),
-    Signature::cause("Incompatible Slurm plugin").means(&SLURM_RELEASES),
+    Signature::symptom("Incompatible Slurm plugin").means(&SLURM_RELEASES),
     Signature::symptom("Incompatible plugin version").means(&SLURM_RELEASES),
     Signature::symptom("Invalid Protocol Version").means(&SLURM_RELEASES),
     Signature::symptom("Protocol version has changed, re-link your code").means(&SLURM_RELEASES),
@@ -102,6 +118,11 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("I/O stream version number error").means(&SLURM_RELEASES),
     Signature::symptom("Zero Bytes were transmitted or received").unless_ended_otherwise(),
     Signature::warning("Node {node} appears to have a different slurm.conf"),
+    Signature::symptom("Insane message length")
+        .unless_ended_otherwise()
+        .means(&SLURM_RELEASES),
+    Signature::symptom("Malformed RPC of type").means(&SLURM_RELEASES),
+    Signature::symptom("protocol_version {_} not supported").means(&SLURM_RELEASES),
     // UCX 1.10 to 1.22
     Signature::cause("failed to unpack remote key from remote md[{_} Unsupported operation")
         .means(&UCX_RELEASES),
@@ -113,4 +134,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .means(&SOFTWARE),
     Signature::symptom("Python minor versions differ between client and server").means(&SOFTWARE),
     Signature::warning("Mismatched versions found").means(&SOFTWARE),
+    Signature::symptom("Message truncated : received {_} bytes instead of")
+        .unless_ended_otherwise()
+        .means(&NCCL_SETTINGS),
 ];

@@ -64,10 +64,11 @@ const BAD_FORMAT: Form = Form::new(
 .admin("")
 .confirm("file PROGRAM; srun uname -m");
 
-const DOS: Form = Form::new("a script has DOS line ends")
-    .user("run dos2unix on the script")
-    .admin("")
-    .confirm("head -n 1 SCRIPT | cat -A");
+const DOS: Form =
+    Form::new("a script has DOS line ends, so a carriage return is read as part of its words")
+        .user("run dos2unix on the script")
+        .admin("")
+        .confirm("head -n 1 SCRIPT | cat -A");
 
 const NO_DIRECTORY: Form = Form::new("{node} cannot enter the working directory {path}")
     .user(
@@ -126,8 +127,19 @@ const LAUNCHERS: &[&str] = &[
     "execvp error on file {_}_proxy",
 ];
 
+const NO_SLURM: Form = Form::new(
+    "the program calls one of Slurm's commands, and finds none on its PATH",
+)
+.user(
+    "run that command in the batch script, outside any container, and pass its result in; or \
+        put Slurm's bin directory on PATH",
+)
+.admin("install Slurm's commands on compute nodes")
+.confirm("srun --label sh -c 'command -v scontrol'");
+
 pub(super) const SIGNATURES: &[Signature] = &[
-    // Slurm 17 to 26: the program
+    // Slurm 17 to 26: the program. A carriage return in a #! line reads as a blank
+    Signature::cause("execve(): bad interpreter({_} ):").means(&DOS),
     Signature::cause("execve(): bad interpreter({interpreter}):").means(&NO_INTERPRETER),
     Signature::cause("execve(): bad interpreter("),
     Signature::cause("execve(): {path}: No such file or directory")
@@ -142,13 +154,35 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Slurmd could not execve job"),
     Signature::symptom("Could not run slurm task_prolog"),
     Signature::symptom("task_prolog can not be executed"),
-    // Slurm: the working directory, which many jobs do not need
+    Signature::symptom("error: execve(): {path}:")
+        .unless(OTHER_FAULTS)
+        .means(&NOT_USABLE),
+    // Slurm: the working directory, which many jobs do not need. It counts once a file is missed
     Signature::cause("couldn't chdir to `{path}':")
-        .with(&["going to /tmp instead* *Exited with exit code"])
+        .with(&["couldn't chdir to /tmp either"])
+        .means(&NO_DIRECTORY),
+    Signature::cause("couldn't chdir to `{path}':")
+        .with(&["going to /tmp instead*execve(): ./"])
+        .means(&NO_DIRECTORY),
+    Signature::cause("couldn't chdir to `{path}':")
+        .with(&["going to /tmp instead*cannot open"])
+        .unless(&[
+            "cannot open shared object",
+            "going to /tmp instead*cannot open /",
+        ])
         .unless_ended_otherwise()
         .means(&NO_DIRECTORY),
     Signature::cause("couldn't chdir to `{path}':")
-        .with(&["couldn't chdir to /tmp either"])
+        .with(&["going to /tmp instead*: line {_} {_} No such file"])
+        .unless(&["going to /tmp instead*: line {_} /"])
+        .unless_ended_otherwise()
+        .means(&NO_DIRECTORY),
+    Signature::cause("couldn't chdir to `{path}':")
+        .with(&[": can't open file '/tmp/"])
+        .means(&NO_DIRECTORY),
+    Signature::cause("couldn't chdir to `{path}':")
+        .with(&["FileNotFoundError: [Errno 2]"])
+        .unless(&["No such file or directory: '/"])
         .means(&NO_DIRECTORY),
     Signature::symptom("couldn't chdir to `{path}':")
         .with(&["FileNotFoundError: [Errno 2]"])
@@ -156,15 +190,18 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("couldn't chdir to `{path}':")
         .with(&["Cannot open file"])
         .means(&NO_DIRECTORY),
-    Signature::symptom("couldn't chdir to `{path}':")
-        .with(&["going to /tmp instead*: line *No such file"])
-        .unless_ended_otherwise()
+    Signature::warning("couldn't chdir to `{path}':")
+        .with(&["Exited with exit code"])
         .means(&NO_DIRECTORY),
+    Signature::symptom("Unable to get current working directory"),
+    Signature::symptom("error: getcwd failed"),
     // Slurm: the tasks' files
     Signature::cause("Could not open stdout file {path}:").means(&NO_OUTPUT),
     Signature::cause("Could not open stderr file {path}:").means(&NO_OUTPUT),
     Signature::cause("Could not open stdin file {path}:").means(&NO_OUTPUT),
     Signature::symptom("error: Could not open std{_} file:"),
+    Signature::symptom("error: IO setup failed: No such file"),
+    Signature::symptom("error: IO setup failed: Permission denied"),
     // Open MPI 1.x to 5 and PRRTE
     Signature::cause("as it could not find an executable: Executable: {path} Node: {node}")
         .means(&NOT_FOUND),
@@ -179,6 +216,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("was unable to find the specified executable file"),
     Signature::cause("unable to launch the specified application as it could not"),
     Signature::symptom("tried to fork a new process via the \"execve\" system call but failed"),
+    Signature::symptom("Failed to find the following executable"),
     // Hydra
     Signature::cause("execvp error on file {path} (No such file")
         .unless(LAUNCHERS)
@@ -246,6 +284,16 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("EnvironmentLocationNotFound")
         .unless_ended_otherwise()
         .means(&NO_CONDA),
+    Signature::symptom("Lmod has detected the following error")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE),
+    Signature::symptom("ERROR:102: Tcl command execution failed")
+        .unless_ended_otherwise()
+        .means(&NO_MODULE),
+    Signature::warning("error importing function definition for `{_}module")
+        .means(&NO_MODULE_FUNCTION),
+    Signature::warning("error importing function definition for `module")
+        .means(&NO_MODULE_FUNCTION),
     // The shell: commands and paths, which a script may go on without
     Signature::symptom("{command}: command not found")
         .with(&["Exited with exit code 127"])
@@ -259,8 +307,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom(": line {_} {path}: Permission denied").unless_ended_otherwise(),
     Signature::symptom("bash: {path}: No such file or directory").unless_ended_otherwise(),
     Signature::symptom("bash: {path}: Permission denied").unless_ended_otherwise(),
+    Signature::symptom(": line {_} {path}: Is a directory").unless_ended_otherwise(),
+    Signature::warning("/slurm_script: {_} {command}: not found").means(&NO_COMMAND),
     // Python, and launchers written in it
     Signature::symptom(": can't open file {path}: [Errno"),
     Signature::symptom("No such file or directory: '{_}/slurm_script'"),
     Signature::symptom("[Errno 2] No such file or directory: '/var/spool/slurm"),
+    Signature::symptom("No such file or directory: 'scontrol'").means(&NO_SLURM),
+    Signature::symptom("No such file or directory: 'srun'").means(&NO_SLURM),
+    Signature::symptom("No such file or directory: 'sbatch'").means(&NO_SLURM),
 ];

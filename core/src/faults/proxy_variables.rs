@@ -35,6 +35,16 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("invalid value key=content-type value=text/html"),
     Signature::symptom("Connecting to server {_} via HTTP proxy")
         .with(&["failed to connect to all addresses"]),
+    Signature::symptom("failed to connect to all addresses")
+        .with(&["http_proxy=http"])
+        .unless_ended_otherwise(),
+    Signature::symptom("failed to connect to all addresses")
+        .with(&["https_proxy=http"])
+        .unless_ended_otherwise(),
+    Signature::symptom("Received http2 header with status: {_}")
+        .unless(&["googleapis.com:443"])
+        .unless_ended_otherwise(),
+    Signature::warning("scheme not supported in proxy URI"),
     // JAX warns whenever a proxy is set, so only a start that then fails counts
     Signature::symptom("JAX detected proxy variable(s)")
         .with(&["DEADLINE_EXCEEDED"])
@@ -53,8 +63,17 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Max retries exceeded with url: http://0.0.0.0*ProxyError"),
     Signature::symptom("Max retries exceeded with url: http://10.*ProxyError"),
     Signature::symptom("When localhost is not accessible*proxy settings"),
+    Signature::symptom("Max retries exceeded with url: http://{_} (Caused by ProxyError")
+        .unless(DOWNLOADS),
+    Signature::symptom("Bad Gateway for url: http://127."),
+    Signature::symptom("Bad Gateway for url: http://localhost"),
+    Signature::symptom("Forbidden for url: http://127."),
+    Signature::symptom("Forbidden for url: http://localhost"),
+    Signature::symptom("httpx.ProxyError").unless(DOWNLOADS),
+    Signature::symptom("Unknown scheme for proxy URL").unless(DOWNLOADS),
     // SGLang, whose server never answers its own warm-up so
     Signature::symptom("AssertionError: res=<Response [502]>"),
     Signature::symptom("AssertionError: res=<Response [504]>"),
     Signature::symptom("AssertionError: res=<Response [403]>"),
+    Signature::symptom("AssertionError: res=<Response [503]>"),
 ];

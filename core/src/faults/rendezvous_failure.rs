@@ -112,6 +112,30 @@ const RAY_PORT: Form = Form::new("a port that Ray needs is in use")
     .admin("")
     .confirm("srun --label --ntasks-per-node=1 ss -ltnp");
 
+const SERVER_PORT: Form = Form::new("a port on which the program listens is in use on its node")
+    .user(
+        "choose a port of the job's own, such as $((20000 + SLURM_JOB_ID % 10000)), \
+        and let only one task a node listen on it",
+    )
+    .admin("")
+    .confirm("srun --label --ntasks-per-node=1 ss -ltnp");
+
+const SAME_RANK: Form =
+    Form::new("the ranks that met disagree on their numbers, or belong to two runs")
+        .user(
+            "give each task its own rank, by expanding $SLURM_PROCID or $SLURM_NODEID \
+        inside srun, and each job its own port",
+        )
+        .admin("");
+
+/// What a launcher prints when the node that kept its store has left.
+const STORE_GONE: &[&str] = &[
+    "death signal, shutting down workers",
+    "failed to send a keep-alive heartbeat",
+    "has failed to shutdown the rendezvous",
+    "Error waiting on exit barrier",
+];
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // PyTorch: variables
     Signature::cause("rendezvous: environment variable {variable} expected, but not set")
@@ -126,6 +150,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("but the MASTER_ADDR environment variable").means(&NO_LAUNCHER),
     Signature::symptom("Looks like distributed multinode run but MASTER_ADDR env not set")
         .means(&NO_LAUNCHER),
+    Signature::cause("Tried to launch on distributed with multinode, but").means(&NO_LAUNCHER),
+    Signature::symptom("KeyError: 'NODE_RANK'").means(&NO_LAUNCHER),
+    Signature::symptom("KeyError: 'GROUP_RANK'").means(&NO_LAUNCHER),
+    Signature::symptom("Unable to detect suitable master address").means(&NO_LAUNCHER),
     // c10d and torchrun: an address that names no host
     Signature::cause("network addresses of ({address}, {_} cannot be retrieved")
         .with(&["network addresses of ({_}["])
@@ -143,7 +171,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .with(&["network addresses of (None,"])
         .means(&NOT_A_HOST),
     Signature::cause("network addresses of ({address}, {_} cannot be retrieved")
-        .with(&["network addresses of (*master_"])
+        .with(&["network addresses of (master_addr,"])
         .means(&NOT_A_HOST),
     Signature::cause("network addresses of (,").means(&MALFORMED),
     Signature::cause("network addresses of (srun:").means(&MALFORMED),
@@ -170,6 +198,11 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("rank is absent in RendezvousParameters"),
     Signature::symptom("No rendezvous handler for"),
     Signature::symptom("ValueError: host not found").means(&MALFORMED),
+    Signature::cause("Error: Endpoint is missing in endpoint").means(&MALFORMED),
+    Signature::cause("Error: port is missing in endpoint").means(&MALFORMED),
+    Signature::cause("Invalid NCCL_COMM_ID, please use format"),
+    Signature::symptom("error: argument --rdzv{_} expected one argument").means(&MALFORMED),
+    Signature::symptom("error: argument --node{_} expected one argument"),
     // c10d, torchrun and accelerate: a port that is taken
     Signature::cause("Error: The server socket has failed to listen*Address already in use")
         .means(&PORT_TAKEN),
@@ -210,12 +243,15 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("The client socket has failed to connect to*Connection refused")
         .unless_ended_otherwise(),
     Signature::symptom("The connection to the C10d store has failed")
-        .unless(&[
-            "death signal, shutting down workers",
-            "failed to send a keep-alive heartbeat",
-            "has failed to shutdown the rendezvous",
-        ])
+        .unless(STORE_GONE)
         .unless_ended_otherwise(),
+    Signature::symptom("RendezvousConnectionError")
+        .unless(STORE_GONE)
+        .unless_ended_otherwise(),
+    Signature::symptom("DistNetworkError")
+        .with(&["_create_c10d_store"])
+        .unless_ended_otherwise(),
+    Signature::symptom("[c10d] The server socket on {_} has timed out").unless_ended_otherwise(),
     Signature::symptom("RuntimeError: connect() timed out").unless_ended_otherwise(),
     Signature::symptom("RuntimeError: Connection refused")
         .with(&["init_process_group"])
@@ -234,7 +270,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Timed out initializing process group in store based barrier")
         .unless_ended_otherwise()
         .means(&TOO_FEW),
-    Signature::symptom("rendezvous.api.RendezvousTimeoutError")
+    Signature::symptom("RendezvousTimeoutError")
         .unless_ended_otherwise()
         .means(&TOO_FEW),
     Signature::symptom("Error: Socket Timeout")
@@ -254,6 +290,30 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning("Waiting in store based barrier to initialize process group")
         .unless(&["Completed store-based barrier"])
         .means(&TOO_FEW),
+    Signature::symptom("Error: Socket Timeout")
+        .with(&["torch/distributed/"])
+        .unless(STORE_GONE)
+        .unless_ended_otherwise()
+        .means(&TOO_FEW),
+    Signature::symptom("DistStoreError: Socket Timeout")
+        .unless(STORE_GONE)
+        .unless_ended_otherwise()
+        .means(&TOO_FEW),
+    Signature::symptom("DistStoreError: Timed out after")
+        .unless(STORE_GONE)
+        .unless_ended_otherwise()
+        .means(&TOO_FEW),
+    Signature::symptom("[c10d] waitForInput: poll for socket")
+        .unless(STORE_GONE)
+        .unless_ended_otherwise()
+        .means(&TOO_FEW),
+    Signature::symptom("RendezvousClosedError")
+        .with(&["next_rendezvous"])
+        .unless(STORE_GONE)
+        .unless_ended_otherwise(),
+    // NCCL's own bootstrap
+    Signature::symptom("ranks has already checked in").means(&SAME_RANK),
+    Signature::symptom("Bootstrap Root : mismatch in").means(&SAME_RANK),
     // JAX
     Signature::cause("coordinator_address should be defined").means(&JAX),
     Signature::cause("Error: Number of processes must be defined").means(&JAX),
@@ -307,4 +367,22 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("is trying to use a port number*that is used by other components")
         .means(&RAY_PORT),
     Signature::symptom("Failed to start the grpc server. The specified port is").means(&RAY_PORT),
+    Signature::symptom("No available ports. Please specify a wider port range").means(&RAY_PORT),
+    // Servers that ranks start for each other: Python, ZeroMQ, Boost and gRPC
+    Signature::symptom("[Errno 98] Address already in use")
+        .unless_ended_otherwise()
+        .means(&SERVER_PORT),
+    Signature::symptom("error while attempting to bind on address")
+        .unless_ended_otherwise()
+        .means(&SERVER_PORT),
+    Signature::symptom("ZMQError: Address already in use")
+        .unless_ended_otherwise()
+        .means(&SERVER_PORT),
+    Signature::symptom("what(): bind: Address already in use").means(&SERVER_PORT),
+    Signature::symptom("No address added out of total")
+        .unless_ended_otherwise()
+        .means(&SERVER_PORT),
+    Signature::symptom("Could not start gRPC server")
+        .unless_ended_otherwise()
+        .means(&SERVER_PORT),
 ];

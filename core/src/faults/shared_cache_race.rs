@@ -90,6 +90,14 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("No such file or directory: '{_}.incomplete").means(&HUB),
     Signature::symptom("No such file or directory: '{_}/torch_extensions/{_}/lock'")
         .means(&EXTENSIONS),
+    Signature::symptom("No such file or directory: '{_}/cache-{_}.arrow'").means(&HUB),
+    Signature::symptom("Error: [Errno *: '{_}/.cache/flashinfer/").unless(NO_RACE),
+    Signature::symptom("No such file or directory: '{_}/.cache/vllm/"),
+    Signature::symptom("[Errno 17] File exists: '{_}cache"),
+    Signature::symptom("[Errno 39] Directory not empty: '{_}cache"),
+    Signature::symptom("[Errno 16] Device or resource busy: '{_}cache"),
+    Signature::symptom("[Errno 26] Text file busy: '{_}cache"),
+    Signature::symptom("cache{_}.so: file too short"),
     // Triton and TorchInductor: a file that was replaced, or is half written
     Signature::cause("/.triton/cache/*Stale file handle").means(&COMPILER),
     Signature::symptom("/.triton/cache/{_} file too short").means(&COMPILER),
@@ -151,10 +159,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Internal error while accessing SQLite database").means(&MIOPEN),
     Signature::symptom("Timeout while waiting for Database").means(&MIOPEN),
     Signature::symptom("sqlite_db.cpp:{_} Cannot open database file").means(&MIOPEN),
+    Signature::warning("miopenStatusInternalError").means(&MIOPEN),
     // Other compilers and caches
     Signature::symptom("JIT compilation timed out, probably due to a failed previous compile"),
     Signature::symptom("Lock error: Matplotlib failed to acquire"),
     Signature::symptom("Stale file handle").with(&["numba/core/caching.py"]),
     Signature::symptom("Stale file handle").with(&["cupy/cuda/compiler.py"]),
     Signature::symptom("Stale file handle: '{_}cache"),
+    Signature::symptom("filelock._error.Timeout: The file lock '{_}cache"),
+    Signature::warning("Error reading persistent compilation cache entry"),
 ];

@@ -62,6 +62,25 @@ const HOSTS: Form = Form::new("mpirun was given hosts that are not the job's")
     .admin("")
     .confirm("scontrol show hostnames");
 
+/// Reasons for refusing a step that say nothing of its size.
+const NOT_ITS_SIZE: &[&str] = &[
+    "Job/step already completing",
+    "Invalid job id specified",
+    "Job is pending execution",
+    "Access/permission denied",
+    "Requested operation is presently disabled",
+    "Step limit reached",
+    "Socket timed out on",
+    "Unable to contact slurm controller",
+    "Zero Bytes were transmitted",
+    "Protocol authentication error",
+    "Error generating job credential",
+    "Error configuring interconnect",
+    "Unspecified error",
+    "Unexpected message received",
+    "Communication connection failure",
+];
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Slurm 17 to 26: a step that can never fit. Before 17.11 it is a `job step`
     Signature::cause("More processors requested than permitted")
@@ -91,6 +110,17 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Are required nodes explicitly excluded").means(&NODES),
     Signature::symptom("--relative and --nodes option incompatible").means(&NODES),
     Signature::warning("value exceeds that of job").means(&CPUS),
+    Signature::cause("Attempt to run a job step with {_} group value of").means(&NODES),
+    Signature::cause("Allocation failure of {_} nodes: job size of").means(&NODES),
+    Signature::symptom("Requested het-group offset exceeds").means(&NODES),
+    Signature::symptom("Unable to layout tasks on given cpus").means(&CPUS),
+    Signature::symptom("Memory required by task is not available").means(&MEMORY),
+    Signature::symptom("error: Unable to create step")
+        .unless(NOT_ITS_SIZE)
+        .unless_ended_otherwise(),
+    Signature::symptom("error: Unable to create job step")
+        .unless(NOT_ITS_SIZE)
+        .unless_ended_otherwise(),
     // Slurm: a step that waits, which is harmless if it then starts
     Signature::symptom("step creation still disabled, retrying")
         .unless(&["Step created for", "srun: Job step created"])
@@ -115,4 +145,5 @@ pub(super) const SIGNATURES: &[Signature] = &[
         "A hostfile was provided that contains at least one node not present in the allocation",
     )
     .means(&HOSTS),
+    Signature::symptom("Rankfile claimed host {_} that was not allocated").means(&HOSTS),
 ];

@@ -72,6 +72,18 @@ const WORLD: Form = Form::new("the number of ranks does not fit the program's pa
     )
     .admin("");
 
+const NO_TASKS: Form =
+    Form::new("the program reads a variable of Slurm's that this job or step does not set")
+        .user("give --ntasks-per-node in the #SBATCH lines, and start the program with srun")
+        .admin("")
+        .confirm("srun --label sh -c 'env | grep -E \"^SLURM_(NTASKS|PROCID|LOCALID)\"'");
+
+const PRODUCT: Form = Form::new(
+    "Lightning's devices times num_nodes is not the number of processes that were started",
+)
+.user("make devices and num_nodes equal the launcher's processes on a node and its nodes")
+.admin("");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5 and PRRTE
     Signature::cause("There are not enough slots available in the system").means(&SLOTS),
@@ -89,25 +101,38 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("A request for multiple cpus-per-proc was given, but a directive").means(&BINDING),
     Signature::symptom("Your job failed to map").means(&BINDING),
     Signature::symptom("No nodes are available for this job, either due to").means(&SLOTS),
+    Signature::cause("More processes were requested than there are devices").means(&GPUS),
+    Signature::symptom("A request was made to map a specified number of processes to each object").means(&BINDING),
     // Lightning
     Signature::cause("You set {setting} in Lightning, but the number of*configured in SLURM {option} does not match").means(&LIGHTNING),
     Signature::cause("in your SLURM bash script, but this variable is not supported").means(&LIGHTNING_TASKS),
     Signature::cause("You requested gpu*But your machine only has").means(&GPUS),
     Signature::symptom("But your machine only has:").means(&GPUS),
     Signature::symptom("GLOBAL_RANK: 0, MEMBER: 1/").with(&["waiting for clients. 1/"]).unless(&["GLOBAL_RANK: 1, MEMBER"]).unless_ended_otherwise().means(&LIGHTNING_TASKS),
-    Signature::warning("GLOBAL_RANK: 0, MEMBER: 1/").unless(&["GLOBAL_RANK: 1, MEMBER", "GLOBAL_RANK: 0, MEMBER: 1/1", "processes registered. Starting"]).means(&LIGHTNING_TASKS),
+    Signature::warning("GLOBAL_RANK: 0, MEMBER: 1/").unless(&["GLOBAL_RANK: 0, MEMBER: 1/1", "processes registered. Starting"]).means(&LIGHTNING_TASKS),
     Signature::warning("GLOBAL_RANK: 0, MEMBER: 1/*GLOBAL_RANK: 0, MEMBER: 1/").means(&LIGHTNING_TASKS),
     Signature::warning("GLOBAL_RANK: 1, MEMBER: 2/*GLOBAL_RANK: 1, MEMBER: 2/").means(&LIGHTNING_TASKS),
+    Signature::cause("in Lightning, but the product*does not match the world size").means(&PRODUCT),
+    Signature::symptom("Lightning attempted to launch new distributed processes with").means(&LIGHTNING_TASKS),
+    Signature::symptom("parallel_devices[self.local_rank]").with(&["list index out of range"]).means(&LIGHTNING_TASKS),
     // PyTorch and vLLM
     Signature::symptom("is out of range. Please use a device index less than").means(&GPUS),
     Signature::symptom("The number of required {_} exceeds the total number of available").means(&GPUS),
     Signature::cause("is larger than the number of available GPUs").means(&GPUS),
     Signature::symptom("please set tensor_parallel_size*to less than max local gpu count").means(&GPUS),
+    Signature::symptom("local rank {_} is out of bounds").means(&GPUS),
+    Signature::symptom("is less than total desired GPUs").means(&GPUS),
+    Signature::symptom("rank should be in the interval").means(&WORLD),
     // DeepSpeed and Horovod
     Signature::cause("No slot {_} specified on host").means(&HOSTFILE),
     Signature::cause("Error: Num nodes is >1 but no extra nodes available via hostfile").means(&HOSTFILE),
     Signature::symptom("Hostname {_} not found in hostfile").means(&HOSTFILE),
     Signature::cause("Requested more processes ({_} than there are available slots").means(&HOSTFILE),
+    Signature::cause("Error: Hostfile contains a bad entry").means(&HOSTFILE),
+    Signature::cause("Error: Hostfile contains multiple entries").means(&HOSTFILE),
+    Signature::cause("Error: Hostfile is empty or not formatted correctly").means(&HOSTFILE),
+    Signature::symptom("does not match torch world size").means(&WORLD),
+    Signature::symptom("does not match torch rank").means(&WORLD),
     // Megatron, DeepSpeed and device meshes
     Signature::symptom(") is not divisible by tensor").means(&WORLD),
     Signature::symptom(") is not divisible by total_model_size").means(&WORLD),
@@ -115,4 +140,15 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Error: world size ({_} is not divisible by").means(&WORLD),
     Signature::symptom("Mesh should not be bigger than default world size").means(&WORLD),
     Signature::symptom("Invalid parallel dims*!= WORLD_SIZE").means(&WORLD),
+    Signature::symptom("Error: expected local-rank to be the same as rank").means(&GPUS),
+    Signature::symptom("Number of devices {_} must equal the product of mesh_shape").means(&WORLD),
+    Signature::symptom("Number of devices {_} does not match the product").means(&WORLD),
+    // OpenFOAM
+    Signature::symptom("processors but job was started with").unless(&["job was started with 1 processors"]).means(&WORLD),
+    Signature::symptom("number of processor directories = {_} is not equal to").means(&WORLD),
+    // Programs that take their layout from Slurm
+    Signature::symptom("KeyError: 'SLURM_NTASKS").means(&NO_TASKS),
+    Signature::symptom("KeyError: 'SLURM_PROCID'").means(&NO_TASKS),
+    Signature::symptom("KeyError: 'SLURM_LOCALID'").means(&NO_TASKS),
+    Signature::symptom("KeyError: 'SLURM_STEP_").means(&NO_TASKS),
 ];

@@ -71,7 +71,10 @@ const OUT_OF_MEMORY: &[&str] = &[
     "insufficient virtual memory",
     "Allocation would exceed memory limit",
     "MemoryError: Unable to allocate",
-    // CUDA, HIP and PyTorch
+    // CUDA, HIP, PyTorch, XLA and Ray
+    "OutOfMemoryError",
+    "RESOURCE_EXHAUSTED: Out of memory",
+    "DefaultCPUAllocator: can't allocate memory",
     "CUDA out of memory",
     "HIP out of memory",
     "CUDA error: out of memory",

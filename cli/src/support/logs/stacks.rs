@@ -27,7 +27,11 @@ pub const MARKS: &[Marks] = &[
     Marks {
         stack: Stack::Gloo,
         in_line: &["gloo", "remote=["],
-        in_log: &["ProcessGroupGloo", "gloo/transport/"],
+        in_log: &[
+            "ProcessGroupGloo",
+            "gloo/transport/",
+            "Gloo connectFullMesh",
+        ],
     },
     Marks {
         stack: Stack::Ucx,

@@ -4,7 +4,7 @@ pub(crate) mod check;
 
 use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "A list of devices names nothing that the node has",
@@ -41,26 +41,40 @@ pub(super) const MANUAL: Manual = Manual {
     ],
 };
 
+const UCX_LIST: Form = Form::new("UCX_NET_DEVICES names {device}, which {node} lacks");
+
+const OPEN_MPI_LIST: Form =
+    Form::new("Open MPI's list of TCP interfaces names one that {node} lacks");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // UCX 1.8 to 1.22
     Signature::cause("network device '{device}' is not available")
-        .with(&["no active messages transport"]),
+        .with(&["no active messages transport"])
+        .means(&UCX_LIST),
     Signature::cause("network device '{device}' is not available")
-        .with(&["no usable transports/devices"]),
+        .with(&["no usable transports/devices"])
+        .means(&UCX_LIST),
     Signature::cause("network devices {device} are not available")
-        .with(&["no active messages transport"]),
+        .with(&["no active messages transport"])
+        .means(&UCX_LIST),
     Signature::cause("network devices {device} are not available")
-        .with(&["no usable transports/devices"]),
+        .with(&["no usable transports/devices"])
+        .means(&UCX_LIST),
     Signature::symptom("network device '{device}' is not available")
-        .with(&["Destination is unreachable"]),
-    Signature::symptom("network device '{device}' is not available").with(&["cannot be selected"]),
+        .with(&["Destination is unreachable"])
+        .means(&UCX_LIST),
     Signature::symptom("network device '{device}' is not available")
-        .with(&["An error occurred in MPI_Init"]),
-    Signature::warning("network device '{device}' is not available"),
-    Signature::warning("network devices {device} are not available"),
+        .with(&["cannot be selected"])
+        .means(&UCX_LIST),
+    Signature::symptom("network device '{device}' is not available")
+        .with(&["An error occurred in MPI_Init"])
+        .means(&UCX_LIST),
+    Signature::warning("network device '{device}' is not available").means(&UCX_LIST),
+    Signature::warning("network devices {device} are not available").means(&UCX_LIST),
     Signature::cause("UCX WARN device '{device}' is not available")
-        .with(&["no active messages transport"]),
-    Signature::warning("UCX WARN device '{device}' is not available"),
+        .with(&["no active messages transport"])
+        .means(&UCX_LIST),
+    Signature::warning("UCX WARN device '{device}' is not available").means(&UCX_LIST),
     Signature::cause("The device lists are empty"),
     // Open MPI 1.x to 5
     Signature::cause("None of the TCP networks specified to be included"),
@@ -69,8 +83,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("Two mutually-exclusive MCA variables were specified")
         .with(&["btl_tcp_if_include"]),
     Signature::cause("An invalid value was given for btl_tcp_if_")
-        .with(&["unable to reach each other"]),
-    Signature::symptom("An invalid value was given for btl_tcp_if_"),
+        .with(&["unable to reach each other"])
+        .means(&OPEN_MPI_LIST),
+    Signature::symptom("An invalid value was given for btl_tcp_if_").means(&OPEN_MPI_LIST),
     Signature::symptom("An invalid value was given for oob_tcp_if_"),
     Signature::symptom("An invalid value was given for if_include"),
     Signature::symptom("An invalid value was given for if_exclude"),

@@ -4,7 +4,7 @@ pub(crate) mod check;
 
 use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The chosen transport does not fit the node",
@@ -43,13 +43,18 @@ pub(super) const MANUAL: Manual = Manual {
     ],
 };
 
+const UCX_LIST: Form = Form::new(
+    "UCX_TLS names {transport}, which {node} lacks, and nothing else in it reaches the other ranks",
+);
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // UCX 1.8 to 1.22
     Signature::cause("no usable transports/devices").unless(&["UCX WARN network device"]),
     Signature::cause("The TLs list is empty"),
     Signature::cause("UCX WARN transport '{transport}' is not available")
         .with(&["no active messages transport"])
-        .unless(&["UCX WARN network device"]),
+        .unless(&["UCX WARN network device"])
+        .means(&UCX_LIST),
     Signature::symptom("no active messages transport").unless(&["UCX WARN network device"]),
     Signature::symptom("no auxiliary transport to"),
     Signature::symptom("no remote registered memory access transport to"),
@@ -81,6 +86,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
         ],
     ),
     Signature::symptom("the \"sm\" BTL is no longer available"),
+    Signature::symptom("] selected pml {_} but peer"),
     // MPICH and Intel MPI over libfabric
     Signature::symptom("OFI addrinfo() failed"),
     Signature::symptom("OFI fi_getinfo() failed"),

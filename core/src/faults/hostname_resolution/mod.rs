@@ -4,7 +4,7 @@ pub(crate) mod check;
 
 use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "A node's host name does not resolve, or resolves to loopback",
@@ -43,6 +43,13 @@ pub(super) const MANUAL: Manual = Manual {
     ],
 };
 
+const STORE_HOST: Form = Form::new("PyTorch cannot resolve {host}, the host of its rendezvous")
+    .user(
+        "set MASTER_ADDR to the first name of `scontrol show hostnames`, or to that node's IP \
+        address; torchrun also takes --local-addr",
+    )
+    .confirm("srun --label getent hosts {host}");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // MPICH, MVAPICH and Intel MPI
     Signature::cause("gethostbyname failed, {node} (errno"),
@@ -67,11 +74,29 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("remote=[127.0.0.1]"),
     Signature::symptom("connect [127.0.0.1]:{_} Connection refused"),
     Signature::symptom("Gloo connectFullMesh failed*127.0."),
-    Signature::symptom("Unable to resolve hostname to a (local) address"),
-    Signature::symptom("network addresses of ({node}, {_} cannot be retrieved (gai error")
-        .unless(&["Address family not supported by protocol"]),
+    Signature::symptom("Unable to resolve hostname to a (local) address")
+        .with(&["Connection refused"])
+        .unless_ended_otherwise(),
+    Signature::warning("Unable to resolve hostname to a (local) address"),
+    // c10d, which asks for IPv6 first and often does without it
+    Signature::symptom("IPv4 network addresses of ({host}, {_} cannot be retrieved")
+        .means(&STORE_HOST),
+    Signature::symptom("network addresses of ({host}, {_} cannot be retrieved")
+        .with(&["The client socket has timed out"])
+        .unless_ended_otherwise()
+        .means(&STORE_HOST),
+    Signature::warning("network addresses of ({host}, {_} cannot be retrieved")
+        .unless(&[
+            "Address family not supported by protocol",
+            "Address family for hostname not",
+        ])
+        .means(&STORE_HOST),
     // Python
-    Signature::symptom("socket.gaierror: [Errno"),
+    Signature::symptom("socket.gaierror: [Errno").unless(&[
+        "urllib3/connection.py",
+        "urllib/request.py",
+        "urllib3.exceptions",
+    ]),
     Signature::symptom("socket.herror: [Errno"),
     // Gloo before 2020, which gives an interface's absence in the same words
     Signature::cause("rp != nullptr. Unable to find address for: {node}"),

@@ -26,21 +26,42 @@ const NO_PATH: Form = Form::new(
 .admin("")
 .confirm("printenv SLURM_EXPORT_ENV, in the batch script");
 
+const CPU_MASK: Form = Form::new(
+    "srun was told to bind to CPUs that this job does not hold, most often by a SLURM_CPU_BIND \
+    inherited from the step that submitted it",
+)
+.user("unset the SLURM_CPU_BIND* variables before sbatch or srun, or pass srun --cpu-bind=none");
+
+const MEMORY: Form = Form::new(
+    "two of the SLURM_MEM_PER_* variables are set, one of them by an outer job",
+)
+.user("unset SLURM_MEM_PER_CPU, SLURM_MEM_PER_GPU and SLURM_MEM_PER_NODE before sbatch or srun");
+
+const CPU_COUNT: Form = Form::new(
+    "two of Slurm's variables give different CPUs for a task, one of them from an outer job",
+)
+.user("unset SLURM_CPUS_PER_TASK and SLURM_TRES_PER_TASK before srun, and give srun its own -c");
+
+const OLD_JOB: Form = Form::new("SLURM_JOB_ID names a job that has ended")
+    .user("unset SLURM_JOB_ID and SLURM_JOBID, or leave the shell that the old job started")
+    .admin("")
+    .confirm("squeue --jobs=$SLURM_JOB_ID");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Slurm: an outer step's CPU mask
-    Signature::cause("CPU binding outside of job step allocation"),
-    Signature::cause("Unable to satisfy cpu bind request"),
+    Signature::cause("CPU binding outside of job step allocation").means(&CPU_MASK),
+    Signature::cause("Unable to satisfy cpu bind request").means(&CPU_MASK),
     // Slurm: variables that contradict each other or the options
-    Signature::cause("SLURM_MEM_PER_NODE are mutually exclusive"),
-    Signature::cause("set by two different environment variables"),
+    Signature::cause("SLURM_MEM_PER_NODE are mutually exclusive").means(&MEMORY),
+    Signature::cause("set by two different environment variables").means(&CPU_COUNT),
     Signature::cause("is mutually exclusive with --ntasks-per-gpu and SLURM_NTASKS_PER_GPU"),
     Signature::cause("SLURM_NTASKS_PER_TRES are mutually exclusive"),
     Signature::cause("and SLURM_NTASKS_PER_GPU are mutually exclusive"),
-    Signature::cause("environment variable conflicts with allocated node count"),
+    Signature::symptom("environment variable conflicts with allocated node count"),
     Signature::symptom(
         "srun: fatal: --cpus-per-task, --tres-per-task=cpu:#, and --cpus-per-gpu are mutually exclusive",
     ),
-    Signature::symptom("Check SLURM_JOB_ID environment variable"),
+    Signature::symptom("Check SLURM_JOB_ID environment variable").means(&OLD_JOB),
     // Slurm: an outer job's task count
     Signature::warning("can't run 1 processes on {_} nodes, setting nnodes to 1"),
     // Slurm: SLURM_EXPORT_ENV=NONE leaves no PATH, even for base utilities

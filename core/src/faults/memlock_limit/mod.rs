@@ -31,7 +31,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("ibv_create_srq() failed: Cannot allocate memory"),
     Signature::symptom("mlx5dv_devx_umem_reg() failed: Cannot allocate memory"),
     // rdma-core
-    Signature::cause("libibverbs: Warning: RLIMIT_MEMLOCK is {limit} bytes"),
+    Signature::cause("libibverbs: Warning: RLIMIT_MEMLOCK is {limit} bytes")
+        .with(&["Cannot allocate memory"]),
+    Signature::symptom("libibverbs: Warning: RLIMIT_MEMLOCK is {limit} bytes"),
     Signature::symptom("This will severely limit memory registrations"),
     // Open MPI 1.x to 4.x, openib
     Signature::symptom("memlock limits are set too low").unless(&["Memlock limit: unlimited"]),

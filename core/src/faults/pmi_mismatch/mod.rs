@@ -5,7 +5,7 @@ pub(crate) mod plugins;
 
 use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The MPI library and the launcher share no start-up protocol",
@@ -31,6 +31,12 @@ pub(super) const MANUAL: Manual = Manual {
         },
     ],
 };
+
+const NO_SUCH_TYPE: Form = Form::new(
+    "this Slurm has no plugin for the MPI type that srun was given",
+)
+.user("choose a type that `srun --mpi=list` shows and the MPI speaks, or use the MPI's own mpirun")
+.admin("build Slurm with PMIx, and install its plugin on every host");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // The Intel MPI Benchmarks, run as a world of one
@@ -100,9 +106,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("_pmi_init returned -1"),
     Signature::symptom("pals_init2() failed"),
     Signature::symptom("pals_get_apid failed"),
-    // Intel MPI
-    Signature::cause("PMI server not found. Please set I_MPI_PMI_LIBRARY"),
-    Signature::symptom("MPI startup(): PMI server not found"),
+    // Intel MPI, which also says so once for a program that is meant to run alone
+    Signature::cause("PMI server not found. Please set I_MPI_PMI_LIBRARY*PMI server not found"),
+    Signature::symptom("MPI startup(): PMI server not found").unless_ended_otherwise(),
     // Slurm's PMI-2 server, given another dialect
     Signature::cause("mpi/pmi2: request not begin with"),
     Signature::cause("mpi/pmi2: invalid PMI1 init command"),
@@ -115,10 +121,11 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("mpi/pmi2: invalid pmi1 command received"),
     Signature::symptom("missing in fullinit command"),
     // Slurm, asked for an MPI type that it does not have
-    Signature::symptom("Couldn't find the specified plugin name for mpi/"),
-    Signature::symptom("cannot find mpi plugin for mpi/"),
+    Signature::symptom("Couldn't find the specified plugin name for mpi/").means(&NO_SUCH_TYPE),
+    Signature::symptom("cannot find mpi plugin for mpi/").means(&NO_SUCH_TYPE),
     Signature::symptom("--mpi=list for acceptable types")
-        .unless(&["Plugin init() callback failed"]),
+        .unless(&["Plugin init() callback failed"])
+        .means(&NO_SUCH_TYPE),
     // Every task in a world of one, as MPICH and the usual test programs show it
     Signature::symptom("Invalid rank has value 1 but must be nonnegative and less than 1"),
     Signature::warning("rank 0 out of 1 processors*rank 0 out of 1 processors"),
@@ -131,6 +138,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning(
         "This test requires exactly two processes*This test requires exactly two processes",
     ),
+    Signature::symptom("attempt to run parallel on 1 processor"),
     // MPICH 5 and Intel MPI 2021
     Signature::cause("Runtime environment uses unsupported PMI version"),
     Signature::cause("Auto-detection of PMI version failed"),

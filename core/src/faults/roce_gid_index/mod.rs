@@ -61,6 +61,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .unless_ended_otherwise()
         .means(&RETRIES),
     Signature::symptom("read failed in ncclIbRoceGetVersionNum"),
+    Signature::symptom("status=12 opcode=*vendor err 129")
+        .unless_ended_otherwise()
+        .means(&RETRIES),
+    Signature::symptom("status=IBV_WC_RETRY_EXC_ERR")
+        .unless_ended_otherwise()
+        .means(&RETRIES),
+    Signature::symptom("Call to ibv_modify_qp failed with*No such device"),
     // UCX 1.8 to 1.22
     Signature::symptom("UCX ERROR Invalid gid[{index}] on {device}"),
     Signature::symptom("ibv_create_ah(dlid=*dgid=fe80:*failed:"),

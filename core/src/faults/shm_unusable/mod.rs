@@ -4,7 +4,7 @@ pub(crate) mod check;
 
 use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "/dev/shm cannot be written to",
@@ -30,6 +30,9 @@ pub(super) const MANUAL: Manual = Manual {
     ],
 };
 
+const NOT_UCX: Form = Form::new("the program cannot make or find its files in /dev/shm")
+    .user("exclude the node; in a container, mount a writable /dev/shm");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // UCX 1.8 to 1.22
     Signature::cause("shm_open(file_name={path} flags={_} failed: Permission denied"),
@@ -41,17 +44,19 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5
     Signature::cause("System call: open(2) {_} Error: Permission denied")
         .with(&["A system call failed during shared memory initialization"])
-        .unless(&["System call: open(2) /tmp"]),
+        .unless(&["System call: open(2) /tmp"])
+        .means(&NOT_UCX),
     Signature::cause("System call: open(2) {_} Error: Read-only file system")
         .with(&["A system call failed during shared memory initialization"])
-        .unless(&["System call: open(2) /tmp"]),
-    Signature::symptom("System call: open(2) /dev/shm/"),
-    Signature::symptom("System call: unlink(2) /dev/shm/"),
-    Signature::symptom("System call: shm_open(2)"),
+        .unless(&["System call: open(2) /tmp"])
+        .means(&NOT_UCX),
+    Signature::symptom("System call: open(2) /dev/shm/").means(&NOT_UCX),
+    Signature::symptom("System call: unlink(2) /dev/shm/").means(&NOT_UCX),
+    Signature::symptom("System call: shm_open(2)").means(&NOT_UCX),
     Signature::symptom("an error occurred while determining whether or not /dev/shm"),
     // PSM and PSM2
-    Signature::cause("Delete stale shared memory files in /dev/shm"),
-    Signature::cause("Unable to allocate shared memory for intra-node messaging"),
+    Signature::cause("Delete stale shared memory files in /dev/shm").means(&NOT_UCX),
+    Signature::cause("Unable to allocate shared memory for intra-node messaging").means(&NOT_UCX),
     Signature::symptom("Error creating shared memory object"),
     Signature::symptom("Error opening remote shared memory object"),
     Signature::symptom("PSM could not set up shared memory segment"),
@@ -76,7 +81,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("shm_open: No such file or directory"),
     Signature::symptom("shm_unlink: No such file or directory"),
     Signature::symptom("semop lock error"),
-    Signature::symptom("_multiprocessing.SemLock*Permission denied"),
-    Signature::symptom("_multiprocessing.SemLock*No such file or directory"),
-    Signature::symptom("_multiprocessing.SemLock*Read-only file system"),
+    Signature::symptom("_multiprocessing.SemLock*Permission denied").means(&NOT_UCX),
+    Signature::symptom("_multiprocessing.SemLock*No such file or directory").means(&NOT_UCX),
+    Signature::symptom("_multiprocessing.SemLock*Read-only file system").means(&NOT_UCX),
 ];

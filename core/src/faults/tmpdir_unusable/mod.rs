@@ -30,6 +30,11 @@ const RAY: Form = Form::new("Ray's temporary directory has too long a name for a
     .user("point RAY_TMPDIR, or ray start's --temp-dir, at a short local path")
     .admin("");
 
+const PLAIN: Form = Form::new(
+    "the temporary directory is full or unwritable, or its name is too long for a socket",
+)
+.user("point TMPDIR at a short local path that has room");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5 and PRRTE
     Signature::cause("A call to mkdir was unable to create the desired directory"),
@@ -69,10 +74,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning("Unable to create TMPDIR [{path}]"),
     Signature::warning("error: TMPDIR [{path}] is not"),
     // Python and the shell
-    Signature::cause("No usable temporary directory found in"),
-    Signature::symptom("AF_UNIX path too long"),
-    Signature::symptom("cannot create temp file for here-document"),
-    Signature::symptom("mktemp: failed to create"),
+    Signature::cause("No usable temporary directory found in").means(&PLAIN),
+    Signature::symptom("AF_UNIX path too long").means(&PLAIN),
+    Signature::symptom("cannot create temp file for here-document").means(&PLAIN),
+    Signature::symptom("mktemp: failed to create").means(&PLAIN),
     // Ray
     Signature::cause("AF_UNIX path length cannot exceed").means(&RAY),
 ];

@@ -1,0 +1,153 @@
+//! What is said unasked of a failed job's output.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+
+use ucx_check::support::logs::{likely_fault, sure_findings};
+use ucx_check_core::{FaultId, Finding};
+
+const NO_LIBRARY: &str = "./app: error while loading shared libraries: libmesh.so.2: cannot open \
+    shared object file: No such file or directory\n";
+const NO_DIRECTORY: &str = "slurmstepd-n2: error: couldn't chdir to `/proj/a': No such file or \
+    directory: going to /tmp instead\n";
+const CANCELLED: &str = "slurmstepd-n1: error: *** STEP 7.0 ON n1 CANCELLED AT \
+    2026-01-01T00:00:00 ***\nsrun: error: n1: task 0: Terminated\n";
+const OWN_ERROR: &str = "Traceback (most recent call last):\n  File \"fit.py\", line 3, in \
+    <module>\nZeroDivisionError: division by zero\n";
+
+fn exited(status: u8) -> String {
+    format!("srun: error: n2: task 1: Exited with exit code {status}\n")
+}
+
+fn sure(lines: &[&str]) -> Vec<Finding> {
+    sure_findings(&[lines.concat().as_bytes()])
+}
+
+#[test]
+fn a_stated_fault_is_told_with_its_node_and_value() {
+    for (lines, fault, words) in [
+        (
+            [&exited(127), NO_LIBRARY, CANCELLED],
+            FaultId::MissingLibrary,
+            "n2 lacks libmesh.so.2",
+        ),
+        (
+            [
+                NO_DIRECTORY,
+                "sh: 1: cannot open mesh.in: No such file\n",
+                CANCELLED,
+            ],
+            FaultId::PathUnusable,
+            "n2 cannot enter the working directory /proj/a",
+        ),
+        (
+            [
+                NO_DIRECTORY,
+                "slurmstepd-n2: error: execve(): ./app: No such file or directory\n",
+                "",
+            ],
+            FaultId::PathUnusable,
+            "n2 cannot enter the working directory /proj/a",
+        ),
+        (
+            [
+                "slurmstepd-n2: error: execve(): bad interpreter(/bin/sh\r): No such file\n",
+                "",
+                "",
+            ],
+            FaultId::PathUnusable,
+            "DOS line ends",
+        ),
+        (
+            [
+                "srun: error: Unable to create step for job 7: ",
+                "More processors requested than permitted\n",
+                "",
+            ],
+            FaultId::StepExceedsAllocation,
+            "more tasks or CPUs than the job holds",
+        ),
+        (
+            [
+                "Traceback (most recent call last):\n",
+                "ValueError: Error initializing torch.distributed using env:// rendezvous: ",
+                "environment variable MASTER_PORT expected, but not set\n",
+            ],
+            FaultId::RendezvousFailure,
+            "needs MASTER_PORT",
+        ),
+    ] {
+        let found = sure(&lines);
+        assert_eq!(found.len(), 1, "{lines:?}");
+        assert_eq!(found[0].id, fault);
+        assert!(found[0].message.contains(words), "{}", found[0].message);
+    }
+}
+
+#[test]
+fn a_job_that_failed_by_itself_gets_no_line() {
+    let out_of_memory = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n";
+    let alone = "MPI startup(): PMI server not found. Please set I_MPI_PMI_LIBRARY variable\n";
+    let long_run = "step done\n".repeat(5000);
+    for lines in [
+        [OWN_ERROR, &exited(1), ""],
+        [CANCELLED, "", ""],
+        [NO_LIBRARY, out_of_memory, ""],
+        [NO_LIBRARY, OWN_ERROR, &exited(1)],
+        [NO_LIBRARY, &long_run, CANCELLED],
+        [NO_DIRECTORY, "the mesh is not closed\n", &exited(1)],
+        [
+            NO_DIRECTORY,
+            "sh: 1: cannot open /in/mesh: No such file\n",
+            &exited(2),
+        ],
+        [NO_DIRECTORY, CANCELLED, ""],
+        [alone, "the mesh is not closed\n", ""],
+        [
+            "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.\n",
+            CANCELLED,
+            "",
+        ],
+    ] {
+        assert!(sure(&lines).is_empty(), "{:.300}", lines.concat());
+    }
+}
+
+#[test]
+fn at_most_two_faults_are_told_from_any_number_of_files() {
+    let logs = [
+        NO_LIBRARY,
+        "srun: error: CPU binding outside of job step allocation\n",
+        "srun: error: Application launch failed: Job credential expired\n",
+    ];
+    let found = sure_findings(&logs.map(str::as_bytes));
+    let faults: Vec<_> = found.iter().map(|finding| finding.id).collect();
+    assert_eq!(
+        faults,
+        [FaultId::MissingLibrary, FaultId::InheritedSlurmEnv]
+    );
+}
+
+#[test]
+fn our_own_lines_are_evidence_only_when_asked() {
+    for verb in ["likely cause", "refused"] {
+        let line = format!("ucx-check: n[2-3]: {verb} [shm-too-small]: {NO_LIBRARY}");
+        assert!(sure(&[&line]).is_empty());
+        let line = format!("ucx-check: n[2-3]: {verb} [shm-too-small]: no room\n");
+        assert_eq!(likely_fault(line.as_bytes()), Some(FaultId::ShmTooSmall));
+    }
+}
+
+#[test]
+fn a_pytorch_job_gets_no_advice_for_mpi() {
+    let torch = "  File \"/env/site-packages/torch/distributed/run.py\", line 9, in main\n";
+    for line in [
+        "RuntimeError: Gloo connectFullMesh failed: Connection refused, remote=[127.0.1.1]:4011",
+        "n1:41:52 [0] NCCL WARN socketStartConnect: Connect to 172.17.0.1<4011> failed",
+        "RuntimeError: Unable to find address for: ib9",
+        "FileNotFoundError: [Errno 2] No usable temporary directory found in ['/tmp']",
+        "n1:41:52 [0] NCCL WARN Error: failed to extend /dev/shm/nccl-a to 4096 bytes",
+    ] {
+        let cure = &sure(&[torch, line])[0].remedy.user;
+        let is_for_mpi = ["MPI", "mpi", "UCX", "HYDRA"].map(|word| cure.contains(word));
+        assert_eq!(is_for_mpi, [false; 4], "{line}: {cure}");
+    }
+}
