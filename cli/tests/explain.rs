@@ -291,6 +291,25 @@ fn deep_in_a_large_log_each_message_is_counted_once_on_its_own_line() {
 }
 
 #[test]
+fn a_flood_is_counted_in_full_and_hides_no_other_line() {
+    let flood = |hosts: std::ops::Range<u32>| -> String {
+        let lines = hosts.map(|host| MEMLOCK.replace("NODE", &format!("n{host}")));
+        lines.collect()
+    };
+    let other = "srun: error: CPU binding outside of job step allocation\n";
+    let log = flood(0..7000) + other + &flood(7000..9000);
+    let found = &answer(log.as_bytes())["findings"];
+    assert_eq!(
+        json!([
+            found[0]["occurrences"],
+            found[0]["node"],
+            found[1]["evidence"][0]["line"]
+        ]),
+        json!([9000, "n[0-8999]", 7001])
+    );
+}
+
+#[test]
 fn a_traceback_is_judged_by_its_last_exception() {
     let raised = |name: &str| format!("Traceback (most recent call last):\n  f()\n{name}: x\n");
     let link = "\nDuring handling of the above exception, another exception occurred:\n\n";

@@ -63,7 +63,7 @@ pub fn node_of<'f>(
 }
 
 /// `[n1:123:0]`, `[n1][[1,0],2]`, `[proxy:0:1@n1]`, `n1:123:456` or `slurmstepd-n1:`.
-fn marked(word: &[u8]) -> Option<&[u8]> {
+pub fn marked(word: &[u8]) -> Option<&[u8]> {
     if let Some(rest) = word.strip_prefix(b"slurmstepd-") {
         return name(rest.strip_suffix(b":")?);
     }

@@ -13,6 +13,7 @@ mod index;
 pub mod nodes;
 mod pattern;
 pub mod records;
+mod repeats;
 mod scan;
 mod sieve;
 pub mod source;

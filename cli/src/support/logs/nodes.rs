@@ -1,7 +1,8 @@
 //! Sets of node names in bounded memory, and their folding into a hostlist.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use ucx_check_core::internal::hostlist::{Hostlist, fold};
 use ucx_check_core::internal::text::escape;
 

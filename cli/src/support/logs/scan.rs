@@ -1,7 +1,7 @@
 //! Finding the patterns in a block.
 //!
 //! Matching needs cleaned text, and cleaning is slower than reading. So past a log's first few
-//! megabytes only what the sieve lets through is cleaned.
+//! megabytes only what the sieve lets through is cleaned, and of a flood only a sample.
 
 use std::ops::Range;
 
@@ -10,6 +10,7 @@ use super::clean::Flow;
 use super::evidence::{self, Evidence};
 use super::pattern::Capture;
 use super::records::Record;
+use super::repeats::{self, Flood};
 use super::source::{Block, CONTEXT, cut_before};
 use super::tally::{Position, Tally};
 use super::{hosts, sieve, traceback};
@@ -23,6 +24,25 @@ pub struct Scanner<'c> {
     /// The last block was full of matches, so sieving first would only add to the work.
     dense: bool,
     pub tally: Tally,
+}
+
+/// A scanner's way through one block.
+struct Pass<'p> {
+    catalogue: &'p Catalogue,
+    flow: &'p mut Flow,
+    tally: &'p mut Tally,
+    file: usize,
+    block: &'p Block,
+    /// A place in the block, and the line breaks of the log before it.
+    counted: usize,
+    lines_before: u64,
+    matches: usize,
+}
+
+struct Match<'f> {
+    entry: usize,
+    usage: Use,
+    node: Option<&'f [u8]>,
 }
 
 /// A part of a flow.
@@ -54,28 +74,85 @@ impl<'c> Scanner<'c> {
 
     pub fn scan(&mut self, file: usize, block: &Block) {
         let bytes = block.bytes();
-        let whole =
-            self.dense || block.offset < THOROUGH || memchr::memchr2(0x1b, 0, bytes).is_some();
-        let parts = if whole {
-            vec![block.own.clone()]
-        } else {
-            sieve::regions(self.catalogue, block)
+        let mut pass = Pass {
+            catalogue: self.catalogue,
+            flow: &mut self.flow,
+            tally: &mut self.tally,
+            file,
+            block,
+            counted: block.own.start,
+            lines_before: block.line,
+            matches: 0,
         };
-        let (mut lines_before, mut counted, mut matches) = (block.line, block.own.start, 0);
-        for part in parts {
-            let skipped = bytes.get(counted..part.start).unwrap_or_default();
-            lines_before += memchr::memchr_iter(b'\n', skipped).count() as u64;
-            counted = part.start;
-            let offset = block.offset + (part.start - block.own.start) as u64;
-            let region = Region {
-                own: clean(&mut self.flow, bytes, part),
-                flow: &self.flow,
-                start: Position { file, offset },
-                lines_before,
-            };
-            matches += region.search(self.catalogue, &mut self.tally);
+        if self.dense {
+            pass.search_around_floods();
+        } else if block.offset < THOROUGH || memchr::memchr2(0x1b, 0, bytes).is_some() {
+            pass.search(block.own.clone());
+        } else {
+            for part in sieve::regions(self.catalogue, block) {
+                pass.search(part);
+            }
         }
-        self.dense = matches > bytes.len() / CONTEXT / 2;
+        self.dense = pass.matches > bytes.len() / CONTEXT / 2;
+    }
+}
+
+impl Pass<'_> {
+    fn position(&self, at: usize) -> Position {
+        Position {
+            file: self.file,
+            offset: self.block.offset + (at - self.block.own.start) as u64,
+        }
+    }
+
+    /// Parts must come in order.
+    fn search(&mut self, part: Range<usize>) -> Vec<Match<'_>> {
+        let bytes = self.block.bytes();
+        let skipped = bytes.get(self.counted..part.start).unwrap_or_default();
+        self.lines_before += memchr::memchr_iter(b'\n', skipped).count() as u64;
+        self.counted = part.start;
+        let region = Region {
+            start: self.position(part.start),
+            own: clean(self.flow, bytes, part),
+            flow: self.flow,
+            lines_before: self.lines_before,
+        };
+        let matches = region.search(self.catalogue, self.tally);
+        self.matches += matches.len();
+        matches
+    }
+
+    fn search_around_floods(&mut self) {
+        let lines = repeats::lines(self.block);
+        let mut done = self.block.own.start;
+        for flood in repeats::floods(&lines) {
+            self.search(done..flood.sample.place.start);
+            done = self.count_flood(&flood);
+        }
+        self.search(done..self.block.own.end);
+    }
+
+    /// Says how far it got: past the sample alone, if the copies have to be read.
+    fn count_flood(&mut self, flood: &Flood<'_, '_>) -> usize {
+        let Flood { sample, copies } = *flood;
+        let matches = self.search(sample.place.clone());
+        let is_plain = |found: &Match<'_>| match found.usage {
+            Use::Count => true,
+            Use::Locate => found.node == sample.host,
+            Use::Record | Use::Traceback => false,
+        };
+        let Some(last) = copies.last().filter(|_| matches.iter().all(is_plain)) else {
+            return sample.place.end;
+        };
+        let located = |found: &Match<'_>| (found.entry, found.usage == Use::Locate);
+        for (entry, is_located) in matches.iter().map(located).collect::<Vec<_>>() {
+            let lines = if is_located { copies } else { &[] };
+            let hosts = lines.iter().filter_map(|line| line.host);
+            let at = self.position(last.place.start);
+            self.tally.repeat(entry, copies.len(), at, hosts);
+            self.matches += copies.len();
+        }
+        last.place.end
     }
 }
 
@@ -101,9 +178,9 @@ fn push(flow: &mut Flow, bytes: &[u8], piece: Range<usize>) {
 }
 
 impl<'f> Region<'f> {
-    /// Tallies the matches whose anchors start in it, and counts them.
-    fn search(&self, catalogue: &Catalogue, tally: &mut Tally) -> usize {
-        let (text, mut recent, mut matches) = (&self.flow.lower, hosts::Recent::default(), 0);
+    /// Tallies the matches whose anchors start in it.
+    fn search(&self, catalogue: &Catalogue, tally: &mut Tally) -> Vec<Match<'f>> {
+        let (text, mut recent, mut matches) = (&self.flow.lower, hosts::Recent::default(), vec![]);
         catalogue.exact.scan(text, |index, offset, piece| {
             let Some((entry, at)) = catalogue.entries.get(index).zip(piece.checked_sub(offset))
             else {
@@ -116,17 +193,22 @@ impl<'f> Region<'f> {
             let Some(found) = entry.pattern.around(text, at) else {
                 return;
             };
-            matches += 1;
-            let node = match entry.usage {
-                Use::Record => return self.read_record(at, tally),
-                Use::Traceback => return self.read_traceback(&found, tally),
-                Use::Count => None,
-                Use::Locate => self
-                    .captured_node(entry, at)
-                    .or_else(|| hosts::node_of(self.flow, &found, &mut recent)),
-            };
-            tally.add(index, self.position(at), node, || {
-                self.evidence(&found, &entry.pattern.captures(text, at))
+            let mut node = None;
+            if entry.usage == Use::Locate {
+                let captured = self.captured_node(entry, at);
+                node = captured.or_else(|| hosts::node_of(self.flow, &found, &mut recent));
+            }
+            match entry.usage {
+                Use::Record => self.read_record(at, tally),
+                Use::Traceback => self.read_traceback(&found, tally),
+                Use::Count | Use::Locate => tally.add(index, self.position(at), node, || {
+                    self.evidence(&found, &entry.pattern.captures(text, at))
+                }),
+            }
+            matches.push(Match {
+                entry: index,
+                usage: entry.usage,
+                node,
             });
         });
         matches

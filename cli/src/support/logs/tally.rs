@@ -45,7 +45,7 @@ fn count(slot: &mut Option<Hits>, at: Position, evidence: impl FnOnce() -> Evide
         first: at,
         last: at,
         evidence: evidence(),
-        nodes: Names::new(),
+        nodes: Names::default(),
     });
     hits.count += 1;
     hits.last = at;
@@ -112,6 +112,24 @@ impl Tally {
         };
         let hits = count(slot, at, evidence);
         if let Some(node) = node {
+            self.names.keep(&mut hits.nodes, node);
+        }
+    }
+
+    /// Counts further occurrences of a message that has been added.
+    pub fn repeat<'n>(
+        &mut self,
+        pattern: usize,
+        times: usize,
+        last: Position,
+        nodes: impl Iterator<Item = &'n [u8]>,
+    ) {
+        let Some(Some(hits)) = self.hits.get_mut(pattern) else {
+            return;
+        };
+        hits.count += times as u64;
+        hits.last = last;
+        for node in nodes {
             self.names.keep(&mut hits.nodes, node);
         }
     }
