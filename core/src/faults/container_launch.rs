@@ -166,6 +166,14 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Failed to unshare root file system").means(&NAMESPACE),
     Signature::symptom("Failed to get file information for file descriptor").means(&APPTAINER),
     Signature::symptom("FATAL: kernel too old").means(&OLD_KERNEL),
+    Signature::symptom("/.singularity.d/{_}*: not found")
+        .unless_ended_otherwise()
+        .means(&INSIDE),
+    Signature::symptom("FATAL: failed to open {_} for inspection").means(&INSIDE),
+    Signature::symptom("FATAL: while opening").means(&APPTAINER),
+    Signature::symptom("Could not lookup the current user's information")
+        .unless_ended_otherwise()
+        .means(&APPTAINER),
     // pyxis and enroot. pyxis marks every line of enroot's as an error, so only its verdicts count
     Signature::cause("pyxis: failed to import docker image").means(&IMPORT),
     Signature::cause("pyxis: failed to create container filesystem").means(&IMPORT),
@@ -217,6 +225,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Error: lstat /run/user/"),
     Signature::symptom("Error response from daemon:"),
     Signature::symptom("FAILED to setup image"),
+    Signature::symptom("error creating tmpdir: mkdir /run/user/"),
     // A launcher inside the image
     Signature::symptom("unable to locate a usable \"srun\" command").means(&NO_SRUN),
     Signature::symptom("execvp error on file srun").means(&NO_SRUN),

@@ -32,6 +32,15 @@ const SAME_GPU: Form = Form::new("two ranks on a node chose the same GPU").user(
         each rank's device by its local rank before the first collective",
 );
 
+const TWO_LISTS: Form = Form::new(
+    "Slurm's ROCR_VISIBLE_DEVICES conflicts with the program's own list of GPUs",
+)
+.user(
+    "unset ROCR_VISIBLE_DEVICES in the task, after copying it to HIP_VISIBLE_DEVICES on AMD nodes",
+)
+.admin("give each GPU in gres.conf the flag of its vendor alone, such as nvidia_gpu_env")
+.confirm("srun --label sh -c 'env | grep _VISIBLE_DEVICES='");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // NCCL and RCCL
     Signature::cause("Duplicate GPU detected").means(&SAME_GPU),
@@ -61,6 +70,12 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("RuntimeError: Found no NVIDIA driver on your system").means(&NO_GPU),
     Signature::symptom("CUDA error: no CUDA-capable device is detected").means(&NO_GPU),
     Signature::symptom("NCCL WARN Cuda failure*no CUDA-capable device").means(&NO_GPU),
+    Signature::symptom("AssertionError: Invalid device id"),
+    Signature::symptom("peer access is not supported between these two devices")
+        .unless_ended_otherwise(),
+    // Ray and its users
+    Signature::symptom("Please don't set ROCR_VISIBLE_DEVICES").means(&TWO_LISTS),
+    Signature::symptom("HIP_VISIBLE_DEVICES instead of ROCR_VISIBLE_DEVICES").means(&TWO_LISTS),
     // Lightning and DeepSpeed
     Signature::symptom("GPUs requested but none are available").means(&NO_GPU),
     Signature::symptom("No supported gpu backend found").means(&NO_GPU),

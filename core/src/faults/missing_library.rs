@@ -39,6 +39,12 @@ const LAUNCHER: Form = Form::new("a node cannot find MPI's launcher or its daemo
     .user("load the MPI's module inside the job, and call mpirun by its full path")
     .confirm("srun --label sh -c 'command -v mpirun mpiexec'");
 
+const OLD_NCCL: Form =
+    Form::new("an older NCCL than PyTorch was built for comes first on the library path")
+        .user("unload the NCCL module, or take its directory off LD_LIBRARY_PATH and LD_PRELOAD")
+        .admin("")
+        .confirm("srun --label python -c 'import torch'");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // The dynamic loader: glibc, musl, macOS
     Signature::cause(
@@ -70,6 +76,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .unless_ended_otherwise()
         .means(&PACKAGE),
     Signature::symptom("No module named 'encodings'").means(&PACKAGE),
+    Signature::symptom("undefined symbol: nccl")
+        .unless_ended_otherwise()
+        .means(&OLD_NCCL),
     // A launcher or its daemon that the node cannot find
     Signature::cause("orted: command not found").means(&LAUNCHER),
     Signature::cause("prted: command not found").means(&LAUNCHER),
@@ -88,6 +97,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("was not able to find the executable \"orted\""),
     Signature::symptom("\"plm_rsh_agent\" was set to a path that could not be found"),
     Signature::symptom("No available launching agents were found"),
+    Signature::symptom("mpirun: not found"),
+    Signature::symptom("mpiexec: not found"),
     // Open MPI's transport plugins, which are optional unless asked for
     Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
         .with(&["Framework: pml Component: ucx"]),

@@ -72,11 +72,15 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("A process or daemon was unable to complete a TCP connection"),
     Signature::symptom("This is usually caused by a firewall on the remote host"),
     Signature::warning("No loopback interface was found"),
+    Signature::warning("does not know how to route a message to the specified daemon"),
     // MPICH and Hydra
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (No route to host)"),
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (Connection timed out)"),
     Signature::symptom("unable to connect from \"{_}\" to \"{node}\" (Network is unreachable)"),
     Signature::warning("(check for firewalls!)"),
+    Signature::symptom("Communication error with rank {_} No route to host"),
+    Signature::symptom("Communication error with rank {_} Connection timed out")
+        .unless_ended_otherwise(),
     // UCX
     Signature::symptom("dest_addr={address}) failed: No route to host"),
     Signature::symptom("dest_addr={address}) failed: Connection timed out")
@@ -102,6 +106,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     .unless(&["Address family '0' not supported", "Unable to resolve"])
     .means(&SLURM_PORTS),
     Signature::symptom("Slurmd could not connect IO").means(&SLURM_PORTS),
+    Signature::symptom("Application launch failed: Communication connection failure")
+        .unless(&["Address family '0' not supported", "Unable to resolve"])
+        .means(&SLURM_PORTS),
+    Signature::warning("timeout waiting for task launch").means(&SLURM_PORTS),
     // NCCL 2.4 to 2.28, and Gloo
     Signature::symptom("connect returned No route to host").unless_ended_otherwise(),
     Signature::symptom("connect returned Connection timed out").unless_ended_otherwise(),
@@ -129,6 +137,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Gloo connectFullMesh failed")
         .unless(GLOO_ELSEWHERE)
         .unless_ended_otherwise(),
+    // A refusal is a packet filter's, or that of a rank which has died
+    Signature::warning("NCCL WARN Connect to {_} failed : Connection refused"),
+    Signature::warning("connect returned Connection refused"),
+    Signature::warning("gloo/transport/*connect {_} Connection refused"),
     // libfabric's EFA provider, and NCCL's plugin for it
     Signature::symptom("NET/OFI Request {_} completed with error")
         .unless_ended_otherwise()

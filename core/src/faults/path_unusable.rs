@@ -309,6 +309,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("bash: {path}: Permission denied").unless_ended_otherwise(),
     Signature::symptom(": line {_} {path}: Is a directory").unless_ended_otherwise(),
     Signature::warning("/slurm_script: {_} {command}: not found").means(&NO_COMMAND),
+    Signature::symptom("sh: /{_}: No such file or directory").unless_ended_otherwise(),
+    Signature::symptom("env: {command}: No such file or directory")
+        .unless_ended_otherwise()
+        .means(&NO_COMMAND),
+    Signature::warning("python: not found"),
+    Signature::warning("python3: not found"),
+    Signature::warning("torchrun: not found"),
     // Python, and launchers written in it
     Signature::symptom(": can't open file {path}: [Errno"),
     Signature::symptom("No such file or directory: '{_}/slurm_script'"),
@@ -316,4 +323,5 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("No such file or directory: 'scontrol'").means(&NO_SLURM),
     Signature::symptom("No such file or directory: 'srun'").means(&NO_SLURM),
     Signature::symptom("No such file or directory: 'sbatch'").means(&NO_SLURM),
+    Signature::symptom("[Errno 13] Permission denied: '/var/spool/slurm"),
 ];

@@ -203,6 +203,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("Invalid NCCL_COMM_ID, please use format"),
     Signature::symptom("error: argument --rdzv{_} expected one argument").means(&MALFORMED),
     Signature::symptom("error: argument --node{_} expected one argument"),
+    Signature::symptom("invalid literal for int() with base 10")
+        .with(&["int(os.environ[{_}MASTER_PORT"])
+        .means(&MALFORMED),
     // c10d, torchrun and accelerate: a port that is taken
     Signature::cause("Error: The server socket has failed to listen*Address already in use")
         .means(&PORT_TAKEN),
@@ -263,6 +266,18 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .with(&["_rendezvous_handler"])
         .unless_ended_otherwise(),
     Signature::symptom("Ping failed, invalid value returned from server"),
+    Signature::symptom("start_daemon, timeout) RuntimeError:")
+        .unless(&[
+            "RuntimeError: No route to host",
+            "RuntimeError: Network is unreachable",
+            "Temporary failure in name",
+        ])
+        .unless_ended_otherwise(),
+    Signature::symptom("DistNetworkError: Connection re")
+        .with(&["init_process_group"])
+        .unless_ended_otherwise(),
+    Signature::symptom("Stop_waiting response is expected").unless_ended_otherwise(),
+    Signature::symptom("nonce == returnedNonce").unless_ended_otherwise(),
     // c10d and torchrun: not everybody there
     Signature::symptom("seconds waiting for clients. {joined} clients joined")
         .unless_ended_otherwise()
@@ -311,6 +326,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
         .with(&["next_rendezvous"])
         .unless(STORE_GONE)
         .unless_ended_otherwise(),
+    Signature::warning("RuntimeError: Socket Timeout")
+        .unless(STORE_GONE)
+        .means(&TOO_FEW),
     // NCCL's own bootstrap
     Signature::symptom("ranks has already checked in").means(&SAME_RANK),
     Signature::symptom("Bootstrap Root : mismatch in").means(&SAME_RANK),

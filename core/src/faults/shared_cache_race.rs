@@ -141,6 +141,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Stale file handle")
         .with(&["utils/cpp_extension.py"])
         .means(&EXTENSIONS),
+    Signature::symptom("Stale file handle")
+        .with(&["Error building extension"])
+        .means(&EXTENSIONS),
     // Hugging Face
     Signature::symptom("module 'transformers_modules.{_} has no attribute").means(&HUB),
     Signature::symptom("No module named 'transformers_modules.{_}.{_}'").means(&HUB),
@@ -159,6 +162,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Internal error while accessing SQLite database").means(&MIOPEN),
     Signature::symptom("Timeout while waiting for Database").means(&MIOPEN),
     Signature::symptom("sqlite_db.cpp:{_} Cannot open database file").means(&MIOPEN),
+    Signature::symptom("open memvfs: unable to open database file").means(&MIOPEN),
+    Signature::symptom("File is unwritable: {_}miopen").means(&MIOPEN),
+    Signature::symptom("filesystem error: *[{_}/.cache/miopen").means(&MIOPEN),
     Signature::warning("miopenStatusInternalError").means(&MIOPEN),
     // Other compilers and caches
     Signature::symptom("JIT compilation timed out, probably due to a failed previous compile"),
@@ -168,4 +174,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Stale file handle: '{_}cache"),
     Signature::symptom("filelock._error.Timeout: The file lock '{_}cache"),
     Signature::warning("Error reading persistent compilation cache entry"),
+    Signature::symptom("Device or resource busy: '{_}nfs0")
+        .with(&["-packages/datasets/"])
+        .means(&HUB),
 ];

@@ -91,43 +91,72 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("The requested number of processes exceeds the allocated").means(&SLOTS),
     Signature::cause("Your job has requested more processes than the ppr").means(&SLOTS),
     Signature::cause("Your job has requested a conflicting number of processes").means(&SLOTS),
-    Signature::cause("The provided mapping directives resulted in too many processes").means(&SLOTS),
+    Signature::cause("The provided mapping directives resulted in too many processes")
+        .means(&SLOTS),
     Signature::cause("that would result in binding more processes than cpus").means(&BINDING),
     Signature::cause("that would require binding processes to more cpus than").means(&BINDING),
     Signature::cause("Your job has requested more cpus per process").means(&BINDING),
-    Signature::cause("An insufficient number of CPUs was found while attempting to map").means(&BINDING),
+    Signature::cause("An insufficient number of CPUs was found while attempting to map")
+        .means(&BINDING),
     Signature::cause("not enough cpus are available to meet the request").means(&BINDING),
     Signature::symptom("While computing bindings, we found no available cpus").means(&BINDING),
-    Signature::symptom("A request for multiple cpus-per-proc was given, but a directive").means(&BINDING),
+    Signature::symptom("A request for multiple cpus-per-proc was given, but a directive")
+        .means(&BINDING),
     Signature::symptom("Your job failed to map").means(&BINDING),
     Signature::symptom("No nodes are available for this job, either due to").means(&SLOTS),
     Signature::cause("More processes were requested than there are devices").means(&GPUS),
-    Signature::symptom("A request was made to map a specified number of processes to each object").means(&BINDING),
+    Signature::symptom("A request was made to map a specified number of processes to each object")
+        .means(&BINDING),
     // Lightning
-    Signature::cause("You set {setting} in Lightning, but the number of*configured in SLURM {option} does not match").means(&LIGHTNING),
-    Signature::cause("in your SLURM bash script, but this variable is not supported").means(&LIGHTNING_TASKS),
+    Signature::cause(
+        "You set {setting} in Lightning, but the number of*configured in SLURM \
+        {option} does not match",
+    )
+    .means(&LIGHTNING),
+    Signature::cause("in your SLURM bash script, but this variable is not supported")
+        .means(&LIGHTNING_TASKS),
     Signature::cause("You requested gpu*But your machine only has").means(&GPUS),
     Signature::symptom("But your machine only has:").means(&GPUS),
-    Signature::symptom("GLOBAL_RANK: 0, MEMBER: 1/").with(&["waiting for clients. 1/"]).unless(&["GLOBAL_RANK: 1, MEMBER"]).unless_ended_otherwise().means(&LIGHTNING_TASKS),
-    Signature::warning("GLOBAL_RANK: 0, MEMBER: 1/").unless(&["GLOBAL_RANK: 0, MEMBER: 1/1", "processes registered. Starting"]).means(&LIGHTNING_TASKS),
-    Signature::warning("GLOBAL_RANK: 0, MEMBER: 1/*GLOBAL_RANK: 0, MEMBER: 1/").means(&LIGHTNING_TASKS),
-    Signature::warning("GLOBAL_RANK: 1, MEMBER: 2/*GLOBAL_RANK: 1, MEMBER: 2/").means(&LIGHTNING_TASKS),
+    Signature::symptom("GLOBAL_RANK: 0, MEMBER: 1/")
+        .with(&["waiting for clients. 1/"])
+        .unless(&["GLOBAL_RANK: 1, MEMBER"])
+        .unless_ended_otherwise()
+        .means(&LIGHTNING_TASKS),
+    Signature::warning("GLOBAL_RANK: 0, MEMBER: 1/")
+        .unless(&[
+            "GLOBAL_RANK: 0, MEMBER: 1/1",
+            "processes registered. Starting",
+        ])
+        .means(&LIGHTNING_TASKS),
+    Signature::warning("GLOBAL_RANK: 0, MEMBER: 1/*GLOBAL_RANK: 0, MEMBER: 1/")
+        .means(&LIGHTNING_TASKS),
+    Signature::warning("GLOBAL_RANK: 1, MEMBER: 2/*GLOBAL_RANK: 1, MEMBER: 2/")
+        .means(&LIGHTNING_TASKS),
     Signature::cause("in Lightning, but the product*does not match the world size").means(&PRODUCT),
-    Signature::symptom("Lightning attempted to launch new distributed processes with").means(&LIGHTNING_TASKS),
-    Signature::symptom("parallel_devices[self.local_rank]").with(&["list index out of range"]).means(&LIGHTNING_TASKS),
+    Signature::symptom("Lightning attempted to launch new distributed processes with")
+        .means(&LIGHTNING_TASKS),
+    Signature::symptom("parallel_devices[self.local_rank]")
+        .with(&["list index out of range"])
+        .means(&LIGHTNING_TASKS),
+    Signature::warning(" GPUs but launched {_} slurm tasks").means(&LIGHTNING_TASKS),
     // PyTorch and vLLM
     Signature::symptom("is out of range. Please use a device index less than").means(&GPUS),
-    Signature::symptom("The number of required {_} exceeds the total number of available").means(&GPUS),
+    Signature::symptom("The number of required {_} exceeds the total number of available")
+        .means(&GPUS),
     Signature::cause("is larger than the number of available GPUs").means(&GPUS),
-    Signature::symptom("please set tensor_parallel_size*to less than max local gpu count").means(&GPUS),
+    Signature::symptom("please set tensor_parallel_size*to less than max local gpu count")
+        .means(&GPUS),
     Signature::symptom("local rank {_} is out of bounds").means(&GPUS),
     Signature::symptom("is less than total desired GPUs").means(&GPUS),
     Signature::symptom("rank should be in the interval").means(&WORLD),
+    Signature::warning("No available node types can fulfill resource request").means(&GPUS),
     // DeepSpeed and Horovod
     Signature::cause("No slot {_} specified on host").means(&HOSTFILE),
-    Signature::cause("Error: Num nodes is >1 but no extra nodes available via hostfile").means(&HOSTFILE),
+    Signature::cause("Error: Num nodes is >1 but no extra nodes available via hostfile")
+        .means(&HOSTFILE),
     Signature::symptom("Hostname {_} not found in hostfile").means(&HOSTFILE),
-    Signature::cause("Requested more processes ({_} than there are available slots").means(&HOSTFILE),
+    Signature::cause("Requested more processes ({_} than there are available slots")
+        .means(&HOSTFILE),
     Signature::cause("Error: Hostfile contains a bad entry").means(&HOSTFILE),
     Signature::cause("Error: Hostfile contains multiple entries").means(&HOSTFILE),
     Signature::cause("Error: Hostfile is empty or not formatted correctly").means(&HOSTFILE),
@@ -144,7 +173,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Number of devices {_} must equal the product of mesh_shape").means(&WORLD),
     Signature::symptom("Number of devices {_} does not match the product").means(&WORLD),
     // OpenFOAM
-    Signature::symptom("processors but job was started with").unless(&["job was started with 1 processors"]).means(&WORLD),
+    Signature::symptom("processors but job was started with")
+        .unless(&["job was started with 1 processors"])
+        .means(&WORLD),
     Signature::symptom("number of processor directories = {_} is not equal to").means(&WORLD),
     // Programs that take their layout from Slurm
     Signature::symptom("KeyError: 'SLURM_NTASKS").means(&NO_TASKS),

@@ -62,6 +62,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
         "srun: fatal: --cpus-per-task, --tres-per-task=cpu:#, and --cpus-per-gpu are mutually exclusive",
     ),
     Signature::symptom("Check SLURM_JOB_ID environment variable").means(&OLD_JOB),
+    Signature::symptom("Unable to confirm allocation for job {_} Invalid job id").means(&OLD_JOB),
+    Signature::symptom("srun: error: Slurm job {_} has expired")
+        .unless_ended_otherwise()
+        .means(&OLD_JOB),
     // Slurm: an outer job's task count
     Signature::warning("can't run 1 processes on {_} nodes, setting nnodes to 1"),
     // Slurm: SLURM_EXPORT_ENV=NONE leaves no PATH, even for base utilities

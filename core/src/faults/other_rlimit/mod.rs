@@ -32,6 +32,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("system limit on number of network connections a process can open"),
     Signature::cause("system limit exceeded on number of"),
     Signature::symptom("has run out of file descriptors"),
+    Signature::symptom("received 0 items of ancdata"),
     // Processes and threads
     Signature::cause("system limit on number of children a process can have"),
     Signature::symptom("fork: retry: Resource temporarily unavailable"),
@@ -44,6 +45,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
         "OMP: Error #34: System unable to allocate necessary resources for OMP thread",
     ),
     Signature::symptom("can't start new thread"),
+    Signature::symptom("thread: Resource temporarily unavailable"),
+    Signature::symptom("what(): Resource temporarily unavailable"),
+    Signature::symptom("os.fork() BlockingIOError"),
     // Limits that Slurm or the shell could not set
     Signature::warning("Can't propagate RLIMIT_NOFILE"),
     Signature::warning("Can't propagate RLIMIT_NPROC"),

@@ -106,6 +106,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("_pmi_init returned -1"),
     Signature::symptom("pals_init2() failed"),
     Signature::symptom("pals_get_apid failed"),
+    Signature::symptom("write_line error; fd={_} buf=:cmd=init"),
     // Intel MPI, which also says so once for a program that is meant to run alone
     Signature::cause("PMI server not found. Please set I_MPI_PMI_LIBRARY*PMI server not found"),
     Signature::symptom("MPI startup(): PMI server not found").unless_ended_otherwise(),
@@ -124,6 +125,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("Couldn't find the specified plugin name for mpi/").means(&NO_SUCH_TYPE),
     Signature::symptom("cannot find mpi plugin for mpi/").means(&NO_SUCH_TYPE),
     Signature::symptom("--mpi=list for acceptable types")
+        .unless(&["Plugin init() callback failed"])
+        .means(&NO_SUCH_TYPE),
+    Signature::symptom("Cannot create context for mpi/")
         .unless(&["Plugin init() callback failed"])
         .means(&NO_SUCH_TYPE),
     // Every task in a world of one, as MPICH and the usual test programs show it

@@ -76,6 +76,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("insufficient shared memory (shm)"),
     Signature::cause("workers are out of shared memory"),
     Signature::symptom("unable to write to file </torch_"),
+    Signature::symptom("unable to open shared memory object*No space left on device"),
+    Signature::symptom("DataLoader worker (pid {_} is killed by signal: Bus error"),
+    Signature::symptom("unable to allocate shared memory(shm) for file"),
     // A write to a sparse segment that the file system cannot back
     Signature::symptom("Bus error: nonexistent physical address").with(&["uct_mm_iface_t_init"]),
     Signature::symptom("Bus error: nonexistent physical address").with(&["MPIDU_Init_shm_init"]),

@@ -35,6 +35,9 @@ const PLAIN: Form = Form::new(
 )
 .user("point TMPDIR at a short local path that has room");
 
+const RAY_TAKEN: Form = Form::new("/tmp/ray belongs to another user")
+    .user("point RAY_TMPDIR, or ray start's --temp-dir, at a short local path of your own");
+
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5 and PRRTE
     Signature::cause("A call to mkdir was unable to create the desired directory"),
@@ -78,6 +81,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("AF_UNIX path too long").means(&PLAIN),
     Signature::symptom("cannot create temp file for here-document").means(&PLAIN),
     Signature::symptom("mktemp: failed to create").means(&PLAIN),
+    Signature::symptom("No space left on device: '/tmp").means(&PLAIN),
+    Signature::symptom("is longer than {_} characters (sizeof(sockaddr_un").means(&PLAIN),
     // Ray
     Signature::cause("AF_UNIX path length cannot exceed").means(&RAY),
+    Signature::symptom("Permission denied: '/tmp/ray").means(&RAY_TAKEN),
 ];
