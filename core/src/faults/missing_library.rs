@@ -1,6 +1,6 @@
 //! `missing-library`, which only a log shows.
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
 
@@ -14,11 +14,36 @@ pub(super) const MANUAL: Manual = Manual {
     user: "load the build's modules in the job script and export PATH and LD_LIBRARY_PATH to the tasks",
     admin: "install the package in the compute image, or put it on a file system that every node mounts",
     confirm: "srun --label ldd ./program | grep 'not found'",
-    by_stack: &[],
+    by_stack: &[StackCure {
+        stack: Stack::PyTorch,
+        user: "activate the same Python environment in the job as at installation, and load \
+                the CUDA or ROCm modules that it was built for",
+        confirm: Some("srun --label python -c 'import torch'"),
+    }],
 };
 
 const LOADER: Form = Form::new("{node} lacks {library}, or it is not on the library path there")
+    .user(
+        "load the modules or activate the environment that provide {library} inside the job; \
+        if only some nodes lack it, exclude those",
+    )
     .located_by(&["error: {node}: task* Exited with exit code 127"]);
+
+const PACKAGE: Form =
+    Form::new("the job's Python lacks a package that distributed jobs start with")
+        .user("activate the environment inside the job, from a path that every node mounts")
+        .admin("")
+        .confirm("srun --label sh -c 'command -v python; python -m pip list | wc -l'");
+
+const LAUNCHER: Form = Form::new("a node cannot find MPI's launcher or its daemon")
+    .user("load the MPI's module inside the job, and call mpirun by its full path")
+    .confirm("srun --label sh -c 'command -v mpirun mpiexec'");
+
+const OLD_NCCL: Form =
+    Form::new("an older NCCL than PyTorch was built for comes first on the library path")
+        .user("unload the NCCL module, or take its directory off LD_LIBRARY_PATH and LD_PRELOAD")
+        .admin("")
+        .confirm("srun --label python -c 'import torch'");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // The dynamic loader: glibc, musl, macOS
@@ -32,14 +57,33 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom(": version `GLIBC{_} not found"),
     Signature::symptom(": version `CXXABI_{_} not found"),
     // Python
-    Signature::cause("ImportError: lib{_}: cannot open shared object file"),
-    Signature::symptom("OSError: lib{_}: cannot open shared object file"),
+    Signature::cause("ImportError: {library}: cannot open shared object file")
+        .unless(&["/torch_extensions/", "/.triton/cache/", "/torchinductor_"])
+        .means(&LOADER),
+    Signature::symptom("OSError: {library}: cannot open shared object file")
+        .unless(&["/torch_extensions/"])
+        .means(&LOADER),
+    Signature::symptom("Could not load library {library} Error:")
+        .unless_ended_otherwise()
+        .means(&LOADER),
     Signature::symptom("cannot load MPI library"),
+    Signature::symptom("No module named 'torch'")
+        .with(&["Traceback (most recent call"])
+        .unless_ended_otherwise()
+        .means(&PACKAGE),
+    Signature::symptom("No module named 'mpi4py'")
+        .with(&["Traceback (most recent call"])
+        .unless_ended_otherwise()
+        .means(&PACKAGE),
+    Signature::symptom("No module named 'encodings'").means(&PACKAGE),
+    Signature::symptom("undefined symbol: nccl")
+        .unless_ended_otherwise()
+        .means(&OLD_NCCL),
     // A launcher or its daemon that the node cannot find
-    Signature::cause("orted: command not found"),
-    Signature::cause("prted: command not found"),
-    Signature::cause("mpirun: command not found"),
-    Signature::cause("mpiexec: command not found"),
+    Signature::cause("orted: command not found").means(&LAUNCHER),
+    Signature::cause("prted: command not found").means(&LAUNCHER),
+    Signature::cause("mpirun: command not found").means(&LAUNCHER),
+    Signature::cause("mpiexec: command not found").means(&LAUNCHER),
     Signature::symptom("mpiexec.hydra: command not found"),
     Signature::symptom("execve(): orted: No such file or directory"),
     Signature::symptom("execve(): prted: No such file or directory"),
@@ -51,8 +95,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("hydra_bstrap_proxy: No such file or directory"),
     Signature::symptom(": orted: not found"),
     Signature::symptom("was not able to find the executable \"orted\""),
-    Signature::symptom("execvp error on file srun"),
-    Signature::symptom("unable to locate a usable \"srun\" command"),
+    Signature::symptom("\"plm_rsh_agent\" was set to a path that could not be found"),
+    Signature::symptom("No available launching agents were found"),
+    Signature::symptom("mpirun: not found"),
+    Signature::symptom("mpiexec: not found"),
     // Open MPI's transport plugins, which are optional unless asked for
     Signature::cause("unable to open mca_pml_ucx: {library}: cannot open shared object file")
         .with(&["Framework: pml Component: ucx"]),

@@ -2,9 +2,9 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 pub(super) const MANUAL: Manual = Manual {
     title: "A node's host name does not resolve, or resolves to loopback",
@@ -15,8 +15,40 @@ pub(super) const MANUAL: Manual = Manual {
     user: "give the launcher an interface: HYDRA_IFACE=NAME for mpiexec, or GLOO_SOCKET_IFNAME=NAME for PyTorch; `ip -br addr` lists the names",
     admin: "make every node's host name resolve to its real address on every node",
     confirm: "srun --label getent hosts \"$(hostname)\"",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Gloo,
+            user: "set GLOO_SOCKET_IFNAME to the interface that joins the nodes; `ip -br addr` \
+                lists the names",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Nccl,
+            user: "set NCCL_SOCKET_IFNAME to the interface that joins the nodes, and MASTER_ADDR \
+                to the first node's address on it; `ip -br addr` lists the names",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::Mpich,
+            user: "give mpiexec the interface that joins the nodes, with -iface NAME; `ip -br \
+                addr` lists the names",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::PyTorch,
+            user: "set MASTER_ADDR to a name that resolves on every node, or to the first node's \
+                IP address; torchrun also takes --local-addr",
+            confirm: Some("srun --label sh -c 'getent hosts \"$MASTER_ADDR\" \"$(hostname)\"'"),
+        },
+    ],
 };
+
+const STORE_HOST: Form = Form::new("PyTorch cannot resolve {host}, the host of its rendezvous")
+    .user(
+        "set MASTER_ADDR to the first name of `scontrol show hostnames`, or to that node's IP \
+        address; torchrun also takes --local-addr",
+    )
+    .confirm("srun --label getent hosts {host}");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // MPICH, MVAPICH and Intel MPI
@@ -42,10 +74,34 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("remote=[127.0.0.1]"),
     Signature::symptom("connect [127.0.0.1]:{_} Connection refused"),
     Signature::symptom("Gloo connectFullMesh failed*127.0."),
-    Signature::symptom("Unable to resolve hostname to a (local) address"),
-    Signature::symptom("network addresses of ({node}, {_} cannot be retrieved (gai error")
-        .unless(&["Address family not supported by protocol"]),
+    Signature::symptom("Unable to resolve hostname to a (local) address")
+        .with(&["Connection refused"])
+        .unless_ended_otherwise(),
+    Signature::warning("Unable to resolve hostname to a (local) address"),
+    // c10d, which asks for IPv6 first and often does without it
+    Signature::symptom("IPv4 network addresses of ({host}, {_} cannot be retrieved")
+        .means(&STORE_HOST),
+    Signature::symptom("network addresses of ({host}, {_} cannot be retrieved")
+        .with(&["The client socket has timed out"])
+        .unless_ended_otherwise()
+        .means(&STORE_HOST),
+    Signature::warning("network addresses of ({host}, {_} cannot be retrieved")
+        .unless(&[
+            "Address family not supported by protocol",
+            "Address family for hostname not",
+        ])
+        .means(&STORE_HOST),
     // Python
-    Signature::symptom("socket.gaierror: [Errno"),
+    Signature::symptom("socket.gaierror: [Errno").unless(&[
+        "urllib3/connection.py",
+        "urllib/request.py",
+        "urllib3.exceptions",
+    ]),
     Signature::symptom("socket.herror: [Errno"),
+    // Gloo before 2020, which gives an interface's absence in the same words
+    Signature::cause("rp != nullptr. Unable to find address for: {node}"),
+    // c10d
+    Signature::symptom("Temporary failure in name resolution")
+        .with(&["init_process_group"])
+        .unless_ended_otherwise(),
 ];

@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -16,7 +16,12 @@ pub(super) const MANUAL: Manual = Manual {
     user: "raise the limit before submitting: ulimit -n hard (or -u, -s)",
     admin: "raise LimitNOFILE and LimitNPROC for slurmd, and list them in PropagateResourceLimitsExcept",
     confirm: "srun bash -c 'ulimit -Sn -Su -Ss; ulimit -Hn -Hu -Hs'",
-    by_stack: &[],
+    by_stack: &[StackCure {
+        stack: Stack::PyTorch,
+        user: "raise the limit before submitting: ulimit -n hard (or -u); or use fewer \
+                DataLoader workers and threads",
+        confirm: None,
+    }],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -27,6 +32,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("system limit on number of network connections a process can open"),
     Signature::cause("system limit exceeded on number of"),
     Signature::symptom("has run out of file descriptors"),
+    Signature::symptom("received 0 items of ancdata"),
     // Processes and threads
     Signature::cause("system limit on number of children a process can have"),
     Signature::symptom("fork: retry: Resource temporarily unavailable"),
@@ -39,6 +45,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
         "OMP: Error #34: System unable to allocate necessary resources for OMP thread",
     ),
     Signature::symptom("can't start new thread"),
+    Signature::symptom("thread: Resource temporarily unavailable"),
+    Signature::symptom("what(): Resource temporarily unavailable"),
+    Signature::symptom("os.fork() BlockingIOError"),
     // Limits that Slurm or the shell could not set
     Signature::warning("Can't propagate RLIMIT_NOFILE"),
     Signature::warning("Can't propagate RLIMIT_NPROC"),

@@ -2,7 +2,7 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
@@ -15,7 +15,20 @@ pub(super) const MANUAL: Manual = Manual {
     user: "run fewer ranks on a node, exclude it, or give the container a larger /dev/shm (--shm-size)",
     admin: "delete what earlier jobs left in /dev/shm, or enlarge it",
     confirm: "srun --label df -h /dev/shm",
-    by_stack: &[],
+    by_stack: &[
+        StackCure {
+            stack: Stack::Nccl,
+            user: "give the container a larger /dev/shm (--shm-size), exclude the node, or accept \
+                slower transfers with NCCL_SHM_DISABLE=1",
+            confirm: None,
+        },
+        StackCure {
+            stack: Stack::PyTorch,
+            user: "use fewer DataLoader workers, give the container a larger /dev/shm \
+                (--shm-size), or exclude the node",
+            confirm: None,
+        },
+    ],
 };
 
 pub(super) const SIGNATURES: &[Signature] = &[
@@ -63,9 +76,14 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("insufficient shared memory (shm)"),
     Signature::cause("workers are out of shared memory"),
     Signature::symptom("unable to write to file </torch_"),
+    Signature::symptom("unable to open shared memory object*No space left on device"),
+    Signature::symptom("DataLoader worker (pid {_} is killed by signal: Bus error"),
+    Signature::symptom("unable to allocate shared memory(shm) for file"),
     // A write to a sparse segment that the file system cannot back
     Signature::symptom("Bus error: nonexistent physical address").with(&["uct_mm_iface_t_init"]),
     Signature::symptom("Bus error: nonexistent physical address").with(&["MPIDU_Init_shm_init"]),
+    Signature::symptom("Bus error: nonexistent physical address")
+        .with(&["libmpich.so.12(MPI_Init"]),
     Signature::warning("Bus error: nonexistent physical address").unless(&["slurmstepd: error"]),
     Signature::warning("Non-existant physical address").unless(&["slurmstepd: error"]),
     Signature::warning("Bus error (signal 7)").unless(&["slurmstepd: error"]),

@@ -2,9 +2,9 @@
 
 pub(crate) mod check;
 
-use super::catalogue::Manual;
+use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;
-use crate::model::signature::Signature;
+use crate::model::signature::{Form, Signature};
 
 const USER_CURE: &str =
     "point TMPDIR, or OMPI_MCA_orte_tmpdir_base, at a short local path that has room";
@@ -19,8 +19,24 @@ pub(super) const MANUAL: Manual = Manual {
     user: USER_CURE,
     admin: ADMIN_CURE,
     confirm: "srun --label sh -c 'df -h \"${TMPDIR:-/tmp}\"; ls -ld \"${TMPDIR:-/tmp}\"'",
-    by_stack: &[],
+    by_stack: &[StackCure {
+        stack: Stack::PyTorch,
+        user: "point TMPDIR at a short local path that has room",
+        confirm: None,
+    }],
 };
+
+const RAY: Form = Form::new("Ray's temporary directory has too long a name for a socket")
+    .user("point RAY_TMPDIR, or ray start's --temp-dir, at a short local path")
+    .admin("");
+
+const PLAIN: Form = Form::new(
+    "the temporary directory is full or unwritable, or its name is too long for a socket",
+)
+.user("point TMPDIR at a short local path that has room");
+
+const RAY_TAKEN: Form = Form::new("/tmp/ray belongs to another user")
+    .user("point RAY_TMPDIR, or ray start's --temp-dir, at a short local path of your own");
 
 pub(super) const SIGNATURES: &[Signature] = &[
     // Open MPI 1.x to 5 and PRRTE
@@ -61,8 +77,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::warning("Unable to create TMPDIR [{path}]"),
     Signature::warning("error: TMPDIR [{path}] is not"),
     // Python and the shell
-    Signature::cause("No usable temporary directory found in"),
-    Signature::symptom("AF_UNIX path too long"),
-    Signature::symptom("cannot create temp file for here-document"),
-    Signature::symptom("mktemp: failed to create"),
+    Signature::cause("No usable temporary directory found in").means(&PLAIN),
+    Signature::symptom("AF_UNIX path too long").means(&PLAIN),
+    Signature::symptom("cannot create temp file for here-document").means(&PLAIN),
+    Signature::symptom("mktemp: failed to create").means(&PLAIN),
+    Signature::symptom("No space left on device: '/tmp").means(&PLAIN),
+    Signature::symptom("is longer than {_} characters (sizeof(sockaddr_un").means(&PLAIN),
+    // Ray
+    Signature::cause("AF_UNIX path length cannot exceed").means(&RAY),
+    Signature::symptom("Permission denied: '/tmp/ray").means(&RAY_TAKEN),
 ];
