@@ -15,7 +15,7 @@ const JOBS: &str = r#"export DEAD="env HOME=/dead UCX_CONFIG_DIR=/dead UCX_POSIX
     for mode in audit fix strict; do
         plugin mode=$mode
         try $mode '$DEAD srun -N2 echo ran && $DEAD srun -N2 sh -c "echo ran" &&
-            $DEAD sbatch -Q -W -N2 -o out --wrap "srun ucx-check run echo ran" && cat out'
+            $DEAD sbatch -Q -W -N2 -o out --wrap "srun ucx-check run --site deadline=20s echo ran" && cat out'
     done
     plugin
     try failing '$DEAD srun -N2 sh -c "exit 3; /dead/app; no-such-program"; echo status $?'

@@ -98,3 +98,35 @@ fn a_task_prologs_default() {
         .prints("in force: eth0\n", 2)
         .still_works();
 }
+
+#[test]
+fn a_binarys_own_default() {
+    let source = "int main(int n, char **v) {
+        setenv(NAME, \"eth0\", 0); printf(\"in force: %s\\n\", getenv(NAME));
+        MPI_Init(&n, &v); usleep(500000); return MPI_Finalize(); }";
+    let build = |mpi, name| {
+        format!(
+            "echo '{source}' | mpicc.{mpi} -o $LAB/work/{mpi} -DNAME='\"{name}\"' \
+            -include mpi.h -include stdio.h -include stdlib.h -include unistd.h -x c -"
+        )
+    };
+    all_healthy(&[
+        "srun -N2 --mpi=pmix ./openmpi",
+        "srun -N2 --mpi=pmi2 ./mpich",
+    ])
+    .setup(BRIDGES)
+    .setup(SECOND_CARD)
+    .setup(&build("openmpi", "OMPI_MCA_btl_tcp_if_include"))
+    .setup(&build("mpich", "UCX_NET_DEVICES"))
+    .proof("in force: eth0\n")
+    .times(4)
+    .is_untouched();
+}
+
+#[test]
+fn a_list_that_mpirun_is_told_to_give_its_ranks() {
+    let list = "OMPI_MCA_mca_base_env_list=OMPI_MCA_btl_tcp_if_include=eth0";
+    healthy(&format!("{list} batch -N2 '$MPIRUN -n 2 $OMPI'"))
+        .setup(BRIDGES)
+        .is_untouched();
+}

@@ -28,6 +28,8 @@ fn costs_no_node(mount: &str, first_job: &str, fault: &str) {
     assert_eq!(cluster.run("srun -w n1 echo ran").text, "ran\n");
     let said = cluster.root("n1", "cat /run/said").text;
     assert_has(&said, &[&format!("warning [{fault}]")]);
+    let probed = cluster.root("n1", "ucx-check node --probe");
+    assert_eq!(probed.status, Some(0), "{probed}");
     cluster.settle();
 }
 
@@ -59,10 +61,15 @@ fn a_job_takes_the_last_inode_of_tmp() {
 fn roots_own_memlock_limit_is_not_the_nodes() {
     let cluster = Plan::default().start();
     cluster.setup("adapter n1 mlx5_0");
-    // The adapter is only described, so it has no device file.
-    let node = "ucx-check node --site skip=rdma-device-inaccessible";
+    // A /dev of the node's own, with device files that anyone can open.
+    cluster.setup(
+        "on n1 'mkdir /run/dev; mount -t tmpfs -o mode=755 tmpfs /run/dev; cd /run/dev; mkdir shm infiniband
+        mount --bind /dev/shm shm
+        for file in null infiniband/uverbs0 infiniband/rdma_cm; do touch $file; mount --bind /dev/null $file; done
+        mount --rbind /run/dev /dev'",
+    );
     for limit in ["64", "8192"] {
-        let output = cluster.root("n1", &format!("ulimit -l {limit}; {node}"));
+        let output = cluster.root("n1", &format!("ulimit -l {limit}; ucx-check node"));
         assert_lacks(&output.text, "memlock-limit");
         assert_eq!(output.status, Some(0), "{output}");
     }

@@ -92,6 +92,20 @@ fn a_home_that_the_ranks_do_not_get() {
 }
 
 #[test]
+fn paths_that_a_task_prolog_replaces() {
+    let srun = "UCX_TLS=tcp,self srun -N2 --mpi=pmi2 --task-prolog=$PWD/prolog";
+    unasked(&[
+        &format!("HOME=/tmp/dead {srun} $MPICH"),
+        &format!("HOME=/tmp/dead UCX_NET_DEVICES=none {srun} $MPICH"),
+    ])
+    .setup("stuck 'n1 n2' /tmp/dead")
+    .setup("script prolog 'echo export HOME=/tmp; echo unset UCX_NET_DEVICES'")
+    .site("mode=warn")
+    .times(2)
+    .still_works();
+}
+
+#[test]
 fn a_temporary_directory_that_a_task_prolog_replaces() {
     unasked(&["TMPDIR=/tmp/dead sbatch -Q -W -o out --wrap 'echo ran in $TMPDIR' && cat out"])
         .setup("stuck n1 /tmp/dead")

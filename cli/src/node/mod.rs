@@ -10,7 +10,7 @@ use nix::unistd::geteuid;
 use serde_json::json;
 use ucx_check_core::internal::text::quote;
 use ucx_check_core::internal::{Asker, Choice, Environment, Outcome, Site};
-use ucx_check_core::{Finding, Mode, Policy};
+use ucx_check_core::{FaultId, Finding, Mode, Policy, Severity};
 
 use crate::args;
 use crate::support::child::ChildError;
@@ -18,6 +18,16 @@ use crate::support::config::{self, BadSiteOption};
 use crate::support::output::{self, Item};
 use crate::support::probe::{self, Probed};
 use crate::support::this_node;
+
+/// A running job, or root's own limits, can make the probe fail of these. The checks tell whether
+/// the node is to blame.
+const NOT_SURELY_THE_NODES: [FaultId; 5] = [
+    FaultId::ShmTooSmall,
+    FaultId::ShmUnusable,
+    FaultId::NicContextsExhausted,
+    FaultId::MemlockLimit,
+    FaultId::OtherRlimit,
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum NodeError {
@@ -49,7 +59,10 @@ pub fn main(options: &args::Node, json: bool) -> Result<ExitCode, NodeError> {
     if options.probe {
         probed = Some(probe::run()?);
     }
-    if let Some(finding) = probed.as_ref().and_then(|probed| judge(probed, &site)) {
+    if let Some(finding) = probed
+        .as_ref()
+        .and_then(|probed| judge(probed, &site, asker))
+    {
         outcome.add_finding(finding);
     }
     let findings: Vec<Finding> = outcome.findings().cloned().collect();
@@ -67,10 +80,14 @@ pub fn main(options: &args::Node, json: bool) -> Result<ExitCode, NodeError> {
     }))
 }
 
-fn judge(probed: &Probed, site: &Site) -> Option<Finding> {
+fn judge(probed: &Probed, site: &Site, asker: Asker) -> Option<Finding> {
     let mut choice = Choice::from_variables(&Environment::current()).0;
     choice.mode = Some(Mode::Warn);
-    Policy::resolve(site, choice).judge_probe(probed.finding()?)
+    let mut finding = Policy::resolve(site, choice).judge_probe(probed.finding()?)?;
+    if asker == Asker::Root && NOT_SURELY_THE_NODES.contains(&finding.id) {
+        finding.severity = Severity::Warning;
+    }
+    Some(finding)
 }
 
 fn text(name: &str, findings: &[Finding], probed: Option<&Probed>, complete: bool) -> String {

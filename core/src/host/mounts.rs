@@ -1,5 +1,6 @@
 //! Which kind of file system a path is on, found without touching any that can hang.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -47,6 +48,15 @@ impl Host {
             self.mounts_with_fuse = Some(mounts.into());
         }
         self
+    }
+
+    /// A task prolog may yet replace `HOME`, `PATH` or any other variable, and then no path is
+    /// certain to be touched. A glance opens none in any case.
+    pub(crate) fn for_launch(&self, has_task_prolog: bool) -> Cow<'_, Self> {
+        if has_task_prolog && self.held_back.is_none() {
+            return Cow::Owned(self.clone().avoiding_fuse());
+        }
+        Cow::Borrowed(self)
     }
 
     /// Whether [`Host::avoiding_fuse`] puts a path out of reach.

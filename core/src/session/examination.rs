@@ -61,6 +61,7 @@ pub(super) fn examine_these(
     earlier: FaultSet,
 ) -> Outcome {
     let site = policy.facts(launch.role);
+    let host = &*host.for_launch(launch.hints.prolog);
     let node = Node::new(host, launch.node.as_deref());
     let workload = Workload::new(host, launch);
     let scene = Scene::new(&node, &workload, site.effort);

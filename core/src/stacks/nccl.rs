@@ -79,10 +79,13 @@ impl Stack for Nccl {
         if self.setting(scene, INTERFACES).is_some() || scene.env().has("NCCL_COMM_ID") {
             return None;
         }
-        if self.has_unread_files(scene) {
+        let usage = self.usage(scene);
+        if usage == Usage::Unused || self.has_unread_files(scene) {
             return None;
         }
-        let usage = self.usage(scene);
+        if scene.workload.binary_may_set(INTERFACES) {
+            return None;
+        }
         let mut repair = None;
         if usage >= Usage::Hinted && scene.may_set_defaults() {
             repair = Some(Repair::set(INTERFACES, list_without(bridges)));

@@ -26,6 +26,9 @@ use crate::model::repair::Repair;
 use crate::model::resource::{Limit, Resource};
 use crate::model::role::{Role, Shape};
 
+/// How much of a program is searched. The memory is charged to the job.
+const START_OF_A_BINARY: u64 = 4 << 20;
+
 pub(crate) struct Workload<'a> {
     host: &'a Host,
     launch: &'a Launch,
@@ -236,6 +239,18 @@ impl<'a> Workload<'a> {
         let host = self.host.without_holding_back();
         let text = self.script.get_or_init(|| script::text(&host, self.launch));
         script::assigns(text, variable)
+    }
+
+    /// Whether the program is a binary that has this part of a variable's name, and can set one.
+    pub fn binary_may_set(&self, word: &str) -> bool {
+        if !matches!(self.program(), Program::Binary(_)) {
+            return false;
+        }
+        let file = self.host.find_program(self.word(), self.env());
+        let start = file.and_then(|file| self.host.read_foreign(&file, START_OF_A_BINARY));
+        let start = start.unwrap_or_default();
+        let has = |text: &str| memchr::memmem::find(&start, text.as_bytes()).is_some();
+        has(word) && (has("setenv\0") || has("putenv\0"))
     }
 
     /// The command and its script, with what they hand their work to.

@@ -4,6 +4,7 @@ use super::OpenMpi;
 use super::lists::Interfaces;
 use super::parameters::variable;
 use crate::host::Interface;
+use crate::launchers::mpirun::INTERFACE_LISTS;
 use crate::model::observation::{Outlook, Usage};
 use crate::model::repair::Repair;
 use crate::model::text::quote;
@@ -74,7 +75,11 @@ impl OpenMpi {
         if usage == Usage::Unused || scene.workload.hints().chooses_interfaces {
             return None;
         }
-        if self.has_any_setting(scene, &[INCLUDE, EXCLUDE]) {
+        let for_ranks = self.setting(scene, "mca_base_env_list").unwrap_or_default();
+        if self.has_any_setting(scene, &[INCLUDE, EXCLUDE]) || for_ranks.contains(INTERFACE_LISTS) {
+            return None;
+        }
+        if scene.workload.binary_may_set(INTERFACE_LISTS) {
             return None;
         }
         // It rejects a list of ours beside one of the other kind that a script brings.

@@ -113,6 +113,9 @@ impl Stack for Ucx {
         if scene.env().has(DEVICES) || in_file.is_some() || !self.transports(scene).allow("tcp") {
             return None;
         }
+        if scene.workload.binary_may_set(DEVICES) {
+            return None;
+        }
         Some(Exposure {
             usage,
             variable: DEVICES,
