@@ -23,6 +23,19 @@ fn mpi_none_means_worlds_of_one() {
 }
 
 #[test]
+fn with_no_plugin_to_tell_it_of_mpi_none_its_advice_still_works() {
+    let cluster = Plan::default().start();
+    let (job, cure) = (
+        "srun -n2 --mpi=none ucx-check run $MPICH",
+        "SLURM_UCX_CHECK_SKIP=pmi-mismatch",
+    );
+    assert_has(&cluster.run(job).text, &[&format!("or set {cure}")]);
+    let text = cluster.run(&format!("{cure} {job}")).text;
+    assert_eq!(text.matches("OK n=1 ").count(), 2, "{text}");
+    assert_lacks(&text, "ucx-check:");
+}
+
+#[test]
 fn a_skipped_fault_is_not_repaired() {
     let cluster = Cluster::with("");
     cluster.setup("on n1 'chmod 755 /dev/shm'");

@@ -36,6 +36,8 @@ pub(crate) enum Chooser {
     Site,
     /// The user or a cli_filter plugin has chosen, or it is too late to choose.
     Settled,
+    /// Under `run`. Without the plugin, a task cannot tell `--mpi=none` from no choice at all.
+    Unknown,
 }
 
 /// An MPI program under srun.
@@ -68,7 +70,7 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
         usable: protocol.types.first().cloned(),
         protocol,
         offered: scene.offered_mpi_type().into(),
-        chooser: Chooser::Settled,
+        chooser: Chooser::Unknown,
         tasks: Some(workload.shape().ranks),
     })
 }
@@ -94,14 +96,16 @@ pub(crate) fn judge(facts: &Facts) -> Option<Observation> {
     };
     let by_custom = protocol.without == WithoutProtocol::RunsAloneByCustom;
     let mut advice = format!("use srun --mpi={usable}");
-    if by_custom {
+    if by_custom && facts.chooser == Chooser::Unknown {
+        advice += ", or set SLURM_UCX_CHECK_SKIP=pmi-mismatch if that is meant";
+    } else if by_custom {
         advice += ", or --mpi=none if that is meant";
     }
     let seen = seen.cures(advice, Cure::None);
     let kind = match facts.chooser {
         Chooser::Nobody | Chooser::Site if by_custom => FixKind::StrictOnly,
         Chooser::Nobody => FixKind::Complete,
-        Chooser::Site | Chooser::Settled => return Some(seen),
+        Chooser::Site | Chooser::Settled | Chooser::Unknown => return Some(seen),
     };
     let repairs = vec![Repair::set(MPI_TYPE, usable)];
     Some(seen.fix(kind, format!("chose --mpi={usable}"), repairs))
