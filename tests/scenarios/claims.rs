@@ -57,6 +57,22 @@ fn segments_that_cannot_all_be_moved() {
     cluster.settle();
 }
 
+/// The library has only MPICH's name, and the name that MPICH 5 gives its segment.
+#[test]
+fn a_lone_rank_of_mpich_5_needs_dev_shm_too() {
+    let cluster = Cluster::with("mode=strict");
+    cluster.setup("on n1 'chmod 755 /dev/shm'; fill n2 /dev/shm");
+    cluster.setup(
+        "stand_in app libmpi.so.12 libucp.so.0; echo /mpich_shm_ >>$LAB/work/app.d/lib/libmpi.so.12",
+    );
+    for (node, fault) in [("n1", "shm-unusable"), ("n2", "shm-too-small")] {
+        let text = cluster.run_refused(&format!("srun -w {node} ./app")).text;
+        assert_has(&text, &[&format!("refused [{fault}]")]);
+        assert_lacks(&text, "fixed [");
+    }
+    cluster.settle();
+}
+
 #[test]
 fn a_program_that_could_not_be_seen() {
     let cluster = Cluster::with("mode=strict");

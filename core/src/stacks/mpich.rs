@@ -81,18 +81,18 @@ impl Stack for Mpich {
     }
 
     fn segments(&self, scene: &Scene<'_>) -> Option<Segments> {
-        if scene.workload.shape().local_ranks < 2 || scene.runs_as_worlds_of_one() {
-            return None;
-        }
         let mut when_short = WhenShort::DiesBelow(FLOOR_PER_RANK);
         let mut when_unusable = WhenUnusable::FallsBackTo("/tmp");
-        match ranks_that_share(scene) {
-            Sharing::None => return None,
-            Sharing::Some => when_short = WhenShort::MayDie,
-            Sharing::All if scene.node.shm().flaw().is_some() && is_mpich_5(scene) => {
-                when_unusable = WhenUnusable::Dies;
+        let floor = FLOOR_PER_RANK * u64::from(scene.workload.shape().local_ranks);
+        // MPICH 5 makes a segment even for a rank that shares it with no other.
+        if !scene.node.shm().holds(floor) && is_mpich_5(scene) {
+            when_unusable = WhenUnusable::Dies;
+        } else {
+            match ranks_that_share(scene) {
+                Sharing::None => return None,
+                Sharing::Some => when_short = WhenShort::MayDie,
+                Sharing::All => {}
             }
-            Sharing::All => {}
         }
         Some(Segments {
             owner: self.name(),
@@ -122,6 +122,9 @@ enum Sharing {
 }
 
 fn ranks_that_share(scene: &Scene<'_>) -> Sharing {
+    if scene.workload.shape().local_ranks < 2 || scene.runs_as_worlds_of_one() {
+        return Sharing::None;
+    }
     if is_on(scene, "NOLOCAL") || is_on(scene, "NO_LOCAL") {
         return Sharing::None;
     }

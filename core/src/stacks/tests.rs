@@ -270,7 +270,12 @@ fn mpichs_segments_follow_its_settings_and_its_release() {
         &["/lib/libucp.so.0"],
         "/mpich_shm_%x_%d",
     );
-    assert_eq!(ask(&tree, MPICH, "", of_mpich), Some(WhenUnusable::Dies));
+    for settings in ["", "MPIR_CVAR_NOLOCAL=1"] {
+        assert_eq!(
+            ask(&tree, MPICH, settings, of_mpich),
+            Some(WhenUnusable::Dies)
+        );
+    }
 }
 
 #[test]
