@@ -6,7 +6,7 @@ suite=${1:?usage: debian-root.sh SUITE}
 [[ $suite =~ ^[a-z]+$ ]] || { echo "debian-root.sh: '$suite' is not the name of a Debian release" >&2; exit 2; }
 root=$(realpath -m "$(dirname "$0")/../target/roots/$suite")
 
-packages=slurmd,slurmctld,slurm-client,libslurm-dev,munge,iproute2,mount,procps,kmod,gcc,libc6-dev,libclang-dev
+packages=slurmd,slurmctld,slurm-client,libslurm-dev,munge,iproute2,nftables,mount,procps,kmod,gcc,libc6-dev,libclang-dev
 packages+=,mpich,libmpich-dev,openmpi-bin,libopenmpi-dev,ucx-utils,ibverbs-providers
 # Debian 13 has the oldest Rust that we support, so a build there proves the minimum.
 [[ $suite != trixie ]] || packages+=,rustc,cargo

@@ -21,6 +21,10 @@ on_each_series!(
     a_healthy_cloud_launch_is_untouched,
     unresolved_names_get_the_controllers_addresses,
     a_held_finding_is_told_once_a_task_fails,
+    a_task_that_cannot_start_is_told_why_while_the_others_wait,
+    a_firewalled_job_is_told_why_while_it_hangs,
+    worlds_of_one_behind_a_wrapper_are_told,
+    a_healthy_job_that_is_watched_is_untouched,
     a_refusal_ends_the_whole_step,
     a_refusal_ends_the_launcher_too
 );

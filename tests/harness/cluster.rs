@@ -296,6 +296,17 @@ impl Cluster {
         );
         assert_lacks(&states.text, "drain");
     }
+
+    /// The same, and that no process of the user's stays on the submitting host or on n1.
+    #[track_caller]
+    pub fn assert_nothing_is_left(&self) {
+        self.settle();
+        let left = "for _ in {1..100}; do pgrep -u nobody >/dev/null || break; sleep 0.1; done
+            pgrep -au nobody";
+        for node in ["ctl", "n1"] {
+            assert_eq!(self.root(node, left).text, "");
+        }
+    }
 }
 
 impl Drop for Cluster {

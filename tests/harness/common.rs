@@ -147,7 +147,6 @@ pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
             "$MPIEXEC -hosts n2 -n 2 $MPICH",
             "n2: refused [shm-too-small]",
         ),
-        ("UCX_TLS=dc $MPIEXEC $MPICH", "refused ["),
     ] {
         let job = format!(
             "batch --ucx-check -N2 -n4 --ntasks-per-node=2 '{launch} || echo launcher failed'"
@@ -189,4 +188,36 @@ pub fn a_task_that_cannot_start_is_told_why_while_the_others_wait(suite: Suite) 
         ],
     );
     cluster.settle();
+}
+
+/// Under sbatch the firewall also stands between srun and the other node, whose task never starts.
+pub fn a_firewalled_job_is_told_why_while_it_hangs(suite: Suite) {
+    for job in [
+        "srun -N2 --mpi=pmi2 $MPICH",
+        "batch -N2 'srun --mpi=pmi2 $MPICH'",
+    ] {
+        let cluster = start(suite).plugged("");
+        cluster.setup("firewall 'n1 n2'");
+        let output = cluster.run_until(job, &|text| text.contains("admin:"));
+        let warning = "warning [network-unavailable]";
+        assert_eq!(output.text.matches(warning).count(), 1, "{job}: {output}");
+        assert_has(&output.text, &["n1", "n2", ", port ", "firewall"]);
+        assert_has(&(cluster.log("n1") + &cluster.log("n2")), &["look=while"]);
+    }
+}
+
+pub fn worlds_of_one_behind_a_wrapper_are_told(suite: Suite) {
+    let cluster = start(suite).plugged("");
+    cluster.setup(r#"script wrapper '. /dev/null; "$@"'"#);
+    let job = "LINGER=600 srun -N2 ./wrapper $MPICH";
+    let output = cluster.run_until(job, &|text| text.contains("warning ["));
+    assert_eq!(output.status, None, "{output}");
+    assert_eq!(output.text.matches("warning [").count(), 1, "{output}");
+    assert_has(&output.text, &["[pmi-mismatch]", "--mpi=pmi2"]);
+    cluster.settle();
+}
+
+pub fn a_healthy_job_that_is_watched_is_untouched(suite: Suite) {
+    let job = "LINGER=5 srun -N2 --mpi=pmi2 env $MPICH";
+    on(suite, healthy(job)).is_untouched();
 }

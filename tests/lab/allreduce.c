@@ -1,6 +1,7 @@
 /* The smallest job that needs its ranks to reach each other, with short messages and with long ones. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -26,6 +27,8 @@ int main(int argc, char **argv)
         printf("ALLREDUCE %s n=%d files=%lu\n", sum == size * (size + 1) / 2 && sums[COUNT - 1] == sum ? "OK" : "WRONG",
                size, (unsigned long)files.rlim_cur);
     fflush(stdout);
+    /* The seconds of work that a real job would now do. */
+    sleep(atoi(getenv("LINGER") ?: "0"));
 #ifdef MPICH_VERSION
     /* Over TCP, MPI_Finalize waits for each peer to answer its flush, and then answers no more. A rank that answers
      * while still in its last collective is left with nobody to answer its own, and hangs. So let all get out first. */

@@ -71,3 +71,9 @@ restart() {
     # shellcheck disable=SC2016
     on ctl 'until [[ $(sinfo -h -o %t) == idle ]]; do sleep 0.05; done'
 }
+
+# firewall NODES: they take connections from the submitting host and to slurmd, and drop all others.
+firewall() {
+    on "$1" "nft 'add table inet fw; add chain inet fw in { type filter hook input priority 0; }
+        add rule inet fw in iif eth0 ip saddr != 10.77.0.10 tcp dport != 6818 tcp flags syn / syn,ack drop'"
+}

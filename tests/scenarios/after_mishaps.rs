@@ -5,15 +5,6 @@ use lab::{Cluster, Plan, assert_has, assert_lacks};
 const HELD: &str = "UCX_TLS=dc srun -w n1 --mpi=pmi2 $MPICH";
 const CAUSE: &str = "likely cause [bad-transport-selection]";
 
-fn assert_nothing_is_left(cluster: &Cluster) {
-    cluster.settle();
-    let left = "for _ in {1..100}; do pgrep -u nobody >/dev/null || break; sleep 0.1; done
-        pgrep -au nobody";
-    for node in ["ctl", "n1"] {
-        assert_eq!(cluster.root(node, left).text, "");
-    }
-}
-
 #[test]
 fn held_findings_are_told_whatever_becomes_of_the_command() {
     let cluster = Plan::default().start();
@@ -39,7 +30,7 @@ fn held_findings_are_told_whatever_becomes_of_the_command() {
         &cluster.log("n1"),
         &["timed out", "the command gave no answer"],
     );
-    assert_nothing_is_left(&cluster);
+    cluster.assert_nothing_is_left();
 }
 
 #[test]
@@ -77,7 +68,7 @@ fn an_output_that_is_a_fifo_deleted_or_on_a_full_disk() {
         );
         assert_eq!(cluster.run(&job).status, Some(9), "{job}");
     }
-    assert_nothing_is_left(&cluster);
+    cluster.assert_nothing_is_left();
 }
 
 #[test]
@@ -87,7 +78,7 @@ fn of_128_tasks_that_fail_at_once_one_is_looked_at() {
     assert_eq!(output.text.matches("likely cause [").count(), 1, "{output}");
     assert_eq!(output.status, Some(2));
     assert_eq!(cluster.log("n1").matches("look=after").count(), 1);
-    assert_nothing_is_left(&cluster);
+    cluster.assert_nothing_is_left();
 }
 
 #[test]
@@ -107,5 +98,5 @@ fn a_look_that_panics_stalls_or_is_killed() {
     }
     let log = cluster.log("n1");
     assert_has(&log, &["injected in after", "not examined: the deadline"]);
-    assert_nothing_is_left(&cluster);
+    cluster.assert_nothing_is_left();
 }

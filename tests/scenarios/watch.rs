@@ -1,0 +1,103 @@
+//! A job that hangs, or runs as worlds of one rank, is told why while it runs.
+
+use lab::{Cluster, Output, assert_has, assert_lacks, common};
+
+const NETWORK: &str = "warning [network-unavailable]";
+const ALLREDUCE: &str = "srun -N2 --mpi=pmi2 $MPICH";
+/// No look before the exec can see through it.
+const WRAPPER: &str = r#"script wrapper '. /dev/null; "$@"'"#;
+
+/// The job is told once, and goes on.
+#[track_caller]
+fn told_once(cluster: &Cluster, job: &str, warning: &str) -> Output {
+    let output = cluster.run_until(job, &|text| text.contains(warning));
+    assert_eq!(output.status, None, "{output}");
+    assert_eq!(output.text.matches(warning).count(), 1, "{output}");
+    assert_eq!(output.text.matches("warning [").count(), 1, "{output}");
+    cluster.settle();
+    output
+}
+
+#[test]
+fn a_firewalled_job_is_told_why_while_it_hangs() {
+    common::a_firewalled_job_is_told_why_while_it_hangs(None);
+}
+
+#[test]
+fn worlds_of_one_behind_a_wrapper_are_told() {
+    common::worlds_of_one_behind_a_wrapper_are_told(None);
+}
+
+#[test]
+fn large_packets_that_are_lost_are_put_down_to_the_mtu() {
+    let cluster = Cluster::with("");
+    cluster.setup(
+        "on 'n1 n2' 'ip link set eth0 mtu 9000; nft \"add table inet fw
+        add chain inet fw in { type filter hook input priority 0; }
+        add rule inet fw in iif eth0 ip saddr != 10.77.0.10 ip length > 1500 drop\"'",
+    );
+    let text = told_once(&cluster, ALLREDUCE, NETWORK).text;
+    assert_has(&text, &["large packets are lost", "eth0 has MTU 9000"]);
+}
+
+#[test]
+fn a_bridge_behind_a_wrapper_is_named() {
+    let cluster = Cluster::with("");
+    cluster.setup(&format!("{WRAPPER}; bridge 'n1 n2' docker0 172.17.0.1/16"));
+    let job = "srun -N2 --mpi=pmix ./wrapper $OMPI";
+    let text = told_once(&cluster, job, "warning [unroutable-interface]").text;
+    assert_has(&text, &["docker0"]);
+}
+
+#[test]
+fn the_launcher_of_another_mpi_is_named() {
+    let cluster = Cluster::with("");
+    for launch in ["$MPIRUN -n 2 $MPICH", "$MPIEXEC -n 2 -ppn 1 $OMPI"] {
+        let job = format!("LINGER=600 batch -N2 '{launch}'");
+        let text = told_once(&cluster, &job, "warning [mpi-install-mismatch]").text;
+        assert_has(&text, &["2 separate worlds of one rank"]);
+    }
+}
+
+#[test]
+fn a_launcher_that_waits_for_its_own_step() {
+    let cluster = Cluster::with("");
+    let job = "batch -N2 -n2 'srun $MPIEXEC $MPICH'";
+    let text = told_once(&cluster, job, "warning [task-layout-mismatch]").text;
+    assert_has(&text, &["drop srun from before mpiexec"]);
+}
+
+#[test]
+fn the_ranks_of_mpirun_are_counted() {
+    let cluster = Cluster::with("max-contexts=3 skip=rdma-device-inaccessible");
+    cluster.setup("adapter 'n1 n2' mlx4_0");
+    let job = "LINGER=600 batch -N2 -n8 '$MPIEXEC -n 8 -ppn 4 $MPICH'";
+    let text = told_once(&cluster, job, "warning [nic-contexts-exhausted]").text;
+    assert_has(&text, &["4 ranks on this node, and mlx4_0 can serve 3"]);
+}
+
+#[test]
+fn strict_ends_a_step_that_cannot_go_on() {
+    let cluster = Cluster::with("mode=strict");
+    cluster.setup("firewall 'n1 n2'");
+    let output = cluster.run_refused(ALLREDUCE);
+    assert_ne!(output.status, Some(0));
+    let refusal = "refused [network-unavailable]";
+    assert_eq!(output.text.matches(refusal).count(), 1, "{output}");
+    cluster.settle();
+}
+
+#[test]
+fn audit_only_logs_and_the_looks_can_be_switched_off() {
+    let cluster = Cluster::with("");
+    cluster.setup(WRAPPER);
+    let job = "LINGER=5 srun -N2 ./wrapper $MPICH";
+    for site in ["watch=off", "watch=500ms", "skip=pmi-mismatch"] {
+        cluster.plug("optional", site);
+        assert_lacks(&cluster.run(job).text, "ucx-check:");
+    }
+    assert_lacks(&cluster.log("n1"), "look=while");
+    cluster.plug("optional", "mode=audit");
+    assert_lacks(&cluster.run(job).text, "ucx-check:");
+    assert_has(&cluster.log("n1"), &["fault=pmi-mismatch", "look=while"]);
+}

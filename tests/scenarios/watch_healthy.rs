@@ -1,0 +1,97 @@
+//! Working jobs that look, while they run, like the ones that hang.
+
+use lab::{Cluster, assert_has, common, healthy};
+
+/// Long enough for the look at 8 s, which is the first that can call a connection stuck.
+const SECONDS: &str = "10";
+
+#[test]
+fn a_healthy_job_that_is_watched_is_untouched() {
+    common::a_healthy_job_that_is_watched_is_untouched(None);
+}
+
+#[test]
+fn a_stuck_connection_to_the_outside() {
+    let job = format!(
+        "srun -N2 bash -c 'timeout {SECONDS} bash -c \": </dev/tcp/10.77.0.10/27000\"; echo status $?'"
+    );
+    healthy(&job)
+        .setup(
+            "on ctl \"nft 'add table inet fw; add chain inet fw in { type filter hook input priority 0; }
+                add rule inet fw in tcp dport 27000 drop'\"",
+        )
+        .site("mode=fix")
+        .proof("status 124\n")
+        .times(2)
+        .is_untouched();
+}
+
+#[test]
+fn a_stuck_connection_of_another_job() {
+    let job = format!(
+        "srun -w n1 timeout {SECONDS} bash -c ': </dev/tcp/n2/27000' 2>/dev/null &
+        LINGER={SECONDS} srun -N2 --mpi=pmi2 $MPICH; wait"
+    );
+    healthy(&job)
+        .setup(
+            "on n2 \"nft 'add table inet fw; add chain inet fw in { type filter hook input priority 0; }
+                add rule inet fw in tcp dport 27000 drop'\"",
+        )
+        .is_untouched();
+}
+
+#[test]
+fn a_slow_reader() {
+    let program = format!(
+        r#"cat >$LAB/work/slow <<'END'
+use IO::Socket::INET;
+if ($ENV{{SLURM_PROCID}} == 0) {{
+    my $peer = IO::Socket::INET->new(LocalPort => 27000, Listen => 1, ReuseAddr => 1)->accept;
+    sleep {SECONDS};
+    local $/;
+    print "read ", length(<$peer>), "\n";
+}} else {{
+    my $peer;
+    sleep 1 until $peer = IO::Socket::INET->new("n1:27000");
+    print $peer "x" x 50_000_000;
+}}
+END"#
+    );
+    healthy("srun -N2 perl slow")
+        .setup(&program)
+        .proof("read 50000000\n")
+        .is_untouched();
+}
+
+#[test]
+fn worlds_of_one_that_are_meant() {
+    healthy("LINGER=3 srun -N2 --mpi=none sh -c '. /dev/null; $MPICH'")
+        .proof("ALLREDUCE OK n=1 ")
+        .times(2)
+        .is_untouched();
+}
+
+#[test]
+fn a_launcher_that_waits_for_another_step_of_a_script() {
+    healthy("batch -N2 -n2 'srun sleep 6 & sleep 0.5; $MPIEXEC -n 2 -ppn 1 $MPICH; wait'")
+        .is_untouched();
+}
+
+#[test]
+fn strict_does_not_refuse_what_a_wrapper_puts_right() {
+    let job = "UCX_TLS=dc LINGER=3 srun -N2 --mpi=pmi2 sh -c '. /dev/null; unset UCX_TLS; $MPICH'";
+    healthy(job).site("mode=strict").still_works();
+}
+
+/// The command stands in for the look, and notes each call.
+#[test]
+fn only_a_parallel_step_that_lasts_is_looked_at_and_never_by_its_child() {
+    let cluster = Cluster::with("command=$LAB/work/command after=off");
+    cluster.setup("script command 'echo $1 >>/tmp/calls'");
+    let calls = || cluster.root("n1", "cat /tmp/calls 2>/dev/null").text;
+    cluster.run("srun -w n1 sleep 3; batch -w n1 'sleep 3'");
+    assert_eq!(calls(), "");
+    let children = "srun -w n1 -n2 perl -e 'sleep 3; print wait, qq(\n)'";
+    assert_eq!(cluster.run(children).text, "-1\n-1\n");
+    assert_has(&calls(), &["examine-running\n"]);
+}

@@ -1,0 +1,45 @@
+//! A look at a running step meets trouble of its own. The job does not notice, and nothing is left.
+
+use lab::{Cluster, Plan, assert_has};
+
+const JOB: &str = "srun -w n1 -n2 sh -c 'sleep 1.5; echo ran'";
+
+fn assert_is_unharmed(cluster: &Cluster, job: &str) {
+    let output = cluster.run(job);
+    assert_eq!(
+        (output.text.as_str(), output.status),
+        ("ran\nran\n", Some(0))
+    );
+    cluster.assert_nothing_is_left();
+}
+
+#[test]
+fn a_command_that_hangs_crashes_or_is_missing() {
+    let cluster = Plan::default().start();
+    cluster.setup("rm $LAB/ucx-check; on n1 'mount -t tmpfs tmpfs /usr/local/bin'");
+    cluster.plug("required", "command=$LAB/work/command");
+    assert_is_unharmed(&cluster, JOB);
+    for command in ["sleep 600 & sleep 600", "kill -SEGV $$", "exec yes"] {
+        cluster.setup(&format!("script command 'touch /tmp/ran; {command}'"));
+        assert_is_unharmed(&cluster, JOB);
+        assert_eq!(cluster.root("n1", "rm /tmp/ran").status, Some(0));
+    }
+}
+
+#[test]
+fn a_look_that_panics_stalls_or_is_killed() {
+    let plan = Plan {
+        injectable: true,
+        ..Plan::default()
+    };
+    let cluster = plan.start();
+    // Were the step's end to wait for a look, this would outlast the test's patience.
+    cluster.plug("required", "deadline=10m");
+    for mishap in ["panic", "stall", "die"] {
+        assert_is_unharmed(
+            &cluster,
+            &format!("SLURM_UCX_CHECK_INJECT={mishap}:watch {JOB}"),
+        );
+    }
+    assert_has(&cluster.log("n1"), &["injected in watch"]);
+}
