@@ -30,16 +30,17 @@ pub struct User {
 impl User {
     /// Waits until `work` is done, or kills it at `limit`. The child keeps slurmstepd's descriptors,
     /// for the log and the job's standard error. The kernel lets no user trace a process that was
-    /// root's, or open its descriptors. All that comes back is its yes or no.
-    pub fn run(&self, limit: Duration, work: &dyn Fn() -> bool) -> Result<bool, GaveUp> {
+    /// root's, or open its descriptors. All that comes back is one byte, if it lives to give one.
+    pub fn run(&self, limit: Duration, work: &dyn Fn() -> u8) -> Result<Option<u8>, GaveUp> {
         let end = Instant::now() + limit;
         let (reader, writer) = pipe2(OFlag::O_CLOEXEC).map_err(no_process)?;
         // SAFETY: slurmstepd forks its tasks in the same way. glibc and Slurm hand over the locks of
         // malloc and of the log, and any other stranded lock only makes the child miss its time.
         match unsafe { fork() }.map_err(no_process)? {
             ForkResult::Child => {
-                if guard("a later look", || self.take_over_for(limit, work)) == Some(true) {
-                    let _ = write(&writer, &[1]);
+                if let Some(Some(byte)) = guard("a later look", || self.take_over_for(limit, work))
+                {
+                    let _ = write(&writer, &[byte]);
                 }
                 // SAFETY: `_exit` is always safe to call, and runs none of Slurm's exit handlers.
                 unsafe { libc::_exit(0) }
@@ -55,17 +56,17 @@ impl User {
                 if received.is_cut_short {
                     return Err(GaveUp::Deadline(limit));
                 }
-                Ok(!received.bytes.is_empty())
+                Ok(received.bytes.first().copied())
             }
         }
     }
 
-    fn take_over_for(&self, limit: Duration, work: &dyn Fn() -> bool) -> bool {
+    fn take_over_for(&self, limit: Duration, work: &dyn Fn() -> u8) -> Option<u8> {
         if let Err(error) = self.take_over(limit) {
             log::warn!("cannot become the job's user: {error}");
-            return false;
+            return None;
         }
-        work()
+        Some(work())
     }
 
     /// All three ids change, so there is no way back.

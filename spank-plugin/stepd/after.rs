@@ -36,7 +36,7 @@ pub(super) fn task_exit(spank: &Spank<'_>) {
     let limit = shared.policy.later_deadline() + SLACK;
     let work = || {
         look(spank, shared, step, ending);
-        true
+        0
     };
     if let Err(why) = user.run(limit, &work) {
         log::warn!(

@@ -3,24 +3,31 @@
 //! Root's thread only sleeps and forks. One child looks, as the user, and holds nothing that the
 //! step's end would wait for. If it has found something, a second tells it.
 
+use std::ffi::OsString;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::Duration;
 
-use ucx_check_core::internal::watch::{Answer, Running, Watch};
-use ucx_check_core::internal::{FaultSet, Look, Outcome, Place, in_background, trip};
+use ucx_check_core::internal::watch::{Answer, Running, Schedule, Watch};
+use ucx_check_core::internal::{FaultSet, GaveUp, Look, Outcome, Place, in_background, trip};
 
 use super::{Shared, speak};
 use crate::boundary::guard;
 use crate::later;
 use crate::options::SKIP_HINT;
 use crate::slurm::user::User;
-use crate::slurm::{Spank, board::Board, controller, process};
+use crate::slurm::{Spank, board::Board, controller, outputs, process};
 
 /// Beyond the look's own time, for its child to finish.
 const SLACK: Duration = Duration::from_millis(250);
 /// For a message to pass through slurmstepd, before the step is killed.
 const FLUSH: Duration = Duration::from_millis(100);
+
+/// What a look reports to root, which by that only starts or leaves out another of the user's looks.
+const NOTHING: u8 = 0;
+const NEWS: u8 = 1;
+const SUSPECTS: u8 = 2;
+const SERIAL: u8 = 3;
 
 /// How many of the node's tasks have yet to end.
 static TASKS_LEFT: AtomicU32 = AtomicU32::new(0);
@@ -31,6 +38,7 @@ struct Watcher {
     board: &'static Board,
     user: User,
     place: Place,
+    command: Vec<OsString>,
     /// The step as the command is told of it, less what only the user's child works out.
     step: Running,
 }
@@ -63,6 +71,7 @@ pub(super) fn start(spank: &Spank<'_>, shared: &'static Shared) {
         board,
         user,
         place,
+        command,
         step,
     };
     TASKS_LEFT.store(spank.local_tasks(), Relaxed);
@@ -83,32 +92,36 @@ pub(super) fn told(board: &Board) -> FaultSet {
 
 impl Watcher {
     fn run(&self) {
-        let limit = self.shared.policy.later_deadline() + SLACK;
-        let mut age = Duration::from_secs(1);
-        while age <= self.shared.policy.watch_time() {
+        let mut schedule = Schedule::until(self.shared.policy.watch_time());
+        while let Some(age) = schedule.next() {
             sleep(age.saturating_sub(self.shared.began.elapsed()));
             if TASKS_LEFT.load(Relaxed) == 0 {
                 return;
             }
-            let mut result = self.user.run(limit, &|| self.look(age));
-            if result.as_ref().is_ok_and(|has_news| *has_news) {
-                result = self.user.run(limit, &|| self.tell());
+            match self.look_and_tell(age) {
+                Ok(Some(SUSPECTS)) => schedule.add_one_soon(),
+                Ok(Some(SERIAL)) => return,
+                Ok(_) => {}
+                // What has held up one look would hold up the next.
+                Err(why) => {
+                    let (job, step) = (self.place.step.job, self.place.step.name());
+                    return log::warn!("job={job} step={step} is watched no more: {why}");
+                }
             }
-            // What has held up one look would hold up the next.
-            if let Err(why) = result {
-                let step = self.place.step;
-                return log::warn!(
-                    "job={} step={} is watched no more: {why}",
-                    step.job,
-                    step.name()
-                );
-            }
-            age *= 2;
         }
     }
 
-    /// As the user. Says whether there is something to tell.
-    fn look(&self, age: Duration) -> bool {
+    fn look_and_tell(&self, age: Duration) -> Result<Option<u8>, GaveUp> {
+        let limit = self.shared.policy.later_deadline() + SLACK;
+        let report = self.user.run(limit, &|| self.look(age))?;
+        if report == Some(NEWS) {
+            return self.user.run(limit, &|| self.tell());
+        }
+        Ok(report)
+    }
+
+    /// As the user.
+    fn look(&self, age: Duration) -> u8 {
         process::let_go_of_errors();
         let environment = &self.shared.environment;
         trip("watch", || environment);
@@ -126,13 +139,16 @@ impl Watcher {
             place: &self.place,
             trail: self.shared.trail(self.place.step),
         };
+        if watch.is_of_a_serial_script(&self.command, environment) {
+            return SERIAL;
+        }
         let mut told = told(self.board);
         let at_launch = self.shared.verdict().told();
         let answer = match watch.look(&step, told.union(at_launch)) {
             Ok(answer) => answer,
             Err(why) => {
                 log::debug!("the running step is not examined: {why}");
-                return false;
+                return NOTHING;
             }
         };
         answer
@@ -142,19 +158,29 @@ impl Watcher {
             told.insert(finding.id);
         }
         self.board.told.write(told.to_string().as_bytes());
-        self.board.answer.write(&answer.encode()) && answer.outcome.told() != FaultSet::default()
+        if self.board.answer.write(&answer.encode()) && answer.outcome.told() != FaultSet::default()
+        {
+            return NEWS;
+        }
+        if answer.has_suspects {
+            return SUSPECTS;
+        }
+        NOTHING
     }
 
     /// As the user.
-    fn tell(&self) -> bool {
+    fn tell(&self) -> u8 {
         let answer = Answer::decode(&self.board.answer.read()).unwrap_or_default();
         let outcome: Outcome = answer.outcome;
         let trail = self.shared.trail(self.place.step);
-        speak::tell_later(&self.place, &trail, &outcome.text_for(0, SKIP_HINT));
+        let mut place = self.place;
+        // Until its tasks have started, a step has no way to srun.
+        place.is_muted |= place.step.is_numbered() && outputs::errors_are_dropped();
+        speak::tell_later(&place, &trail, &outcome.text_for(0, SKIP_HINT));
         if outcome.refusal().is_some() {
             sleep(FLUSH);
             controller::end_step(&self.place);
         }
-        false
+        NOTHING
     }
 }

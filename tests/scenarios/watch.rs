@@ -40,6 +40,20 @@ fn large_packets_that_are_lost_are_put_down_to_the_mtu() {
     assert_has(&text, &["large packets are lost", "eth0 has MTU 9000"]);
 }
 
+/// The looks are 16 s apart by then, and the program uses another socket each second.
+#[test]
+fn a_program_that_starts_to_connect_late_and_keeps_trying() {
+    let cluster = Cluster::with("");
+    cluster.setup("firewall 'n1 n2'");
+    let tries = "sleep 10; while :; do timeout 1.5 bash -c ': </dev/tcp/n1/29500'; done";
+    let job = format!("srun -N2 bash -c \"{tries}\" 2> >(grep ucx-check --line-buffered)");
+    let text = told_once(&cluster, &job, NETWORK).text;
+    assert_has(
+        &text,
+        &["for over 4 s to connect to n1 (10.77.0.11, port 29500)"],
+    );
+}
+
 #[test]
 fn a_bridge_behind_a_wrapper_is_named() {
     let cluster = Cluster::with("");
@@ -52,8 +66,12 @@ fn a_bridge_behind_a_wrapper_is_named() {
 #[test]
 fn the_launcher_of_another_mpi_is_named() {
     let cluster = Cluster::with("");
-    for launch in ["$MPIRUN -n 2 $MPICH", "$MPIEXEC -n 2 -ppn 1 $OMPI"] {
-        let job = format!("LINGER=600 batch -N2 '{launch}'");
+    for launch in [
+        "batch -N2 '$MPIRUN -n 2 $MPICH'",
+        "batch -c2 '$MPIEXEC -launcher fork -n 2 $OMPI'",
+        "salloc -Q -N2 $MPIRUN -n 2 $MPICH 2>&1 | cat",
+    ] {
+        let job = format!("LINGER=600 {launch}");
         let text = told_once(&cluster, &job, "warning [mpi-install-mismatch]").text;
         assert_has(&text, &["2 separate worlds of one rank"]);
     }

@@ -63,6 +63,41 @@ END"#
         .is_untouched();
 }
 
+/// The kernel drops the requests that do not fit the queue, just as a firewall would.
+#[test]
+fn a_listener_that_is_slow_to_accept() {
+    let program = format!(
+        r#"cat >$LAB/work/slow <<'END'
+use IO::Socket::INET;
+if ($ENV{{SLURM_PROCID}} == 0) {{
+    my $listener = IO::Socket::INET->new(LocalPort => 27000, Listen => 1, ReuseAddr => 1);
+    sleep {SECONDS};
+    print "accepted\n" for map $listener->accept, 1 .. 3;
+}} else {{
+    my @peers;
+    while (@peers < 3) {{ push @peers, IO::Socket::INET->new("n1:27000") || () }}
+}}
+END"#
+    );
+    healthy("srun -N2 perl slow")
+        .setup(&program)
+        .proof("accepted\n")
+        .times(3)
+        .is_untouched();
+}
+
+#[test]
+fn programs_that_have_an_mpi_and_never_start_it() {
+    healthy("srun -N2 sh -c '. /dev/null; ./tool'")
+        .setup(
+            "echo 'int sleep(), puts(); int main(void) { sleep(3); puts(\"ran\"); }' |
+                mpicc.openmpi -Wl,--no-as-needed -o $LAB/work/tool -x c -",
+        )
+        .proof("ran\n")
+        .times(2)
+        .is_untouched();
+}
+
 #[test]
 fn worlds_of_one_that_are_meant() {
     healthy("LINGER=3 srun -N2 --mpi=none sh -c '. /dev/null; $MPICH'")
@@ -89,7 +124,7 @@ fn only_a_parallel_step_that_lasts_is_looked_at_and_never_by_its_child() {
     let cluster = Cluster::with("command=$LAB/work/command after=off");
     cluster.setup("script command 'echo $1 >>/tmp/calls'");
     let calls = || cluster.root("n1", "cat /tmp/calls 2>/dev/null").text;
-    cluster.run("srun -w n1 sleep 3; batch -w n1 'sleep 3'");
+    cluster.run("srun -w n1 sleep 3; batch -w n1 'sleep 3'; batch -w n1 -c4 'sleep 3'");
     assert_eq!(calls(), "");
     let children = "srun -w n1 -n2 perl -e 'sleep 3; print wait, qq(\n)'";
     assert_eq!(cluster.run(children).text, "-1\n-1\n");

@@ -4,6 +4,7 @@
 mod step_files;
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use nix::sys::prctl;
@@ -11,7 +12,7 @@ use nix::sys::signal::Signal;
 use nix::unistd::alarm;
 use ucx_check_core::Host;
 use ucx_check_core::internal::Outcome;
-use ucx_check_core::internal::after::{Failure, Reading};
+use ucx_check_core::internal::after::{Failure, Reading, Subject};
 use ucx_check_core::internal::watch::Running;
 
 use crate::support::logs;
@@ -26,16 +27,22 @@ pub fn failure() -> io::Result<ExitCode> {
     let mut failure = Failure::decode(&request()?).ok_or_else(not_a_request)?;
     let files = step_files::of(&failure);
     failure.trail.outputs.extend(files);
-    // Slurm starts a task in /tmp if it cannot enter its directory.
-    let directory = failure.trail.directory.as_ref();
-    if directory.is_none_or(|directory| std::env::set_current_dir(directory).is_err()) {
-        std::env::set_current_dir("/tmp")?;
+    if matches!(failure.subject, Subject::Task | Subject::Batch) {
+        enter(failure.trail.directory.as_deref())?;
     }
     let outcome = Outcome {
         notices: failure.examine(&Host::local(), &read),
         ..Outcome::default()
     };
     answer(&outcome.encode())
+}
+
+/// Slurm starts a task in /tmp if it cannot enter its directory.
+fn enter(directory: Option<&Path>) -> io::Result<()> {
+    if directory.is_some_and(|directory| std::env::set_current_dir(directory).is_ok()) {
+        return Ok(());
+    }
+    std::env::set_current_dir("/tmp")
 }
 
 /// Looks at a running step.

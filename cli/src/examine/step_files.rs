@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use glob::Pattern;
 use regex::{Captures, Regex};
+use ucx_check_core::Host;
 use ucx_check_core::internal::Environment;
 use ucx_check_core::internal::after::{Failure, Output};
 
@@ -20,10 +21,17 @@ static FIELD: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("%([0-9]*)(.
 /// Those that were written while the step ran, the latest first.
 pub fn of(failure: &Failure) -> Vec<Output> {
     let directory = failure.trail.directory.as_deref().unwrap_or(Path::new("/"));
-    let directory = Pattern::escape(&directory.to_string_lossy());
+    let escaped = Pattern::escape(&directory.to_string_lossy());
     let mut files = Vec::new();
     for pattern in failure.output_patterns() {
-        let pattern = Path::new(&directory).join(as_glob(&pattern, &failure.environment));
+        // The tasks have touched these files, and this host need not have.
+        if Host::local()
+            .avoiding_fuse()
+            .avoids(&directory.join(&pattern))
+        {
+            continue;
+        }
+        let pattern = Path::new(&escaped).join(as_glob(&pattern, &failure.environment));
         let Ok(paths) = glob::glob(&pattern.to_string_lossy()) else {
             continue;
         };

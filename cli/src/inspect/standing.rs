@@ -72,7 +72,10 @@ pub fn gone_ranks(surveys: &[Survey]) -> Vec<Note> {
         for (name, nodes) in &steps {
             let has_it = survey.steps.iter().any(|step| step.name == *name);
             if !has_it && survey.failure.is_none() && nodes.contains(&survey.node) {
-                texts.push(format!("all ranks of step {} are gone", quote(name)));
+                texts.push(format!(
+                    "all ranks of step {} are gone, or never started",
+                    quote(name)
+                ));
             }
         }
         texts

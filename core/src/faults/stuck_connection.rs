@@ -71,6 +71,7 @@ pub(crate) fn judge(facts: &Facts<'_>) -> Observation {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::Key;
 
     #[test]
     fn a_dropped_connection_is_told_from_a_stalled_one() {
@@ -86,6 +87,8 @@ mod tests {
             let facts = Facts {
                 connection: Connection {
                     inode: 1,
+                    owner: 0,
+                    key: Key::any(0),
                     local: "10.0.0.1".parse().unwrap(),
                     peer: "10.0.0.2:29500".parse().unwrap(),
                     is_open,

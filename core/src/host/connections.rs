@@ -1,24 +1,30 @@
 //! The node's TCP connections, from the kernel's own records. No packet is sent.
 
 use std::net::{IpAddr, SocketAddr};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use nix::sys::socket::{
     AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
 };
+use nix::unistd::getuid;
 
 use super::Host;
 
 /// Of `sock_diag(7)` and `netlink(7)`.
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
-const REQUEST_A_DUMP: u16 = 0x301;
+const REQUEST_ONE: u16 = 0x1;
+const REQUEST_ALL: u16 = 0x301;
 const HEADER: usize = 16;
-const REQUEST: usize = 72;
+const REQUEST_LENGTH: u32 = 72;
+const ANSWER_LENGTH: usize = 72;
 const IPV4: u8 = 2;
 const IPV6: u8 = 10;
 const TCP: u8 = 6;
 const ESTABLISHED: u8 = 1;
 const SYN_SENT: u8 = 2;
+/// The attribute that holds `struct tcp_info`, and where `tcpi_bytes_acked` is in that.
+const INFO: u16 = 2;
+const BYTES_ACKED: usize = 120;
 /// The timer that runs while data is unacknowledged. A reader that is merely slow sets another.
 const RETRANSMISSION_TIMER: u8 = 1;
 
@@ -26,6 +32,7 @@ const RETRANSMISSION_TIMER: u8 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Connection {
     pub inode: u64,
+    pub owner: u32,
     pub local: IpAddr,
     pub peer: SocketAddr,
     /// The peer has answered the request to connect.
@@ -34,31 +41,86 @@ pub(crate) struct Connection {
     pub retries: u8,
     /// The bytes that the peer has not acknowledged.
     pub queued: u32,
+    pub key: Key,
+}
+
+/// What the kernel finds a socket by: its family, and `struct inet_diag_sockid`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Key {
+    family: u8,
+    id: [u8; 48],
+}
+
+/// Which connections are listed. A node may have very many open ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum States {
+    Connecting,
+    Both,
+}
+
+/// How often the node's connections have timed out and sent again. While these counts stand still
+/// none is stuck, and none need be listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Timeouts {
+    pub all: u64,
+    pub connecting: u64,
+}
+
+impl Timeouts {
+    /// Only its changes mean anything: `connecting` also counts some that `all` does not.
+    pub fn of_open(self) -> i128 {
+        i128::from(self.all) - i128::from(self.connecting)
+    }
+}
+
+impl Connection {
+    pub fn is_roots_or_ours(&self) -> bool {
+        self.owner == 0 || self.owner == getuid().as_raw()
+    }
+}
+
+impl Key {
+    pub fn any(family: u8) -> Self {
+        Self {
+            family,
+            id: [0; 48],
+        }
+    }
 }
 
 impl Host {
-    /// How often any connection of the node has timed out and sent again. While this stands still
-    /// none is stuck, and none need be listed.
-    pub(crate) fn tcp_timeouts(&self) -> Option<u64> {
+    pub(crate) fn tcp_timeouts(&self) -> Option<Timeouts> {
         let table = self.attribute("/proc/net/netstat")?;
-        let mut rows = table.lines().filter(|row| row.starts_with("TcpExt:"));
-        let mut columns = rows.next()?.split(' ').zip(rows.next()?.split(' '));
-        columns
-            .find(|(name, _)| *name == "TCPTimeouts")?
-            .1
-            .parse()
-            .ok()
+        Some(Timeouts {
+            all: counter_in(&table, "TCPTimeouts")?,
+            connecting: counter_in(&table, "TCPSynRetrans")?,
+        })
     }
 
     /// The connections for which `keep` holds.
-    pub(crate) fn connections(&self, keep: &dyn Fn(&Connection) -> bool) -> Vec<Connection> {
+    pub(crate) fn connections(
+        &self,
+        states: States,
+        keep: &dyn Fn(&Connection) -> bool,
+    ) -> Vec<Connection> {
         let mut found = Vec::new();
         for family in [IPV4, IPV6] {
-            if let Err(error) = list(family, keep, &mut found) {
+            let request = request(REQUEST_ALL, states, Key::any(family));
+            if let Err(error) = list(&request, keep, &mut found) {
                 log::info!("cannot list the node's connections: {error}");
             }
         }
         found
+    }
+
+    /// How many bytes have got through since the connection was opened.
+    pub(crate) fn bytes_acknowledged(&self, connection: &Connection) -> Option<u64> {
+        let kernel = ask(&request(REQUEST_ONE, States::Both, connection.key)).ok()?;
+        let mut buffer = vec![0; 8 << 10];
+        let length = recv(kernel.as_raw_fd(), &mut buffer, MsgFlags::empty()).ok()?;
+        let (body, _) = split_message(buffer.get(..length)?)?;
+        let info = attribute_in(body.get(ANSWER_LENGTH..)?, INFO)?;
+        Some(u64::from_ne_bytes(field(info, BYTES_ACKED)?))
     }
 
     /// The first part of an address's name.
@@ -68,18 +130,48 @@ impl Host {
     }
 }
 
-fn list(
-    family: u8,
-    keep: &dyn Fn(&Connection) -> bool,
-    found: &mut Vec<Connection>,
-) -> nix::Result<()> {
+fn counter_in(table: &str, wanted: &str) -> Option<u64> {
+    let mut rows = table.lines().filter(|row| row.starts_with("TcpExt:"));
+    let mut columns = rows.next()?.split(' ').zip(rows.next()?.split(' '));
+    columns.find(|(name, _)| *name == wanted)?.1.parse().ok()
+}
+
+/// A netlink header, and `struct inet_diag_req_v2`. One socket is asked for with its `tcp_info`.
+fn request(flags: u16, states: States, key: Key) -> Vec<u8> {
+    let states: u32 = match states {
+        States::Connecting => 1 << SYN_SENT,
+        States::Both => 1 << SYN_SENT | 1 << ESTABLISHED,
+    };
+    let extensions = u8::from(flags == REQUEST_ONE) << (INFO - 1);
+    let mut bytes = Vec::new();
+    bytes.extend(REQUEST_LENGTH.to_ne_bytes());
+    bytes.extend(SOCK_DIAG_BY_FAMILY.to_ne_bytes());
+    bytes.extend(flags.to_ne_bytes());
+    bytes.resize(HEADER, 0);
+    bytes.extend([key.family, TCP, extensions, 0]);
+    bytes.extend(states.to_ne_bytes());
+    bytes.extend(key.id);
+    bytes
+}
+
+/// Returns the socket on which the answer comes.
+fn ask(request: &[u8]) -> nix::Result<OwnedFd> {
     let kernel = socket(
         AddressFamily::Netlink,
         SockType::Datagram,
         SockFlag::SOCK_CLOEXEC,
         SockProtocol::NetlinkSockDiag,
     )?;
-    send(kernel.as_raw_fd(), &request(family), MsgFlags::empty())?;
+    send(kernel.as_raw_fd(), request, MsgFlags::empty())?;
+    Ok(kernel)
+}
+
+fn list(
+    request: &[u8],
+    keep: &dyn Fn(&Connection) -> bool,
+    found: &mut Vec<Connection>,
+) -> nix::Result<()> {
+    let kernel = ask(request)?;
     let mut buffer = vec![0; 32 << 10];
     loop {
         let length = recv(kernel.as_raw_fd(), &mut buffer, MsgFlags::empty())?;
@@ -95,20 +187,6 @@ fn list(
     }
 }
 
-/// A netlink header, and `struct inet_diag_req_v2`.
-fn request(family: u8) -> Vec<u8> {
-    let states: u32 = 1 << ESTABLISHED | 1 << SYN_SENT;
-    let mut bytes = Vec::new();
-    bytes.extend((REQUEST as u32).to_ne_bytes());
-    bytes.extend(SOCK_DIAG_BY_FAMILY.to_ne_bytes());
-    bytes.extend(REQUEST_A_DUMP.to_ne_bytes());
-    bytes.resize(HEADER, 0);
-    bytes.extend([family, TCP, 0, 0]);
-    bytes.extend(states.to_ne_bytes());
-    bytes.resize(REQUEST, 0);
-    bytes
-}
-
 /// The body of the first message, and the messages after it.
 fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let length = usize::try_from(u32::from_ne_bytes(field(bytes, 0)?)).ok()?;
@@ -119,11 +197,27 @@ fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((bytes.get(HEADER..length)?, after))
 }
 
+/// Each attribute starts with its length and its type.
+fn attribute_in(mut bytes: &[u8], wanted: u16) -> Option<&[u8]> {
+    loop {
+        let length = usize::from(u16::from_ne_bytes(field(bytes, 0)?));
+        let value = bytes.get(4..length)?;
+        if u16::from_ne_bytes(field(bytes, 2)?) == wanted {
+            return Some(value);
+        }
+        bytes = bytes.get(length.next_multiple_of(4)..)?;
+    }
+}
+
 /// `struct inet_diag_msg`.
 fn parse(body: &[u8]) -> Option<Connection> {
     let [family, state, timer, retries] = field(body, 0)?;
     let port = u16::from_be_bytes(field(body, 6)?);
     Some(Connection {
+        key: Key {
+            family,
+            id: field(body, 4)?,
+        },
         local: address(family, body, 8)?,
         peer: SocketAddr::new(address(family, body, 24)?, port),
         is_open: state == ESTABLISHED,
@@ -133,6 +227,7 @@ fn parse(body: &[u8]) -> Option<Connection> {
             0
         },
         queued: u32::from_ne_bytes(field(body, 60)?),
+        owner: u32::from_ne_bytes(field(body, 64)?),
         inode: u32::from_ne_bytes(field(body, 68)?).into(),
     })
 }
@@ -150,34 +245,47 @@ fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{Read, Write};
     use std::net::{TcpListener, TcpStream};
 
     use super::*;
     use crate::host::tree::Tree;
 
     #[test]
-    fn a_connection_of_this_process_is_listed() {
+    fn a_connection_of_this_process_is_listed_with_its_progress() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let peer = listener.local_addr().unwrap();
-        let _stream = TcpStream::connect(peer).unwrap();
+        let mut stream = TcpStream::connect(peer).unwrap();
         let host = Host::local();
-        let [found] = host.connections(&|one| one.peer == peer)[..] else {
+        let is_ours = |one: &Connection| one.peer == peer;
+        assert_eq!(host.connections(States::Connecting, &is_ours), []);
+        let [found] = host.connections(States::Both, &is_ours)[..] else {
             panic!("not one connection");
         };
         assert_eq!(
-            (found.is_open, found.retries, found.local),
-            (true, 0, peer.ip())
+            (found.is_open, found.retries, found.local, found.owner),
+            (true, 0, peer.ip(), getuid().as_raw())
         );
         assert!(host.sockets_of(std::process::id()).contains(&found.inode));
+
+        let before = host.bytes_acknowledged(&found).unwrap();
+        stream.write_all(b"12345").unwrap();
+        // The answer carries the acknowledgement.
+        let mut other_end = listener.accept().unwrap().0;
+        other_end.read_exact(&mut [0; 5]).unwrap();
+        other_end.write_all(b"1").unwrap();
+        stream.read_exact(&mut [0]).unwrap();
+        assert_eq!(host.bytes_acknowledged(&found), Some(before + 5));
     }
 
     #[test]
-    fn the_count_of_timeouts_is_found_by_its_name() {
+    fn the_counts_of_timeouts_are_found_by_their_names() {
         let tree = Tree::new();
         tree.write(
             "/proc/net/netstat",
-            "TcpExt: A TCPTimeouts B\nTcpExt: 1 42 3\nIpExt: C\nIpExt: 4",
+            "TcpExt: A TCPTimeouts TCPSynRetrans\nTcpExt: 1 42 3\nIpExt: C\nIpExt: 4",
         );
-        assert_eq!(tree.host().tcp_timeouts(), Some(42));
+        let timeouts = tree.host().tcp_timeouts().unwrap();
+        assert_eq!((timeouts.all, timeouts.of_open()), (42, 39));
     }
 }

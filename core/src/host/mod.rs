@@ -27,7 +27,9 @@ use std::time::Instant;
 use crate::model::resource::{Limit, Resource};
 use crate::model::text::quote;
 
-pub(crate) use connections::Connection;
+#[cfg(test)]
+pub(crate) use connections::Key;
+pub(crate) use connections::{Connection, States, Timeouts};
 pub(crate) use dirs::{Directory, SHM, Space};
 pub use elf::file_offset;
 pub(crate) use files::FileState;

@@ -33,6 +33,7 @@ words! {
 
 impl Speakers {
     const FEW: u32 = 4;
+    const UNHEARD: u32 = 16;
 
     /// `index` counts the step's nodes from 0.
     pub fn include(self, index: u32) -> bool {
@@ -41,6 +42,12 @@ impl Speakers {
             Self::FirstFew => index < Self::FEW,
             Self::EveryNode => true,
         }
+    }
+
+    /// The same for a later look, on a node that cannot see what the others have printed. A fault of
+    /// one node must not go untold in a small step, nor a thousand nodes fill a terminal.
+    pub(crate) fn include_unheard(self, index: u32) -> bool {
+        self.include(index) && index < Self::UNHEARD
     }
 }
 

@@ -135,13 +135,18 @@ impl Place {
     /// Whether the step may have several ranks, its own or a launcher's.
     pub fn may_be_parallel(&self, command: &[OsString], env: &Environment) -> bool {
         if self.step.is_batch() {
-            let counts = ["SLURM_JOB_NUM_NODES", "SLURM_NTASKS"];
-            return counts.iter().any(|name| env.parse(name).unwrap_or(1) > 1);
+            let cpus = env.parse("SLURM_JOB_CPUS_PER_NODE").unwrap_or(1);
+            return asks_for_several_ranks(env) || cpus > 1;
         }
         let starts_ranks =
             |word: &OsString| is_launcher(word) || Launcher::of_daemon(word).is_some();
         self.step.is_numbered()
             && (self.shape.ranks > 1 || command.first().is_some_and(starts_ranks))
+    }
+
+    /// Whether it is a batch script of one task, which is parallel only if it runs a launcher.
+    pub(crate) fn is_a_script_of_one_task(&self, env: &Environment) -> bool {
+        self.step.is_batch() && !asks_for_several_ranks(env)
     }
 
     /// The nodes that the step's processes may talk to, as a hostlist. mpirun's own node is not in
@@ -180,6 +185,11 @@ impl Place {
         let level = levels - self.index.trailing_zeros();
         Duration::from_millis(u64::from(450 + 450 * level / levels.max(1)))
     }
+}
+
+fn asks_for_several_ranks(env: &Environment) -> bool {
+    let counts = ["SLURM_JOB_NUM_NODES", "SLURM_NTASKS"];
+    counts.iter().any(|name| env.parse(name).unwrap_or(1) > 1)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The processes of one step on one node, and which of them is a rank.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -10,15 +11,17 @@ use crate::launchers::{PROCESS_NAMES, Rank, is_launcher};
 use crate::model::role::Role;
 
 /// Parts of the paths that an MPI maps only once it has been started.
-const SIGNS_OF_A_START: [&str; 7] = [
+const SIGNS_OF_MPI: [&str; 5] = [
     "/mpi4py/MPI.",
-    "/SYSV",
     "ucx_shm",
     "mpich_sh",
     "vader_segment",
     "sm_segment",
-    "/dev/infiniband/",
 ];
+/// The same for any stack, NCCL among them.
+const SIGNS_OF_A_STACK: [&str; 2] = ["/SYSV", "/dev/infiniband/"];
+/// How many differently named processes are tried as the rank.
+const MAX_CANDIDATES: usize = 3;
 
 /// The descendants of some processes.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +36,8 @@ pub(crate) struct RealRank {
     pub rank: Rank,
     /// It has mapped an RDMA adapter.
     pub is_on_the_fabric: bool,
+    pub is_interpreted: bool,
+    pub may_have_started_mpi: bool,
 }
 
 impl Family {
@@ -59,10 +64,15 @@ impl Family {
             .filter(|member| !starts_ranks(&member.name))
     }
 
-    /// The process that stands for all ranks here. A rank's address space dwarfs its wrappers'.
-    pub fn largest_worker(&self) -> Option<&Process> {
-        self.workers()
-            .max_by_key(|member| (member.size, member.pid))
+    /// The largest process of each name, the largest first. A rank's address space dwarfs a shell's,
+    /// but not a container runtime's.
+    pub fn likeliest_ranks(&self) -> Vec<&Process> {
+        let mut all: Vec<_> = self.workers().collect();
+        all.sort_by_key(|member| Reverse((member.size, member.pid)));
+        let mut names = BTreeSet::new();
+        all.retain(|member| names.insert(&member.name));
+        all.truncate(MAX_CANDIDATES);
+        all
     }
 
     /// An srun that an mpirun or an mpiexec has started, and that has no step yet: one that has
@@ -116,8 +126,10 @@ impl RealRank {
         let program = files.first()?.as_os_str();
         let environment = host.starting_environment(pid)?;
         // A preloaded profiler, too, brings an MPI into programs that never start it.
-        let is_in_doubt = is_an_interpreter(program, &linkage) || environment.has("LD_PRELOAD");
-        if is_in_doubt && !has_any(&files, &SIGNS_OF_A_START) {
+        let is_interpreted = is_an_interpreter(program, &linkage);
+        let is_in_doubt = is_interpreted || environment.has("LD_PRELOAD");
+        let may_have_started_mpi = !is_in_doubt || has_any(&files, &SIGNS_OF_MPI);
+        if !may_have_started_mpi && !has_any(&files, &SIGNS_OF_A_STACK) {
             return None;
         }
         let rank = Rank::of_process(&environment, Some(pid));
@@ -131,6 +143,8 @@ impl RealRank {
         Some(Self {
             launch: launch.with_node_name(node),
             rank,
+            is_interpreted,
+            may_have_started_mpi,
             is_on_the_fabric: has_any(&files, &["/dev/infiniband/uverbs", "/dev/hfi1", "/dev/cxi"]),
         })
     }
@@ -173,7 +187,12 @@ mod tests {
     fn the_rank_is_found_behind_wrappers_and_beside_launchers() {
         let family = family("1:bash 2:mpirun 3:app 3:srun 99:another");
         assert_eq!(family.members.len(), 4);
-        assert_eq!(family.largest_worker().unwrap().name, "app");
+        let names: Vec<_> = family
+            .likeliest_ranks()
+            .iter()
+            .map(|one| &*one.name)
+            .collect();
+        assert_eq!(names, ["app", "bash"]);
     }
 
     #[test]
@@ -189,18 +208,25 @@ mod tests {
 
     #[test]
     fn an_interpreter_is_a_rank_only_once_it_has_started_its_mpi() {
-        for (files, is_a_rank) in [
-            ("/app /l/libmpi.so.12.1", true),
-            ("/bin/python3.11 /l/libmpi.so.12.1 /l/libhdf5.so", false),
-            ("/bin/python3.11 /l/libmpi.so.12.1 /s/mpi4py/MPI.so", true),
+        for (files, has_started) in [
+            ("/app /l/libmpi.so.12.1", Some(true)),
+            ("/bin/python3.11 /l/libmpi.so.12.1 /l/libhdf5.so", None),
+            (
+                "/bin/python3.11 /l/libmpi.so.12.1 /s/mpi4py/MPI.so",
+                Some(true),
+            ),
+            (
+                "/bin/python3.11 /l/libmpi.so.40 /dev/infiniband/uverbs0",
+                Some(false),
+            ),
         ] {
             let tree = Tree::new();
             tree.write("/proc/9/maps", &files.replace(' ', "\n"));
             tree.write("/proc/9/environ", "A=1");
             tree.write("/proc/9/cmdline", "app\0");
             assert_eq!(
-                RealRank::of(&tree.host(), 9, "n1").is_some(),
-                is_a_rank,
+                RealRank::of(&tree.host(), 9, "n1").map(|rank| rank.may_have_started_mpi),
+                has_started,
                 "{files}"
             );
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::{Failure, Subject};
 use crate::host::Host;
 use crate::model::finding::Severity;
-use crate::model::notice::{Notice, Speakers, When};
+use crate::model::notice::{Notice, When};
 use crate::policy::Policy;
 use crate::session::{Examiner, GaveUp};
 use crate::step::{Outcome, Place};
@@ -135,10 +135,7 @@ impl Aftermath<'_> {
         }
         for notice in &mut outcome.notices {
             let speaks = match echo {
-                Echo::Unknown => {
-                    notice.speakers != Speakers::FirstNode
-                        && Speakers::FirstFew.include(place.index)
-                }
+                Echo::Unknown => notice.speakers.include_unheard(place.index),
                 Echo::Untold => true,
                 Echo::Told => false,
             };

@@ -42,7 +42,11 @@ impl Failure {
         if let Some(cause) = self.excess().or_else(|| self.obstacle(host)) {
             return vec![cause];
         }
-        let mut printed = self.trail.printed(host);
+        let mut printed = match self.subject {
+            // Only the node where srun runs has touched its output.
+            Subject::Task => self.trail.printed(&host.clone().avoiding_fuse()),
+            _ => self.trail.printed(host),
+        };
         let named = printed.clone();
         if printed.has_a_cause() {
             if self.subject != Subject::Batch {

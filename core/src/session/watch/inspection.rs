@@ -8,6 +8,7 @@ use super::{Memory, Running};
 use crate::host::{Host, Node, Process, stem};
 use crate::launchers::Rank;
 use crate::model::environment::Environment;
+use crate::model::fault::FaultId;
 use crate::model::role::Role;
 use crate::model::site_facts::Effort;
 use crate::policy::{Choice, Policy, Site};
@@ -17,6 +18,10 @@ use crate::workload::{Family, RealRank, Workload};
 
 /// The least time for which a connection counts as stuck.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(4);
+/// Two, and one more for what the second was the first to see.
+const MAX_LOOKS: u32 = 3;
+/// The name under which a node where no task runs is looked at.
+const NO_STEP: &str = "";
 
 /// What runs of one step on this node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +54,7 @@ struct Found {
 }
 
 impl Inspection {
-    /// Looks twice at a job's steps, or at the one named. It has to run as the job's owner, in a
+    /// Looks two or three times at a job's steps, or at the one named. It has to run as the job's owner, in a
     /// step of its own, which is passed over.
     pub fn of(host: &Host, node: &str, site: &Site, job: u32, only: Option<&str>) -> Self {
         let policy = Policy::resolve(site, Choice::default());
@@ -59,29 +64,40 @@ impl Inspection {
         };
         inspection.facts.note_drivers(host);
         let mut memories: BTreeMap<String, Memory> = BTreeMap::new();
-        for pause in [Duration::ZERO, BETWEEN_LOOKS] {
-            sleep(pause);
+        for round in 0..MAX_LOOKS {
+            let mut steps = steps_of(host, job, only);
             inspection.steps.clear();
-            for (name, found) in steps_of(host, job, only) {
-                let step = found.describe(&name, node, pause);
-                let memory = memories.entry(name.clone()).or_default();
-                memory.tcp_timeouts = None;
-                let outcome = step.look(host, &found.family, &policy, Effort::Thorough, memory);
-                inspection.add(outcome);
-                inspection.note_libraries(host, &name, &found.family);
-                inspection.steps.push(found.count_ranks(host, name));
+            for (name, found) in &steps {
+                inspection.note_libraries(host, name, &found.family);
+                inspection.steps.push(found.count_ranks(host, name.clone()));
             }
+            if steps.is_empty() {
+                steps.insert(NO_STEP.into(), Found::nothing());
+            }
+            let mut has_suspects = false;
+            for (name, found) in steps {
+                let step = found.describe(&name, node, BETWEEN_LOOKS * round);
+                let memory = memories.entry(name).or_default();
+                memory.timeouts = None;
+                inspection.add(step.look(host, &found.family, &policy, Effort::Thorough, memory));
+                has_suspects |= memory.has_suspects();
+            }
+            let is_settled = !has_suspects || inspection.has(FaultId::NetworkUnavailable);
+            if round + 1 == MAX_LOOKS || (round > 0 && is_settled) {
+                break;
+            }
+            sleep(BETWEEN_LOOKS);
         }
         inspection
     }
 
+    fn has(&self, fault: FaultId) -> bool {
+        self.outcome.findings().any(|known| known.id == fault)
+    }
+
     fn add(&mut self, outcome: Outcome) {
         for notice in outcome.notices {
-            if self
-                .outcome
-                .findings()
-                .all(|known| known.id != notice.finding.id)
-            {
+            if !self.has(notice.finding.id) {
                 self.outcome.add(notice);
             }
         }
@@ -89,12 +105,14 @@ impl Inspection {
 
     /// The real file of each library of a stack.
     fn note_libraries(&mut self, host: &Host, step: &str, family: &Family) {
-        let Some(rank) = family
-            .largest_worker()
-            .and_then(|one| RealRank::of(host, one.pid, ""))
-        else {
-            return;
-        };
+        for process in family.likeliest_ranks() {
+            if let Some(rank) = RealRank::of(host, process.pid, "") {
+                self.note_libraries_of(host, step, &rank);
+            }
+        }
+    }
+
+    fn note_libraries_of(&mut self, host: &Host, step: &str, rank: &RealRank) {
         let node = Node::new(host, None);
         let workload = Workload::new(host, &rank.launch);
         let scene = Scene::new(&node, &workload, Effort::Cheap);
@@ -156,6 +174,14 @@ fn step_name(environment: &Environment) -> String {
 }
 
 impl Found {
+    /// slurmstepd may be trying in vain to reach srun.
+    fn nothing() -> Self {
+        Self {
+            family: Family::default(),
+            environment: Environment::current(),
+        }
+    }
+
     fn describe(&self, name: &str, node: &str, age: Duration) -> Running {
         Running {
             age,

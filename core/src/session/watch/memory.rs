@@ -2,26 +2,30 @@
 
 use std::net::IpAddr;
 
+use crate::host::Timeouts;
+
 /// How many stuck connections are followed, and how many addresses are remembered as no node's.
 pub(super) const MOST: usize = 64;
 
-/// Something that was stuck at an earlier look.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Something that was waiting at the last look. Its times are the step's age in seconds.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Suspect {
-    /// A socket's inode, or a process's number.
-    pub id: u64,
-    /// The step's age in seconds when it was first seen so.
+    /// A socket's inode, an address, or a process's number.
+    pub name: String,
+    /// When it was first seen so.
     pub since: u64,
-    /// How often a connection had sent in vain at the last look.
-    pub retries: u8,
+    /// When it was last seen so.
+    pub seen: u64,
+    /// The bytes that an open connection has got through.
+    pub progress: Option<u64>,
 }
 
 /// The plugin keeps it as text, and does not read it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Memory {
-    /// The process that was examined, and how much code it had.
+    /// The processes that were examined, and how much code they had.
     pub(super) examined: String,
-    pub(super) tcp_timeouts: Option<u64>,
+    pub(super) timeouts: Option<Timeouts>,
     pub(super) connections: Vec<Suspect>,
     pub(super) waiting_srun: Option<Suspect>,
     /// Addresses that belong to no node of the step.
@@ -29,28 +33,45 @@ pub struct Memory {
 }
 
 impl Suspect {
-    fn to_text(self) -> String {
-        format!("{} {} {}", self.id, self.since, self.retries)
+    pub fn new(name: String, now: u64) -> Self {
+        Self {
+            name,
+            since: now,
+            seen: now,
+            progress: None,
+        }
+    }
+
+    fn to_text(&self) -> String {
+        let progress = self.progress.map_or("-".into(), |bytes| bytes.to_string());
+        format!("{} {} {} {progress}", self.name, self.since, self.seen)
     }
 
     fn from_text(text: &str) -> Option<Self> {
         let mut words = text.split(' ');
         Some(Self {
-            id: words.next()?.parse().ok()?,
+            name: words.next()?.into(),
             since: words.next()?.parse().ok()?,
-            retries: words.next()?.parse().ok()?,
+            seen: words.next()?.parse().ok()?,
+            progress: words.next()?.parse().ok(),
         })
     }
 }
 
 impl Memory {
+    /// Whether something waits, which one more look would settle.
+    pub(super) fn has_suspects(&self) -> bool {
+        !self.connections.is_empty() || self.waiting_srun.is_some()
+    }
+
     pub(super) fn to_text(&self) -> String {
         let mut lines = vec![format!("examined={}", self.examined)];
-        lines.extend(self.tcp_timeouts.map(|count| format!("timeouts={count}")));
-        lines.extend(
-            self.waiting_srun
-                .map(|srun| format!("srun={}", srun.to_text())),
-        );
+        if let Some(Timeouts { all, connecting }) = self.timeouts {
+            lines.push(format!("timeouts={all} {connecting}"));
+        }
+        if let Some(srun) = &self.waiting_srun {
+            lines.push(format!("srun={}", srun.to_text()));
+        }
         for connection in self.connections.iter().take(MOST) {
             lines.push(format!("connection={}", connection.to_text()));
         }
@@ -65,7 +86,7 @@ impl Memory {
         for (key, value) in text.lines().filter_map(|line| line.split_once('=')) {
             match key {
                 "examined" => memory.examined = value.into(),
-                "timeouts" => memory.tcp_timeouts = value.parse().ok(),
+                "timeouts" => memory.timeouts = timeouts_from(value),
                 "srun" => memory.waiting_srun = Suspect::from_text(value),
                 "connection" => memory.connections.extend(Suspect::from_text(value)),
                 "outsider" => memory.outsiders.extend(value.parse::<IpAddr>()),
@@ -76,13 +97,22 @@ impl Memory {
     }
 }
 
+fn timeouts_from(text: &str) -> Option<Timeouts> {
+    let (all, connecting) = text.split_once(' ')?;
+    Some(Timeouts {
+        all: all.parse().ok()?,
+        connecting: connecting.parse().ok()?,
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn it_reads_back_as_written() {
-        let text = "examined=9 40 kB\ntimeouts=3\nsrun=7 1 0\nconnection=5 2 3\noutsider=fd00::1";
+        let text = "examined=9 40 kB\ntimeouts=3 1\nsrun=7 1 2 -\nconnection=5 2 4 300\n\
+            outsider=fd00::1";
         assert_eq!(Memory::from_text(text).to_text(), text);
     }
 }

@@ -7,11 +7,14 @@
 mod inspection;
 mod memory;
 mod network;
+mod peers;
 mod ranks;
 mod running;
+mod schedule;
 mod watcher;
 
 pub use inspection::{Inspection, StepOnNode};
 pub use memory::Memory;
 pub use running::{Answer, Running};
+pub use schedule::Schedule;
 pub use watcher::Watch;

@@ -1,12 +1,15 @@
-//! Which of a step's connections are stuck, and whether they lead to its own nodes.
+//! Which of a step's connections are stuck.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::thread::sleep;
+use std::time::Duration;
 
 use super::memory::{MOST, Memory, Suspect};
+use super::peers;
 use super::running::{Look, Seen};
 use crate::faults::stuck_connection::{self, Facts, Link};
-use crate::host::{Connection, Resolution};
-use crate::model::families::Families;
+use crate::host::{Connection, Host, States};
 use crate::model::fault::FaultId;
 use crate::model::observation::Observation;
 use crate::model::text::quote;
@@ -15,80 +18,126 @@ use crate::model::text::quote;
 /// and so often.
 const STUCK_SECONDS: u64 = 4;
 const STUCK_RETRIES: u8 = 3;
-const MANY_RETRIES: u8 = 5;
-/// The most names that are resolved for an address that has none of its own.
-const MAX_LOOKUPS: u64 = 64;
+/// Attempts to connect that are seen further apart than this need have nothing to do with each other.
+const SAME_ATTEMPT_SECONDS: u64 = 10;
+/// A node answers a request to connect in a thousandth of this.
+const ANSWER: Duration = Duration::from_millis(200);
 /// How many addresses are named in one look.
 const MAX_ADDRESSES: usize = 4;
 
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
-    let timeouts = look.host.tcp_timeouts();
-    let earlier = std::mem::replace(&mut memory.tcp_timeouts, timeouts);
-    // The first look only takes the count: nothing can be stuck for long yet.
-    let is_first = earlier.is_none() && look.step.age.as_secs() == 1;
-    if look.peers.len() < 2 || is_first || (timeouts.is_some() && timeouts == earlier) {
-        return None;
-    }
-    let mut troubled = look
-        .host
-        .connections(&|one| one.retries > 0 && !memory.outsiders.contains(&one.peer.ip()));
-    troubled.sort_by_key(|one| std::cmp::Reverse(one.retries));
-    troubled.truncate(MOST);
+    let states = states_in_trouble(look, memory);
+    let earlier = std::mem::take(&mut memory.connections);
+    let troubled = troubled(look, states?, &memory.outsiders);
     let now = look.step.age.as_secs();
-    memory.connections = follow(&memory.connections, &troubled, now);
-
     let mut stuck = Vec::new();
-    for (connection, suspect) in troubled.iter().zip(&memory.connections) {
+    for connection in troubled {
+        let suspect = follow(&earlier, suspect_of(look.host, &connection, now));
         let seconds = now.saturating_sub(suspect.since);
-        if seconds >= STUCK_SECONDS && connection.retries >= STUCK_RETRIES {
-            stuck.push((*connection, seconds));
+        let has_retried = !connection.is_open || connection.retries >= STUCK_RETRIES;
+        if seconds >= STUCK_SECONDS && has_retried {
+            stuck.push((connection, seconds));
         }
+        memory.connections.push(suspect);
     }
     let seen = of_own_nodes(look, stuck, &mut memory.outsiders)?;
     Some((FaultId::NetworkUnavailable, seen))
 }
 
-/// A suspect for each connection.
-fn follow(earlier: &[Suspect], troubled: &[Connection], now: u64) -> Vec<Suspect> {
-    let mut suspects = Vec::new();
-    for connection in troubled {
-        let before = earlier
-            .iter()
-            .find(|one| one.id == connection.inode && has_made_no_progress(connection, one));
-        suspects.push(Suspect {
-            id: connection.inode,
-            since: before.map_or(now, |before| before.since),
-            retries: connection.retries,
-        });
+/// What has to be listed, by the node's counts of timeouts since the last look.
+fn states_in_trouble(look: &Look<'_>, memory: &mut Memory) -> Option<States> {
+    if look.peers.len() < 2 {
+        return None;
     }
-    suspects
+    let now = look.host.tcp_timeouts();
+    let earlier = std::mem::replace(&mut memory.timeouts, now);
+    let (Some(earlier), Some(now)) = (earlier, now) else {
+        // The first look at a new step only takes the counts: nothing can be stuck for long yet.
+        return Some(States::Both).filter(|_| look.step.age.as_secs() != 1);
+    };
+    // The pauses between retries double, so a suspect may well have had none since.
+    let has_open_suspect = memory.connections.iter().any(|one| one.progress.is_some());
+    if has_open_suspect || now.of_open() != earlier.of_open() {
+        return Some(States::Both);
+    }
+    Some(States::Connecting).filter(|_| now != earlier || !memory.connections.is_empty())
 }
 
-/// The count of retries starts anew with any progress. The pauses between them double, so a high
-/// count may well stand still from one look to the next.
-fn has_made_no_progress(connection: &Connection, before: &Suspect) -> bool {
-    if !connection.is_open || connection.retries > before.retries {
-        return true;
+/// The step's connections that wait for an answer, the worst first.
+fn troubled(look: &Look<'_>, states: States, outsiders: &[IpAddr]) -> Vec<Connection> {
+    let waits =
+        |one: &Connection| (one.retries > 0 || !one.is_open) && !outsiders.contains(&one.peer.ip());
+    let mut all = look.host.connections(states, &waits);
+    keep_the_steps_own(look, &mut all);
+    if all.iter().any(|one| one.retries == 0) {
+        sleep(ANSWER);
+        let unanswered = look.host.connections(States::Connecting, &|_| true);
+        let unanswered: BTreeSet<_> = unanswered.iter().map(|one| one.inode).collect();
+        all.retain(|one| one.retries > 0 || unanswered.contains(&one.inode));
     }
-    connection.retries == before.retries && connection.retries >= MANY_RETRIES
+    all.sort_by_key(|one| std::cmp::Reverse(one.retries));
+    all.truncate(MOST);
+    all
 }
 
-/// The first of these that a process of the step has to another of its nodes.
+/// Until a node's tasks have started, the step there is slurmstepd, which connects to srun. No user
+/// can list its sockets, so they are those of root or the user that none of the user's processes has.
+fn keep_the_steps_own(look: &Look<'_>, connections: &mut Vec<Connection>) {
+    if connections.is_empty() {
+        return;
+    }
+    if !look.family.members.is_empty() {
+        let own = look.family.sockets(look.host, true);
+        return connections.retain(|one| own.contains(&one.inode));
+    }
+    let processes = look.host.own_processes().into_iter();
+    let others: BTreeSet<_> = processes
+        .flat_map(|process| look.host.sockets_of(process.pid))
+        .collect();
+    connections
+        .retain(|one| !one.is_open && one.is_roots_or_ours() && !others.contains(&one.inode));
+}
+
+/// A program that gives up connecting tries again with another socket, so it is the peer that counts.
+fn suspect_of(host: &Host, connection: &Connection, now: u64) -> Suspect {
+    let mut suspect = Suspect::new(connection.peer.ip().to_string(), now);
+    if connection.is_open {
+        suspect.name = connection.inode.to_string();
+        suspect.progress = host.bytes_acknowledged(connection);
+    }
+    suspect
+}
+
+/// It has been stuck since an earlier look, if it is just as it was then.
+fn follow(earlier: &[Suspect], mut suspect: Suspect) -> Suspect {
+    let is_the_same = |before: &&Suspect| {
+        let is_recent = suspect.seen.saturating_sub(before.seen) <= SAME_ATTEMPT_SECONDS;
+        before.name == suspect.name
+            && before.progress == suspect.progress
+            && (is_recent || suspect.progress.is_some())
+    };
+    if let Some(before) = earlier.iter().find(is_the_same) {
+        suspect.since = before.since;
+    }
+    suspect
+}
+
+/// The first of these that leads to another of the step's nodes.
 fn of_own_nodes(
     look: &Look<'_>,
     mut stuck: Vec<(Connection, u64)>,
     outsiders: &mut Vec<IpAddr>,
 ) -> Option<Observation> {
-    stuck.first()?;
-    let own = look.family.sockets(look.host, true);
-    stuck.retain(|(connection, _)| own.contains(&connection.inode));
     stuck.sort_by_key(|(connection, _)| connection.peer.ip());
     stuck.dedup_by_key(|(connection, _)| connection.peer.ip());
     for (connection, seconds) in stuck.into_iter().take(MAX_ADDRESSES) {
-        let Some(peer) = other_node_at(look, connection.peer.ip()) else {
+        let Some(peer) = peers::other_node_at(look, connection.peer.ip()).ok()? else {
             outsiders.push(connection.peer.ip());
             continue;
         };
+        if !connection.is_open && has_let_others_in(look, &connection) {
+            continue;
+        }
         return Some(stuck_connection::judge(&Facts {
             connection,
             here: &quote(&look.step.node),
@@ -100,32 +149,18 @@ fn of_own_nodes(
     None
 }
 
+/// A listener that is slow to accept drops the requests that do not fit its queue, and is healthy.
+fn has_let_others_in(look: &Look<'_>, connection: &Connection) -> bool {
+    let is_in = |one: &Connection| one.is_open && one.peer == connection.peer;
+    !look.host.connections(States::Both, &is_in).is_empty()
+}
+
 /// Whether a rank has an open connection to another host.
 pub(super) fn ranks_talk(look: &Look<'_>) -> bool {
     let own = look.family.sockets(look.host, false);
     let talks =
         |one: &Connection| one.is_open && one.peer.ip() != one.local && own.contains(&one.inode);
-    !look.host.connections(&talks).is_empty()
-}
-
-/// The step's node that has an address. A second interface is commonly named after its node, as
-/// `n2-ib0` is.
-fn other_node_at(look: &Look<'_>, address: IpAddr) -> Option<String> {
-    let name = look.host.name_of(address).unwrap_or_default();
-    let stem = name.rsplit_once('-').map_or("", |(stem, _)| stem);
-    let named = [name.as_str(), stem]
-        .into_iter()
-        .find(|name| look.peers.contains(name));
-    let families = if address.is_ipv4() {
-        Families::V4
-    } else {
-        Families::V6
-    };
-    let resolves = |node: &String| look.host.resolve(node, families) == Resolution::Found(address);
-    let node = named
-        .map(String::from)
-        .or_else(|| look.peers.sample(MAX_LOOKUPS).find(resolves))?;
-    Some(node).filter(|node| *node != look.step.node)
+    !look.host.connections(States::Both, &talks).is_empty()
 }
 
 fn link_of(look: &Look<'_>, address: IpAddr) -> Option<Link> {
@@ -141,23 +176,26 @@ fn link_of(look: &Look<'_>, address: IpAddr) -> Option<Link> {
 mod tests {
     use super::*;
 
+    fn suspect(name: &str, progress: Option<u64>, now: u64) -> Suspect {
+        Suspect {
+            progress,
+            ..Suspect::new(name.into(), now)
+        }
+    }
+
     #[test]
-    fn a_connection_that_has_made_progress_starts_anew() {
-        let earlier = [Suspect {
-            id: 1,
-            since: 2,
-            retries: 3,
-        }];
-        for (inode, retries, since) in [(1, 4, 2), (1, 3, 8), (1, 1, 8), (2, 4, 8)] {
-            let connection = Connection {
-                inode,
-                local: "10.0.0.1".parse().unwrap(),
-                peer: "10.0.0.2:1".parse().unwrap(),
-                is_open: true,
-                retries,
-                queued: 1,
-            };
-            assert_eq!(follow(&earlier, &[connection], 8)[0].since, since);
+    fn only_what_is_as_it_was_has_been_stuck_since() {
+        let earlier = [suspect("7", Some(500), 2), suspect("10.0.0.2", None, 2)];
+        for (name, progress, now, since) in [
+            ("7", Some(500), 256, 2),
+            ("7", Some(501), 8, 8),
+            ("8", Some(500), 8, 8),
+            ("10.0.0.2", None, 8, 2),
+            ("10.0.0.2", None, 256, 256),
+            ("10.0.0.3", None, 8, 8),
+        ] {
+            let followed = follow(&earlier, suspect(name, progress, now));
+            assert_eq!(followed.since, since, "{name} {progress:?} {now}");
         }
     }
 }

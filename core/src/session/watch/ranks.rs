@@ -13,7 +13,7 @@ use crate::model::fault::FaultId;
 use crate::model::observation::{Observation, Outlook, Usage};
 use crate::model::role::Role;
 use crate::model::site_facts::SiteFacts;
-use crate::stacks::Scene;
+use crate::stacks::{Scene, WithoutProtocol};
 use crate::workload::{RealRank, Workload};
 
 /// The checks whose facts a running job leaves as they are. It fills /dev/shm itself, and has long
@@ -37,48 +37,65 @@ const OF_VARIABLES: [FaultId; 3] = [
     FaultId::BadDeviceSelection,
     FaultId::BadTransportSelection,
 ];
+/// These hold only for a program that starts its MPI.
+const OF_LAUNCHERS: [FaultId; 2] = [FaultId::PmiMismatch, FaultId::MpiInstallMismatch];
 
-/// One process stands for the node's ranks. It is examined again only when it has loaded more.
+/// One process stands for the node's ranks. They are examined again only when one has loaded more.
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Vec<Seen> {
-    let Some(process) = look.family.largest_worker() else {
-        return Vec::new();
-    };
-    let code = look.host.library_size(process.pid).unwrap_or_default();
-    let signature = format!("{} {code}", process.name.escape_debug());
+    let candidates = look.family.likeliest_ranks();
+    let mut signature = String::new();
+    for process in &candidates {
+        let code = look.host.library_size(process.pid).unwrap_or_default();
+        signature += &format!("{} {code};", process.name.escape_debug());
+    }
     if memory.examined == signature {
         return Vec::new();
     }
     memory.examined = signature;
-    let Some(rank) = RealRank::of(look.host, process.pid, &look.step.node) else {
-        return Vec::new();
-    };
-    let mut found = check(look, process.pid, &rank);
-    if rank.rank.launcher == Some(Launcher::Srun) && is_the_task_itself(look, &rank) {
+    candidates
+        .iter()
+        .find_map(|process| examine_one(look, process.pid))
+        .unwrap_or_default()
+}
+
+/// `None` for a process that has no stack.
+fn examine_one(look: &Look<'_>, pid: u32) -> Option<Vec<Seen>> {
+    let rank = RealRank::of(look.host, pid, &look.step.node)?;
+    let mut found = check(look, pid, &rank)?;
+    if !rank.may_have_started_mpi {
+        found.retain(|(fault, _)| !OF_LAUNCHERS.contains(fault));
+    }
+    if has_been_judged_by_srun(look, &rank) {
         found.retain(|(fault, _)| *fault != FaultId::PmiMismatch);
     }
     let rests_on_variables = |(fault, _): &Seen| OF_VARIABLES.contains(fault);
-    if found.iter().any(rests_on_variables) && (rank.is_on_the_fabric || network::ranks_talk(look))
-    {
+    if found.iter().any(rests_on_variables) && has_got_past_its_variables(look, &rank) {
         found.retain(|seen| !rests_on_variables(seen));
     }
-    found
+    for (_, seen) in found.iter_mut().filter(|seen| rests_on_variables(seen)) {
+        seen.outlook = Outlook::Likely;
+    }
+    Some(found)
 }
 
-fn is_the_task_itself(look: &Look<'_>, rank: &RealRank) -> bool {
-    rank.launch
-        .command
-        .first()
-        .is_some_and(|word| *word == *look.step.program)
+fn has_been_judged_by_srun(look: &Look<'_>, rank: &RealRank) -> bool {
+    let word = rank.launch.command.first();
+    rank.rank.launcher == Some(Launcher::Srun)
+        && !rank.is_interpreted
+        && word.is_some_and(|word| *word == *look.step.program)
 }
 
-fn check(look: &Look<'_>, pid: u32, rank: &RealRank) -> Vec<Seen> {
+/// A script sets variables of its own as a matter of course.
+fn has_got_past_its_variables(look: &Look<'_>, rank: &RealRank) -> bool {
+    rank.is_interpreted || rank.is_on_the_fabric || network::ranks_talk(look)
+}
+
+fn check(look: &Look<'_>, pid: u32, rank: &RealRank) -> Option<Vec<Seen>> {
     let host = look.host.clone().avoiding_fuse().as_seen_by(pid);
     let node = Node::new(&host, Some(&look.step.node));
     let workload = Workload::new(&host, &rank.launch);
     let scene = Scene::new(&node, &workload, look.effort);
-    if scene.linkage().is_none() {
-        return Vec::new();
-    }
+    scene.linkage()?;
     let site = SiteFacts {
         effort: look.effort,
         ..look.policy.facts(Role::Wrapped)
@@ -99,11 +116,20 @@ fn check(look: &Look<'_>, pid: u32, rank: &RealRank) -> Vec<Seen> {
         let sure = all.into_iter().filter(|seen| is_evidence(fault, seen));
         found.extend(sure.map(|seen| (fault, seen)));
     }
+    if would_have_died_without_its_protocol(&scene) {
+        found.retain(|(fault, _)| *fault != FaultId::PmiMismatch);
+    }
     let misuse = launcher_misuse::gather(&scene)
         .as_ref()
         .and_then(launcher_misuse::judge);
     found.extend(misuse.map(|seen| (FaultId::MpiInstallMismatch, seen)));
-    found
+    Some(found)
+}
+
+/// Then a process that lives has not started its MPI, and perhaps never will.
+fn would_have_died_without_its_protocol(scene: &Scene<'_>) -> bool {
+    let protocol = scene.mpi().and_then(|mpi| mpi.protocol(scene));
+    protocol.is_some_and(|protocol| protocol.without == WithoutProtocol::Fails)
 }
 
 /// A job that runs has got past much, so a mere risk is not worth a line. But a bridge shows only

@@ -49,6 +49,8 @@ pub struct Answer {
     pub outcome: Outcome,
     /// See [`Memory`].
     pub memory: String,
+    /// Something waits, which one more look would settle.
+    pub has_suspects: bool,
 }
 
 /// What the parts of a look share.
@@ -77,6 +79,7 @@ impl Running {
         Answer {
             outcome,
             memory: memory.to_text(),
+            has_suspects: memory.has_suspects(),
         }
     }
 
@@ -113,16 +116,13 @@ impl Running {
     fn waiting_launcher(&self, family: &Family, memory: &mut Memory) -> Option<Seen> {
         let earlier = memory.waiting_srun.take();
         let srun = family.waiting_srun().filter(|_| !self.is_batch)?;
-        let (id, now) = (srun.pid.into(), self.age.as_secs());
-        let since = earlier
-            .filter(|earlier| earlier.id == id)
-            .map_or(now, |earlier| earlier.since);
-        memory.waiting_srun = Some(Suspect {
-            id,
-            since,
-            retries: 0,
-        });
-        if now.saturating_sub(since) < LONG_WAIT {
+        let mut suspect = Suspect::new(srun.pid.to_string(), self.age.as_secs());
+        if let Some(earlier) = earlier.filter(|earlier| earlier.name == suspect.name) {
+            suspect.since = earlier.since;
+        }
+        let waited = suspect.seen.saturating_sub(suspect.since);
+        memory.waiting_srun = Some(suspect);
+        if waited < LONG_WAIT {
             return None;
         }
         Some((
@@ -180,7 +180,7 @@ impl Answer {
     /// As bytes.
     pub fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.put(&[&self.memory]);
+        writer.put(&[&self.memory, &self.has_suspects.to_string()]);
         self.outcome.put(&mut writer);
         writer.finish()
     }
@@ -188,10 +188,11 @@ impl Answer {
     /// The inverse of [`Answer::encode`].
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes)?;
-        let memory = reader.tag()?.into();
+        let [memory, has_suspects] = reader.take()?;
         Some(Self {
+            memory: memory.into(),
+            has_suspects: has_suspects.parse().ok()?,
             outcome: Outcome::take(&mut reader)?,
-            memory,
         })
     }
 }

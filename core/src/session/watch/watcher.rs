@@ -1,16 +1,20 @@
 //! The sequence of a look at a running step, in the plugin: ask the command, have the policy
 //! decide, and leave to other nodes what they tell.
 
+use std::ffi::OsString;
 use std::thread::sleep;
 
 use super::{Answer, Running};
 use crate::host::Host;
+use crate::model::environment::Environment;
 use crate::model::fault_set::FaultSet;
 use crate::model::finding::Action;
 use crate::model::notice::{Speakers, When};
+use crate::model::role::{Role, Shape};
 use crate::policy::Policy;
 use crate::session::{Examiner, GaveUp};
 use crate::step::{Outcome, Place, Trail};
+use crate::workload::{Launch, Workload};
 
 /// The looks at one step on one node. They run as the user.
 pub struct Watch<'a> {
@@ -25,6 +29,15 @@ pub struct Watch<'a> {
 }
 
 impl Watch<'_> {
+    /// Whether the step turns out to be a batch script that starts no ranks.
+    pub fn is_of_a_serial_script(&self, command: &[OsString], env: &Environment) -> bool {
+        if !self.place.is_a_script_of_one_task(env) {
+            return false;
+        }
+        let launch = Launch::of(Role::Batch, command.to_vec(), env.clone(), Shape::SINGLE);
+        !Workload::new(&Host::local(), &launch).may_run_a_launcher()
+    }
+
     /// What is to be told and logged, of the faults that are not `told` yet.
     ///
     /// # Errors
@@ -73,13 +86,8 @@ impl Watch<'_> {
         let host = Host::local().avoiding_fuse();
         let (printed, sees_the_output) = (self.trail.printed(&host), self.trail.is_seen(&host));
         for notice in &mut outcome.notices {
-            // Where the output is no file that this node sees, only the first nodes speak.
-            let speakers = match notice.speakers {
-                Speakers::FirstNode => Speakers::FirstNode,
-                Speakers::FirstFew | Speakers::EveryNode => Speakers::FirstFew,
-            };
             let speaks = !printed.names(notice.finding.id)
-                && (sees_the_output || speakers.include(place.index));
+                && (sees_the_output || notice.speakers.include_unheard(self.place.index));
             // The node that has spoken also ends the step, if that is to be.
             if speaks {
                 notice.speakers = Speakers::EveryNode;
