@@ -104,7 +104,7 @@ test-load:
 	$(MAKE) test-artefacts
 	$(call LAB,test) --features slow --test load -- --test-threads=1 --nocapture
 
-# BENCH picks some: node, tasks, guest, clients, addresses, command, memory, explain, folding.
+# BENCH picks some: node, tasks, guest, clients, addresses, memory, after, watch, command, explain, folding.
 bench:
 	scripts/install-packages.sh build lab bench roots guest
 	$(MAKE) all

@@ -32,7 +32,7 @@ fn compare(what: &str, rounds: usize, mut commands: [Command; 3]) {
     let ratio = |arm: usize| Estimate::of(times[1..].iter().map(|round| round[arm] / round[0]));
     let own = Estimate::of(times[1..].iter().map(|round| round[2])).median;
     println!(
-        "{what}: {own:.1} ms, {:.2} times (control {:.2}; target: 3)",
+        "{what}: {own:.1} ms, {:.2} times (control {:.2})",
         ratio(2),
         ratio(1)
     );
@@ -142,7 +142,7 @@ pub fn explain() {
             &["likely cause: memlock-limit"],
         );
         println!(
-            "  peak memory: {} KiB (target: 65536)",
+            "  peak memory: {} KiB",
             String::from_utf8_lossy(&timed.stderr).trim()
         );
     }
@@ -174,7 +174,7 @@ pub fn folding() {
         start.elapsed().as_secs_f64() * 1000.0
     };
     println!(
-        "10,000 reports read and folded: {:.1} ms (target: 1000)",
+        "10,000 reports read and folded: {:.1} ms",
         Estimate::of((0..15).map(time))
     );
 }

@@ -8,11 +8,12 @@ use lab::{Cluster, Plan, in_guest, project, succeed};
 use crate::samples::{Estimate, Samples};
 
 const ARMS: &str = "none control plugin";
-const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
+pub const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
 
 fn equip(lab: &Path) {
     let script = r#"cd "$1"; cc -O2 -shared -fPIC -o stamp.so "$0/stamp.c"; cc -O2 -DTASK -o stamped "$0/stamp.c"
-        cp "$0/rounds.sh" .; printf '#!/bin/bash\necho export A=1\n' >prolog; chmod 755 stamp.so stamped rounds.sh prolog"#;
+        mpicc.mpich -O2 -Wl,--no-as-needed -o holder "$0/holder.c"
+        cp "$0/rounds.sh" "$0/timed.sh" .; printf '#!/bin/bash\necho export A=1\n' >prolog; chmod 755 stamp.so stamped holder ./*.sh prolog"#;
     succeed(
         Command::new("sh")
             .args(["-ec", script])
@@ -21,7 +22,7 @@ fn equip(lab: &Path) {
     );
 }
 
-fn start(conf: &str) -> Cluster {
+pub fn start(conf: &str) -> Cluster {
     let cluster = Plan {
         conf: conf.into(),
         ..Plan::default()
@@ -31,7 +32,7 @@ fn start(conf: &str) -> Cluster {
     cluster
 }
 
-fn rounds(cluster: &Cluster, count: u32, arms: &str, command: &str) -> Samples {
+pub fn rounds(cluster: &Cluster, count: u32, arms: &str, command: &str) -> Samples {
     let rounds = format!(
         "$LAB/cluster.sh exec ctl $LAB/rounds.sh $LAB/etc/plugstack.conf {count} '{arms}' '{command}'"
     );
@@ -49,7 +50,7 @@ fn against_a_prolog(samples: &Samples) {
         samples.line("to_main", "us")
     );
     println!(
-        "a one-line task prolog: {prolog} us, {:.1} times as much (target: 15)",
+        "a one-line task prolog: {prolog} us, {:.1} times as much",
         prolog.median / ours.median
     );
 }
@@ -103,7 +104,7 @@ pub fn clients() {
         ("sbatch", "sbatch -Q -H --wrap true"),
     ] {
         println!(
-            "{name}: {} (target: under 1000)",
+            "{name}: {}",
             rounds(&cluster, 100, ARMS, command).line("client", "us")
         );
         cluster.root("ctl", "scancel --user=nobody");
@@ -173,7 +174,7 @@ pub fn memory() {
     cluster.setup(r#"script rss 'awk "/^(VmRSS|RssAnon)/ { printf \"%s=%s \", substr(\$1, 1, 5), \$2 }" /proc/$PPID/status; echo'"#);
     let samples = rounds(&cluster, 20, ARMS, "srun -w n1 ./rss");
     println!(
-        "slurmstepd, resident: {} (target: under 1024)",
+        "slurmstepd, resident: {}",
         samples.line("VmRSS", "KiB")
     );
     println!("of which its own: {}", samples.line("RssAn", "KiB"));

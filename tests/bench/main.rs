@@ -1,16 +1,19 @@
 //! `make bench`. Each figure is a ratio, or a paired difference, within one run; docs/performance.md has the method.
 
 mod commands;
+mod later;
 mod launches;
 mod samples;
 
-const ALL: [(&str, fn()); 9] = [
+const ALL: [(&str, fn()); 11] = [
     ("node", launches::node),
     ("tasks", launches::tasks),
     ("guest", launches::guest),
     ("clients", launches::clients),
     ("addresses", launches::addresses),
     ("memory", launches::memory),
+    ("after", later::after),
+    ("watch", later::watch),
     ("command", commands::node),
     ("explain", commands::explain),
     ("folding", commands::folding),

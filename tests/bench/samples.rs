@@ -77,7 +77,14 @@ impl Samples {
         )
     }
 
-    /// The same for the plugin, beside the control, which changes nothing.
+    /// An arm as a multiple of another in the same round.
+    pub fn ratio(&self, arm: &str, other: &str, field: &str) -> Estimate {
+        let others = self.sums(other, field);
+        let sums = self.sums(arm, field).into_iter();
+        Estimate::of(sums.map(|(round, value)| value / others[round]))
+    }
+
+    /// What the plugin adds, beside the control, which changes nothing.
     pub fn line(&self, field: &str, unit: &str) -> String {
         format!(
             "{} {unit} (control {})",

@@ -24,11 +24,15 @@ int main(void)
     return 0;
 }
 #else
+#include <fcntl.h>
+#include <pthread.h>
 #include <slurm/spank.h>
+#include <sys/resource.h>
 SPANK_PLUGIN(stamp, 1);
 
 static double loaded, wall, cpu, began, cpu_began;
-static pid_t client;
+static pid_t client, stepd;
+static char looks[80];
 
 __attribute__((constructor)) static void on_load(void) { loaded = now(CLOCK_MONOTONIC); }
 
@@ -60,7 +64,30 @@ int slurm_spank_init(spank_t spank, int last, char **words)
     return stamp(last);
 }
 
-int slurm_spank_init_post_opt(spank_t spank, int last, char **words) { return stamp(last); }
+/* Each look begins with a fork by the watching thread. Until a task ends, slurmstepd has reaped only the looks, so the
+ * time of that thread and of all children so far is that of the earlier looks. */
+static void before_a_fork(void)
+{
+    struct rusage children;
+    int file;
+
+    if (getpid() != stepd || gettid() == stepd)
+        return;
+    getrusage(RUSAGE_CHILDREN, &children);
+    file = open(looks, O_WRONLY | O_CREAT | O_APPEND, 0644);
+    dprintf(file, "%.0f\n", now(CLOCK_THREAD_CPUTIME_ID) + (children.ru_utime.tv_sec + children.ru_stime.tv_sec) * 1e6 +
+            children.ru_utime.tv_usec + children.ru_stime.tv_usec);
+    close(file);
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int last, char **words)
+{
+    if (!last && spank_getenv(spank, "STAMP_LOOKS", looks, sizeof looks) == ESPANK_SUCCESS) {
+        stepd = getpid();
+        pthread_atfork(before_a_fork, NULL, NULL);
+    }
+    return stamp(last);
+}
 
 int slurm_spank_local_user_init(spank_t spank, int last, char **words)
 {

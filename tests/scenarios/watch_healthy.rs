@@ -72,7 +72,7 @@ use IO::Socket::INET;
 if ($ENV{{SLURM_PROCID}} == 0) {{
     my $listener = IO::Socket::INET->new(LocalPort => 27000, Listen => 1, ReuseAddr => 1);
     sleep {SECONDS};
-    print "accepted\n" for map $listener->accept, 1 .. 3;
+    print "accepted\n" for map scalar $listener->accept, 1 .. 3;
 }} else {{
     my @peers;
     while (@peers < 3) {{ push @peers, IO::Socket::INET->new("n1:27000") || () }}

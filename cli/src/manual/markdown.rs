@@ -10,7 +10,9 @@ const HEAD: &str = "\
 
 <!-- Made by `make docs` from core/src/faults. -->
 
-`ucx-check explain` finds all of these in a log. `ucx-check faults ID` prints one entry.
+`ucx-check explain` finds all of these in a log, and so does the plugin in the output of a job that has failed.
+`ucx-check faults ID` prints one entry. Where one speaks of a warning, `fix` holds it until
+[a later look](jobs.md#while-it-runs) confirms it.
 
 | Id | Fault | Checked before a launch |
 |---|---|---|

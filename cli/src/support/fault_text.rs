@@ -10,7 +10,8 @@ pub fn is_checked(fault: FaultId) -> bool {
 }
 
 pub fn how_checked(fault: FaultId) -> &'static str {
-    fault.manual().check.unwrap_or(LOG_ONLY)
+    let check = fault.manual().check.or(fault.later_check());
+    check.unwrap_or(LOG_ONLY)
 }
 
 /// A paragraph, in lines of at most `width` bytes where its words allow.

@@ -1,8 +1,11 @@
-//! `step-exceeds-allocation`, which only a log shows.
+//! `step-exceeds-allocation`, which a log or a later look shows.
 
 use super::catalogue::Manual;
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
+
+pub(super) const LATER: &str = "When srun cannot create its step, it compares what it asked for \
+    with what the job holds.";
 
 pub(super) const MANUAL: Manual = Manual {
     title: "A step asks for more than its job holds",

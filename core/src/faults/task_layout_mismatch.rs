@@ -1,8 +1,11 @@
-//! `task-layout-mismatch`, which only a log shows.
+//! `task-layout-mismatch`, which a log or a later look shows.
 
 use super::catalogue::Manual;
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
+
+pub(super) const LATER: &str = "While a step runs, an mpirun or mpiexec that srun has started, and \
+    that waits for a step of its own, is told.";
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The launcher's process count does not fit the job's tasks or GPUs",

@@ -4,10 +4,11 @@ use crate::faults::checks::{Check, Context};
 use crate::faults::selection;
 use crate::model::observation::{Maturity, Observation};
 
-pub(super) const DESCRIPTION: &str = "Holds `UCX_NET_DEVICES`, Open MPI's `btl_tcp_if_include` \
-    and `btl_tcp_if_exclude`, `NCCL_SOCKET_IFNAME`, `NCCL_IB_HCA` and `GLOO_SOCKET_IFNAME` against \
-    the node. When no way to a peer is left, it refuses and lists what the node has. It never \
-    changes the list, since the fallback could be a slow or a wrong network.";
+pub(super) const DESCRIPTION: &str = "Holds `UCX_NET_DEVICES`, Open MPI's `btl_tcp_if_include` and \
+    `btl_tcp_if_exclude`, `NCCL_SOCKET_IFNAME`, `NCCL_IB_HCA` and `GLOO_SOCKET_IFNAME` against the \
+    node. When no way to a peer is left, it lists what the node has: `strict` and `run` refuse, \
+    and `fix` waits for a task to fail. It never changes the list, since the fallback could be a \
+    slow or a wrong network.";
 
 pub(crate) const CHECK: Check = Check {
     maturity: Maturity::Established,

@@ -10,8 +10,8 @@ use crate::model::text::{count, quote};
 
 pub(super) const DESCRIPTION: &str = "Compares the ranks on the node with the rdma cgroup, the \
     site's `max-contexts=`, hfi1's own count, or an estimate from the size of an mlx4's doorbell \
-    region. Only a cgroup limit with no TCP to fall back on is refused in `fix`. Hooks do not see \
-    the ranks of mpirun; `mpirun ... ucx-check run -- ./app` does.";
+    region. Only a cgroup limit with no TCP to fall back on is refused in `fix`. The ranks of \
+    mpirun are counted once they run, or before that by `mpirun ... ucx-check run -- ./app`.";
 const ADMIN_CURE: &str = "raise the adapter's limit: rdma.max, hfi1's num_user_contexts, or \
     mlx4's log2_uar_bar_megabytes";
 

@@ -8,10 +8,10 @@ use crate::model::observation::{Maturity, Observation, Outlook};
 use crate::model::text::quote;
 use crate::stacks::GidChoice;
 
-pub(super) const DESCRIPTION: &str = "When `UCX_IB_GID_INDEX` or `NCCL_IB_GID_INDEX` is set, \
-    reads that entry of each active RoCE port that the job would use. If it is empty on all of \
-    them, says so and names the routable RoCE v2 entry. A step that is left with no route is \
-    refused.";
+pub(super) const DESCRIPTION: &str = "When `UCX_IB_GID_INDEX` or `NCCL_IB_GID_INDEX` is set, reads \
+    that entry of each active RoCE port that the job would use. If it is empty on all of them, \
+    says so and names the routable RoCE v2 entry. `strict` and `run` refuse a step that is left \
+    with no route, and `fix` waits for a task to fail.";
 
 pub(crate) const CHECK: Check = Check {
     maturity: Maturity::Established,

@@ -11,10 +11,10 @@ use crate::model::repair::Repair;
 use crate::model::text::{escape, quote};
 
 pub(super) const DESCRIPTION: &str = "srun checks up to 16 of the job's nodes, and all of them \
-    once one is bad or the step has failed. A bad entry that the step needs is pointed at the node's name if that \
-    resolves, or else at the controller's NodeAddr. Otherwise the step is refused at once. From \
-    Slurm 23.11, cloud nodes' addresses come signed from the controller; they are checked, and \
-    cannot be repaired.";
+    once one is bad or the step has failed. A bad entry that the step needs is pointed at the \
+    node's name if that resolves, or else at the controller's NodeAddr. Otherwise the step is \
+    refused at once. From Slurm 23.11, cloud nodes' addresses come signed from the controller; \
+    they are checked, and cannot be repaired.";
 
 /// How many nodes a healthy launch looks at.
 const SAMPLE: u64 = 16;

@@ -1,0 +1,73 @@
+//! What the looks at a running step, and after a failure, cost.
+
+use lab::{Cluster, assert_has, assert_lacks};
+
+use crate::launches::{LAUNCH, rounds, start};
+use crate::samples::Estimate;
+
+/// The default `watch=10m` has looks at 1, 2, 4 ... 512 seconds.
+const LOOKS_IN_ALL: usize = 10;
+
+/// The arm `first` has the plugin with both later looks off.
+pub fn after() {
+    let cluster = start("");
+    let timed = format!("$LAB/timed.sh {LAUNCH}");
+    let samples = rounds(&cluster, 200, "none control first plugin", &timed);
+    println!(
+        "a healthy launch, against one with only the first look: {:.3} times (control {:.3})",
+        samples.ratio("plugin", "first", "wall"),
+        samples.ratio("control", "none", "wall"),
+    );
+    println!(
+        "its hooks on the node: {} us, against {} us",
+        samples.added("plugin", "node"),
+        samples.added("first", "node"),
+    );
+    cluster.setup(
+        "stand_in app libsolver.so.3; rm -r $LAB/work/app.d
+        script fails 'echo RuntimeError: The server socket has failed to listen on any local \
+            network address. port: 29500, code: -98, name: EADDRINUSE >&2; exit 1'",
+    );
+    for (what, command) in [
+        ("a library is missing", "srun -N2 ./app"),
+        ("the same in 128 tasks", "srun -w n1 -O -n128 ./app"),
+        ("the cause is in the output", "srun -N2 ./fails"),
+    ] {
+        let timed = format!("$LAB/timed.sh {command}");
+        let samples = rounds(&cluster, 15, "none control plugin", &timed);
+        assert!(samples.added("plugin", "causes").median >= 1.0, "{what}");
+        println!("{what}: srun ends later by {}", samples.line("wall", "us"));
+    }
+}
+
+pub fn watch() {
+    let cluster = start("");
+    cluster.stack("required $LAB/stamp.so\nrequired $LAB/spank_ucx_check.so");
+    for (what, load) in [
+        ("128 tasks", "0 0 0"),
+        ("each with 3,000 mappings", "3000 0 0"),
+        ("with 50,000 sockets", "0 392 0"),
+        ("and a connection to the outside that is stuck", "0 392 1"),
+    ] {
+        let looks = looks_at(&cluster, load);
+        let (first, later) = looks.split_at(2);
+        let usual = Estimate::of(later.iter().copied()).median;
+        let in_all = first.iter().sum::<f64>() + usual * (LOOKS_IN_ALL - first.len()) as f64;
+        println!("{what}: looks of {looks:.1?} ms; {LOOKS_IN_ALL} at that rate, {in_all:.0} ms");
+    }
+}
+
+/// The processor time of each of the first looks on n1, in milliseconds.
+fn looks_at(cluster: &Cluster, load: &str) -> Vec<f64> {
+    let job = format!(
+        "STAMP_LOOKS=/tmp/looks srun -N2 -O -n129 -m plane=128 --mpi=pmi2 $LAB/holder 34 {load}"
+    );
+    let output = cluster.run(&job);
+    assert_has(&output.text, &["held\n"]);
+    assert_lacks(&output.text, "ucx-check:");
+    let text = cluster.root("n1", "cat /tmp/looks; rm /tmp/looks").text;
+    let sums: Vec<f64> = text.lines().map(|line| line.parse().expect(line)).collect();
+    assert!(sums.len() >= 6, "{text}");
+    let each = sums.windows(2).map(|pair| (pair[1] - pair[0]) / 1000.0);
+    each.collect()
+}
