@@ -76,7 +76,7 @@ pub(super) fn start(spank: &Spank<'_>, shared: &'static Shared) {
     };
     TASKS_LEFT.store(spank.local_tasks(), Relaxed);
     let work = move || guard("the watch", || watcher.run()).unwrap_or_default();
-    if let Err(why) = in_background(work) {
+    if let Err(why) = in_background(Box::new(work)) {
         log::warn!("the step is not watched: {why}");
     }
 }

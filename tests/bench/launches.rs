@@ -173,9 +173,6 @@ pub fn memory() {
     let cluster = start("");
     cluster.setup(r#"script rss 'awk "/^(VmRSS|RssAnon)/ { printf \"%s=%s \", substr(\$1, 1, 5), \$2 }" /proc/$PPID/status; echo'"#);
     let samples = rounds(&cluster, 20, ARMS, "srun -w n1 ./rss");
-    println!(
-        "slurmstepd, resident: {}",
-        samples.line("VmRSS", "KiB")
-    );
+    println!("slurmstepd, resident: {}", samples.line("VmRSS", "KiB"));
     println!("of which its own: {}", samples.line("RssAn", "KiB"));
 }

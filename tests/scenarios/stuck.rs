@@ -62,6 +62,18 @@ fn a_job_that_fails_for_a_reason_of_its_own() {
     .is_untouched();
 }
 
+/// Only the tasks' nodes have touched these files.
+#[test]
+fn an_output_that_is_dead_only_on_the_submitting_host() {
+    unasked(&[
+        "! srun -N2 -o /tmp/logs/%j.%t sh -c 'echo failing; exit 3'",
+        "echo ran",
+    ])
+    .setup("stuck ctl /tmp/logs; on 'n1 n2' 'install -d -m 1777 /tmp/logs'")
+    .proof("ran\n")
+    .is_untouched();
+}
+
 #[test]
 fn a_program_that_is_linked_to_a_stack_and_never_starts_it() {
     unasked(&[

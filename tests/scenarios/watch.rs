@@ -69,7 +69,7 @@ fn the_launcher_of_another_mpi_is_named() {
     for launch in [
         "batch -N2 '$MPIRUN -n 2 $MPICH'",
         "batch -c2 '$MPIEXEC -launcher fork -n 2 $OMPI'",
-        "salloc -Q -N2 $MPIRUN -n 2 $MPICH 2>&1 | cat",
+        "salloc -N2 $MPIRUN -n 2 $MPICH 2>&1 | cat",
     ] {
         let job = format!("LINGER=600 {launch}");
         let text = told_once(&cluster, &job, "warning [mpi-install-mismatch]").text;

@@ -221,7 +221,7 @@ impl Host {
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok())
             .collect();
-        names.sort();
+        names.sort_unstable();
         Some(names)
     }
 }

@@ -142,7 +142,7 @@ impl SrunLine {
 
     /// The MPI type that the user asks for, in lower case.
     pub fn mpi_type(&self, env: &Environment) -> Option<String> {
-        Some(self.setting("mpi", &[MPI_TYPE], env)?.to_lowercase())
+        Some(self.setting("mpi", &[MPI_TYPE], env)?.to_ascii_lowercase())
     }
 
     /// Whether the step is sure to have more than one task. srun works the number out only after

@@ -4,7 +4,8 @@
 //! serves only for name services and Slurm's own calls, and files are read by a detached process.
 
 use std::io;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -66,14 +67,40 @@ pub fn within<T: Send + 'static>(
     limit: Duration,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, GaveUp> {
-    let (sender, receiver) = mpsc::channel();
+    let mailbox = Arc::new(Mailbox {
+        result: Mutex::new(None),
+        has_come: Condvar::new(),
+    });
+    let same = Arc::clone(&mailbox);
     // It is not joined: once it has answered it only exits, and waiting for that would cost a
     // second wake-up.
-    in_background(move || drop(sender.send(work())))?;
-    match receiver.recv_timeout(limit) {
-        Ok(result) => Ok(result),
-        Err(RecvTimeoutError::Timeout) => Err(GaveUp::Deadline(limit)),
-        Err(RecvTimeoutError::Disconnected) => Err(GaveUp::Panicked),
+    in_background(Box::new(move || {
+        same.put(catch_unwind(AssertUnwindSafe(work)));
+    }))?;
+    let result = mailbox.take(limit).ok_or(GaveUp::Deadline(limit))?;
+    result.map_err(|_| GaveUp::Panicked)
+}
+
+/// Where a thread leaves its result. A channel would add 20 KiB to the plugin.
+struct Mailbox<T> {
+    result: Mutex<Option<T>>,
+    has_come: Condvar,
+}
+
+impl<T> Mailbox<T> {
+    fn put(&self, value: T) {
+        if let Ok(mut result) = self.result.lock() {
+            *result = Some(value);
+        }
+        self.has_come.notify_one();
+    }
+
+    fn take(&self, limit: Duration) -> Option<T> {
+        let result = self.result.lock().ok()?;
+        let waited = self
+            .has_come
+            .wait_timeout_while(result, limit, |result| result.is_none());
+        waited.ok()?.0.take()
     }
 }
 
@@ -81,11 +108,25 @@ pub fn within<T: Send + 'static>(
 ///
 /// # Errors
 /// The system had none.
-pub fn in_background(work: impl FnOnce() + Send + 'static) -> Result<(), GaveUp> {
+pub fn in_background(work: Box<dyn FnOnce() + Send>) -> Result<(), GaveUp> {
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
     let spawned = thread::Builder::new().stack_size(1 << 20).spawn(work);
     if let Ok(mask) = mask {
         let _ = mask.thread_set_mask();
     }
     spawned.map(drop).map_err(GaveUp::NoThread)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_answers_panics_or_is_left_behind() {
+        let long = Duration::from_secs(60);
+        assert!(matches!(within(long, || 7), Ok(7)));
+        assert!(matches!(within(long, || panic!()), Err(GaveUp::Panicked)));
+        let late = within(Duration::from_millis(10), move || thread::sleep(long));
+        assert!(matches!(late, Err(GaveUp::Deadline(_))));
+    }
 }

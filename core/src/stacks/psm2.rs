@@ -31,7 +31,7 @@ impl Stack for Psm2 {
             return None;
         }
         let shared = scene.env().text("PSM2_SHAREDCONTEXTS").unwrap_or_default();
-        if matches!(shared.to_lowercase().as_str(), "0" | "no" | "off") {
+        if matches!(shared.to_ascii_lowercase().as_str(), "0" | "no" | "off") {
             return Some(1);
         }
         Some(SHARING)

@@ -71,7 +71,9 @@ impl Running {
     pub fn examine(&self, host: &Host) -> Answer {
         let processes = host.own_processes();
         let mut tasks = processes.clone();
-        tasks.retain(|process| process.parent == self.stepd);
+        // The child of slurmstepd that has started this command is no task.
+        let starter = std::os::unix::process::parent_id();
+        tasks.retain(|process| process.parent == self.stepd && process.pid != starter);
         let family = Family::of(&processes, &tasks);
         let policy = Policy::resolve(&Site::parse(&self.arguments).0, Choice::default());
         let mut memory = Memory::from_text(&self.memory);

@@ -156,7 +156,7 @@ fn list_without(bridges: &Bridges<'_>) -> Option<Repair> {
     if names.is_empty()
         || !names
             .iter()
-            .all(|name| name.starts_with(char::is_alphabetic))
+            .all(|name| name.starts_with(|first: char| first.is_ascii_alphabetic()))
     {
         return None;
     }

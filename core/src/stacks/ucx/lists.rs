@@ -45,7 +45,7 @@ fn is_known(item: &str) -> bool {
         .trim()
         .trim_start_matches(['\\', '^'])
         .trim_end_matches(":aux");
-    let name = bare.to_lowercase();
+    let name = bare.to_ascii_lowercase();
     matches!(name.as_str(), "tcp" | "all")
         || is_local(&name)
         || VERBS.contains(&name.as_str())
