@@ -56,7 +56,7 @@ deb rpm: all
 	packaging/package.sh $@
 
 demo:
-	scripts/install-packages.sh build lab
+	scripts/install-packages.sh build lab demo
 	$(MAKE) all
 	$(SUDO) tests/lab/demo.sh
 

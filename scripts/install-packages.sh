@@ -1,10 +1,11 @@
 #!/bin/bash
-# install-packages.sh SET...: install the Debian packages that are missing for build, lab, test, roots, guest, bench,
-# lint or package. It starts no service, and refuses to upgrade a Slurm that is already there.
+# install-packages.sh SET...: install the Debian packages that are missing for build, lab, demo, test, roots, guest,
+# bench, lint or package. It starts no service, and refuses to upgrade a Slurm that is already there.
 set -euo pipefail
 declare -A sets=(
     [build]="gcc libc6-dev libclang-dev libslurm-dev"
     [lab]="nftables slurmd slurmctld slurm-client munge iproute2 procps mpich libmpich-dev openmpi-bin libopenmpi-dev"
+    [demo]="python3"
     [test]="binutils ucx-utils strace valgrind bsdutils prometheus man-db"
     [roots]="mmdebstrap"
     [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils"

@@ -24,6 +24,9 @@ fn assert_works_on_verbs(run: &Sections, name: &str) {
     );
 }
 
+// An emulated job may take seconds to fail, so either later look can be the one that tells. Those
+// faults are asserted without their verb.
+
 #[test]
 fn memlock() {
     let run = guest(
@@ -37,7 +40,7 @@ fn memlock() {
         plugin memlock=1GiB; try sized "$LIMITS"
         plugin; start_nodes 64 setpriv --bounding-set -sys_resource
         try hopeless "$JOB"; try over-tcp "UCX_TLS=tcp,self,sm $JOB" OK
-        for kib in 8192 16384; do start_nodes $kib setpriv --bounding-set -sys_resource; try short-$kib "$JOB" 'max locked'; done"#,
+        for kib in 8192 16384; do start_nodes $kib setpriv --bounding-set -sys_resource; try short-$kib "$JOB" LimitMEMLOCK; done"#,
     );
     assert_has(
         run.get("bare"),
@@ -61,11 +64,7 @@ fn memlock() {
     for name in ["short-8192", "short-16384"] {
         assert_has(
             run.get(name),
-            &[
-                "warning [memlock-limit]",
-                "LimitMEMLOCK=infinity",
-                "Please set max locked memory",
-            ],
+            &[" [memlock-limit]: ", "LimitMEMLOCK=infinity"],
         );
     }
 }
@@ -78,7 +77,7 @@ fn contexts() {
         echo 'rxe0 hca_handle=2' >$jobs/rdma.max
         SIX='srun -N2 --ntasks-per-node=3 --mpi=pmi2 $MPICH'
         try bare "UCX_TLS=rc,self,sm $SIX" 'no active messages'
-        plugin; try stranded "UCX_TLS=rc,self,sm $SIX"; try with-tcp "$SIX" 'warning \['
+        plugin; try stranded "UCX_TLS=rc,self,sm $SIX"; try with-tcp "LINGER=600 $SIX" 'can serve'
         try fits "$JOB"
         try wrapped 'UCX_TLS=rc,self,sm batch -N2 -n6 "\$MPIEXEC -n 6 -ppn 3 ucx-check run --site deadline=20s \$MPICH"'"#,
     );
@@ -99,7 +98,7 @@ fn contexts() {
     );
     assert_has(
         run.get("with-tcp"),
-        &["warning [nic-contexts-exhausted]", numbers],
+        &[" [nic-contexts-exhausted]: ", numbers],
     );
     assert_works_on_verbs(&run, "fits");
     assert!(
@@ -121,16 +120,16 @@ fn devices_ports_and_gids() {
         try probe-short 'ulimit -l 64; ucx-check node --probe --site deadline=20s --site skip=memlock-limit'
 
         GID='UCX_IB_GID_INDEX=9 UCX_TLS=rc,self,sm'
-        no_plugin; try gid-bare "$GID $JOB" 'ERROR'; plugin; try gid "$GID $JOB"; try gid-good "UCX_IB_GID_INDEX=1 $JOB"
-        try bare-name "UCX_NET_DEVICES=rxe0 $JOB"; try named "UCX_NET_DEVICES=rxe0:1 UCX_TLS=rc,self,sm $JOB"
+        no_plugin; try gid-bare "$GID $JOB" 'ERROR'; plugin; try gid "$GID $JOB" "RoCE v2"; try gid-good "UCX_IB_GID_INDEX=1 $JOB"
+        try bare-name "UCX_NET_DEVICES=rxe0 $JOB" " has rxe0"; try named "UCX_NET_DEVICES=rxe0:1 UCX_TLS=rc,self,sm $JOB"
 
         chmod 600 /dev/infiniband/rdma_cm; try no-cm "$JOB; srun printenv UCX_SOCKADDR_TLS_PRIORITY"; chmod 666 /dev/infiniband/rdma_cm
         chmod 600 /dev/infiniband/uverbs*
-        no_plugin; try closed-bare "unset UCX_UD_VERBS_ETH_DGID_CHECK; $JOB" OK; plugin; try closed "$JOB" OK; try closed-strict "SLURM_UCX_CHECK=strict $JOB"
+        no_plugin; try closed-bare "unset UCX_UD_VERBS_ETH_DGID_CHECK; $JOB" OK; plugin; try closed "LINGER=600 $JOB" "has mode"; try closed-strict "SLURM_UCX_CHECK=strict $JOB"
         chmod 666 /dev/infiniband/uverbs*
 
         rdma link delete rxe0; rdma link add rxe0 type rxe netdev eth1; chmod 666 /dev/infiniband/*
-        try down-unlisted "$JOB" OK; plugin fabric=n2; try down "$JOB" OK"#,
+        try down-unlisted "$JOB" OK; plugin fabric=n2; try down "LINGER=600 $JOB" "is DOWN""#,
     );
     for name in ["uncabled-second-port", "gid-good", "named", "no-cm"] {
         assert_works_on_verbs(&run, name);
@@ -142,18 +141,18 @@ fn devices_ports_and_gids() {
     assert_has(
         run.get("gid"),
         &[
-            "refused [roce-gid-index]",
+            " [roce-gid-index]: ",
             "UCX_IB_GID_INDEX=1 (RoCE v2, 10.0.0.1)",
         ],
     );
     assert_has(
         run.get("bare-name"),
-        &["refused [bad-device-selection]", "has rxe0:1, eth0"],
+        &[" [bad-device-selection]: ", "has rxe0:1, eth0"],
     );
     assert!(run.get("closed-bare").starts_with(OK) && run.packets("closed-bare") == 0);
     assert_has(
         run.get("closed"),
-        &["warning [rdma-device-inaccessible]", "has mode 600", OK],
+        &["warning [rdma-device-inaccessible]", "has mode 600"],
     );
     assert_has(
         run.get("closed-strict"),
@@ -162,7 +161,7 @@ fn devices_ports_and_gids() {
     assert_lacks(run.get("down-unlisted"), "ucx-check:");
     assert_has(
         run.get("down"),
-        &["n2: warning [fabric-port-down]", "rxe0:1 is DOWN", OK],
+        &["n2: warning [fabric-port-down]", "rxe0:1 is DOWN"],
     );
 }
 
@@ -173,11 +172,17 @@ fn under_task_cgroup() {
         for group in /sys/fs/cgroup /sys/fs/cgroup/system.slice; do echo +cpuset +cpu +memory +pids >$group/cgroup.subtree_control; done
         printf '%s\n' CgroupPlugin=cgroup/v2 IgnoreSystemd=yes ConstrainRAMSpace=yes >/etc/slurm/cgroup.conf
         slurm_up ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup 'NodeName=DEFAULT RealMemory=1000'
-        plugin; try job "ulimit -l 64; srun -N2 cat /proc/self/cgroup; $JOB"; try refused "UCX_TLS=dc $JOB""#,
+        plugin; try job "ulimit -l 64; srun -N2 cat /proc/self/cgroup; $JOB"; try refused "UCX_TLS=dc SLURM_UCX_CHECK=strict $JOB"
+        try failed 'UCX_TLS=dc srun -n2 --mpi=pmi2 sh -c $MPICH'
+        try watched 'LINGER=600 srun -N2 sh -c $MPICH' 'worlds of one'
+        try healthy 'LINGER=5 srun -N2 --mpi=pmi2 sh -c $MPICH'"#,
     );
     assert_has(run.get("job"), &["/step_0/user/task_0"]);
     assert_works_on_verbs(&run, "job");
     assert_has(run.get("refused"), &["refused [bad-transport-selection]"]);
+    assert_has(run.get("failed"), &[" [bad-transport-selection]: "]);
+    assert_has(run.get("watched"), &["warning [pmi-mismatch]"]);
+    assert_works_on_verbs(&run, "healthy");
 }
 
 /// This needs no adapter: that is the fault.

@@ -161,7 +161,7 @@ pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
 
 pub fn a_held_finding_is_told_once_a_task_fails(suite: Suite) {
     let job = "UCX_NET_DEVICES=mlx5_0:1 batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'";
-    let cluster = start(suite).plugged("");
+    let cluster = start(suite).plugged("watch=off");
     let text = cluster.run(job).text;
     assert_eq!(text.matches("likely cause [").count(), 1, "{text}");
     assert_has(&text, &["[bad-device-selection]: UCX_NET_DEVICES=mlx5_0:1"]);

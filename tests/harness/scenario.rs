@@ -149,7 +149,9 @@ impl Scenario {
 
     /// With the plugin it fails and ends promptly, with the cause told once.
     pub fn is_explained(self, words: &[&str]) {
-        let cluster = self.show_failure().plugged(self.site);
+        // On a loaded machine, a look at the running step could be the first to tell.
+        let site = format!("watch=off {}", self.site);
+        let cluster = self.show_failure().plugged(&site);
         let cause = format!("likely cause [{}]", self.fault);
         let output = cluster.run_told(&self.job, &cause);
         cluster.settle();

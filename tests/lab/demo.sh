@@ -1,5 +1,5 @@
 #!/bin/bash
-# Three launch failures on a throw-away cluster, each without the plugin and then with it. Needs root, and `make`.
+# Real failures on a throw-away cluster, each without the plugin and then with it. Needs root, and `make`.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 LAB=$(mktemp -d /tmp/ucx-check-demo.XXXXXX)
@@ -9,6 +9,7 @@ trap 'rm -rf "$LAB"' EXIT
 chmod 755 "$LAB"
 install -m 755 "$here/cluster.sh" "$LAB"
 install -m 755 "$here/../../target/release/libspank_ucx_check.so" "$LAB/spank_ucx_check.so"
+install -m 755 "$here/../../target/release/ucx-check" "$LAB"
 mpicc.mpich -o "$LAB/allreduce" "$here/allreduce.c"
 # shellcheck source=tests/lab/setup.sh
 . "$here/setup.sh"
@@ -23,7 +24,8 @@ read -r -u "${CLUSTER[0]}" _
 
 attempt() {
     "$LAB/cluster.sh" user ctl bash -c "$1" </dev/null >"$LAB/output" 2>&1 || true
-    sed -E 's/^\[[0-9.]+\] +//; s/ {4,}/ /g; /get_addr_info/d' "$LAB/output" | awk '!seen[$0]++ && shown++ < 4 { print "    " substr($0, 1, 116) }'
+    sed -E 's/^\[[0-9.]+\] +//; s/ {4,}/ /g; /get_addr_info/d' "$LAB/output" |
+        awk '!seen[$0]++ && (/^ucx-check:/ || shown++ < 3) { print "    " (/^ucx-check:/ ? $0 : substr($0, 1, 116)) }'
     on ctl 'scancel --user=nobody; while squeue -h | grep -q .; do sleep 0.1; done'
 }
 
@@ -50,6 +52,21 @@ show "The login node's memlock limit is carried into the job" "ulimit -l 64; sru
 
 show "Cloud nodes' names do not resolve where srun runs (Slurm alone takes a while to give up)" \
     "timeout -k 1 60 srun -Q -p cloud -N2 hostname" "^ec1"
+
+cat >"$LAB/train.py" <<'END'
+import ctypes
+import os
+
+os.environ["UCX_NET_DEVICES"] = "mlx5_0:1"  # As on the cluster that this was written for.
+ctypes.CDLL("libmpich.so.12").MPI_Init(None, None)
+END
+show "A Python job fails, and explains itself" \
+    "timeout -k 1 20 srun -N2 --mpi=pmi2 python3 $LAB/train.py" "likely cause"
+
+firewall "n1 n2"
+show "A firewall between the nodes makes a job hang" \
+    "timeout -k 1 12 srun -N2 --mpi=pmi2 $LAB/allreduce" "network-unavailable"
+on "n1 n2" "nft flush ruleset"
 
 on n2 "chmod 755 /dev/shm"
 show "/dev/shm is not writable on one node" "timeout -k 1 8 srun -K -N2 --mpi=pmi2 $LAB/allreduce" "ALLREDUCE OK n=2"

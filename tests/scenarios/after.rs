@@ -16,8 +16,9 @@ fn assert_ends_with_the_cause(text: &str) {
     assert!(last.starts_with("ucx-check: "), "{text}");
 }
 
+/// A job that takes over a second to fail could be told while it runs.
 fn with_a_late_fault(arguments: &str) -> Cluster {
-    let cluster = Cluster::with(arguments);
+    let cluster = Cluster::with(&format!("watch=off {arguments}"));
     cluster.setup(LATE);
     cluster
 }

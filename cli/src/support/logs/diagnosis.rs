@@ -81,12 +81,26 @@ pub struct Diagnosis<'t> {
     pub end: Option<End<'t>>,
     /// The software that shows in the logs.
     pub stacks: Vec<Stack>,
+    /// The logs show a crash, an exception or Slurm's ending of the job.
+    shows_an_end: bool,
 }
 
 impl Diagnosis<'_> {
     pub fn keep_sure(&mut self) {
         self.suspects
             .retain(|suspect| suspect.certainty == Certainty::Sure);
+    }
+
+    /// The same for a job that is known to have failed. If nothing else in its logs accounts for
+    /// that, a message that states a fault does, however much the other ranks printed after it.
+    pub fn keep_sure_of_a_failure(&mut self) {
+        if self.shows_an_end {
+            return self.keep_sure();
+        }
+        self.suspects.retain(|suspect| {
+            let strongest = suspect.lead();
+            strongest.is_some_and(|clue| clue.strength == Strength::Cause)
+        });
     }
 }
 
@@ -122,6 +136,7 @@ pub fn diagnose<'t>(catalogue: &Catalogue, tally: &'t Tally) -> Diagnosis<'t> {
     let stacks = catalogue.stacks.iter();
     let seen = stacks.filter(|marker| tally.of(marker.pattern).is_some());
     Diagnosis {
+        shows_an_end: end.is_some(),
         end: end.filter(|_| suspects.is_empty()),
         suspects,
         stacks: seen.map(|marker| marker.shows).collect(),

@@ -137,7 +137,7 @@ pub fn sure_findings(logs: &[&[u8]]) -> Vec<Finding> {
     }
     let tally = reading.tally();
     let mut diagnosis = diagnose(&tally);
-    diagnosis.keep_sure();
+    diagnosis.keep_sure_of_a_failure();
     let sure = diagnosis.suspects.iter().take(MAX_UNASKED);
     sure.map(|suspect| wording::word(suspect, &diagnosis.stacks).finding)
         .collect()
