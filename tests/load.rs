@@ -59,7 +59,11 @@ fn of_sixty_four_nodes_that_fail_at_once_few_speak() {
         ..Plan::default()
     };
     let cluster = plan.start().plugged("");
-    for job in ["srun -N64 ./absent", "srun -N64 ./absent 2>&1 | cat"] {
+    for job in [
+        "srun -N64 ./absent",
+        "srun -N64 ./absent 2>&1 | cat",
+        "srun -N64 -o out ./absent; cat out",
+    ] {
         let text = cluster.run(job).text;
         let causes = text.matches("likely cause [").count();
         println!("{job}: {causes} causes");

@@ -134,7 +134,7 @@ fn devices_ports_and_gids() {
     for name in ["uncabled-second-port", "gid-good", "named", "no-cm"] {
         assert_works_on_verbs(&run, name);
     }
-    assert_has(run.get("no-cm"), &["\ntcp\n"]);
+    assert_has(run.get("no-cm"), &["\ntcp,sockcm\n"]);
     assert_has(run.get("probe"), &["registered memory", "rc_verbs/rxe0:1"]);
     assert_has(run.get("probe-short"), &["[memlock-limit]: UCX "]);
     assert_lacks(run.get("gid-bare"), OK);

@@ -362,7 +362,7 @@ fn a_command_that_the_plugin_would_not_run_is_a_warning() {
         ("command=/bin/sh", None),
         ("command=$D/absent", Some("every user may execute")),
         ("command=$D/open", Some("only root may write it")),
-        ("command=$D/absent after=off", None),
+        ("command=$D/absent after=off watch=off", None),
     ] {
         site.write("open", "");
         let open = std::os::unix::fs::PermissionsExt::from_mode(0o777);

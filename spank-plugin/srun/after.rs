@@ -19,6 +19,18 @@ pub(super) struct Launched {
     pub trail: Trail,
 }
 
+impl Launched {
+    /// With `-o` or `-e`, what a node tells does not come out of srun, and no other could see it there.
+    pub fn trail_for_nodes(&self, start: &Start) -> Trail {
+        let mut trail = self.trail.clone();
+        let patterns = start.srun.line().output_patterns(start.srun.environment());
+        if !patterns.is_empty() {
+            trail.outputs.clear();
+        }
+        trail
+    }
+}
+
 /// Where the step's tasks will work and print.
 pub(super) fn trail(start: &Start) -> Trail {
     // What the daemons of mpirun or mpiexec print comes out of that launcher.

@@ -109,7 +109,7 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
                 trail: after::trail(start),
             })
         });
-        Client.apply(&[launched.trail.write()]);
+        Client.apply(&[launched.trail_for_nodes(start).write()]);
     }
     let origin = Origin {
         job: Some(step.job),

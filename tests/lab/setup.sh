@@ -19,7 +19,7 @@ stand_in() {
     local directory=$LAB/work/$1.d/lib libraries=("${@:2}") library
     mkdir -p "$directory"
     for library in "${libraries[@]}"; do cc -shared -x c -o "$directory/$library" /dev/null; done
-    echo 'int main(int n, char **v) { while (*++v) printf("%s=%s\n", *v, getenv(*v) ?: "unset"); }' |
+    printf %s 'int main(int n, char **v) { while (*++v) printf("%s=%s\n", *v, getenv(*v) ?: "unset"); }' |
         cc -include stdio.h -include stdlib.h -o "$LAB/work/$1" -x c - -Wl,--no-as-needed,-rpath,"$directory" \
             -L"$directory" "${libraries[@]/#/-l:}"
 }

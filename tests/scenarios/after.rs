@@ -69,6 +69,10 @@ fn the_cause_follows_the_output_wherever_that_goes() {
         ("sbatch -QW -a 1-2 -o c.%a --wrap ./late", "c.1"),
         ("true", "c.2"),
         ("srun -n2 --mpi=pmi2 -o d.%J.%t ./late 2>d", "d"),
+        (
+            "srun -n2 --mpi=pmi2 -J fit -o %x.%u ./late 2>named",
+            "named",
+        ),
         ("srun -n2 --mpi=pmi2 ./late >e.out 2>e", "e"),
     ] {
         assert_ends_with_the_cause(&cluster.run(&format!("{job}; cat {file}")).text);

@@ -37,6 +37,17 @@ fn a_firewall_between_srun_and_a_node() {
 }
 
 #[test]
+fn the_site_can_skip_a_fault_or_only_be_warned_of_it() {
+    let cluster = Plan::default().start();
+    let job = "LINGER=600 sbatch -Q -N2 --wrap '$MPIRUN -n 2 ./up $MPICH'";
+    let fault = "mpi-install-mismatch";
+    let twice = format!("--site skip={fault} $id && ucx-check inspect --site warn={fault} $id");
+    let output = inspect(&cluster, job, 2, &twice);
+    assert_eq!(output.status, Some(0), "{output}");
+    assert_has(&output.text, &["0 faults", &format!("{fault} (warning)")]);
+}
+
+#[test]
 fn a_healthy_job_has_no_fault_and_goes_on() {
     let cluster = Plan::default().start();
     let job = "LINGER=600 sbatch -Q -N2 -n8 --wrap 'srun --mpi=pmi2 ./up $MPICH'";

@@ -14,7 +14,7 @@ const ID: &str = "command-not-found";
 /// `file` is the plugin's own. Jobs run without the command, so its absence is only a warning.
 pub fn check(plugin: &Plugin, file: &Path) -> Option<Advice> {
     let (site, _) = Site::parse(&plugin.arguments);
-    if !site.after || site.mode == Mode::Off {
+    if (!site.after && site.watch.is_zero()) || site.mode == Mode::Off {
         return None;
     }
     let place = plugin.place.clone();
@@ -27,8 +27,8 @@ pub fn check(plugin: &Plugin, file: &Path) -> Option<Advice> {
     if site.find_command(Some(file)).is_some() {
         return None;
     }
-    let message = "failed jobs are not explained: there is no ucx-check that root owns and alone \
-        may write, beside the plugin or where it is installed";
+    let message = "failed and hung jobs are not explained: there is no ucx-check that root owns \
+        and alone may write, beside the plugin or where it is installed";
     let cure = Cure::Do("install the command on every host, or name it with command=PATH".into());
     Some(Advice::warning(ID, place, message.into(), cure))
 }

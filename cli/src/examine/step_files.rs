@@ -23,19 +23,19 @@ pub fn of(failure: &Failure) -> Vec<Output> {
     let directory = failure.trail.directory.as_deref().unwrap_or(Path::new("/"));
     let escaped = Pattern::escape(&directory.to_string_lossy());
     let mut files = Vec::new();
+    // The tasks have touched these files, and this host need not have.
+    let host = Host::local().avoiding_fuse();
     for pattern in failure.output_patterns() {
-        // The tasks have touched these files, and this host need not have.
-        if Host::local()
-            .avoiding_fuse()
-            .avoids(&directory.join(&pattern))
-        {
+        let pattern = as_glob(&pattern, &failure.environment);
+        if host.avoids(&directory.join(&pattern)) {
             continue;
         }
-        let pattern = Path::new(&escaped).join(as_glob(&pattern, &failure.environment));
+        let pattern = Path::new(&escaped).join(pattern);
         let Ok(paths) = glob::glob(&pattern.to_string_lossy()) else {
             continue;
         };
-        for path in paths.take(MAX_LISTED).flatten() {
+        let paths = paths.take(MAX_LISTED).flatten();
+        for path in paths.filter(|path| !host.avoids(path)) {
             files.extend(age_of(&path).map(|age| (age, path)));
         }
     }
@@ -72,7 +72,10 @@ fn as_glob(pattern: &str, environment: &Environment) -> String {
 fn value(letter: &str, width: usize, environment: &Environment) -> Option<String> {
     let width = width.min(10);
     let number = |name| Some(format!("{:0width$}", environment.parse::<u32>(name)?));
+    let name = |name| Some(Pattern::escape(&environment.text(name)?));
     match letter {
+        "x" => name("SLURM_JOB_NAME"),
+        "u" => name("SLURM_JOB_USER").or_else(|| name("USER")),
         "%" => Some("%".into()),
         "j" => number("SLURM_JOB_ID"),
         "s" => number("SLURM_STEP_ID"),
@@ -96,6 +99,8 @@ mod tests {
         let variables = [
             "SLURM_JOB_ID=12",
             "SLURM_STEP_ID=3",
+            "SLURM_JOB_NAME=fit*",
+            "USER=ada",
             "SLURM_ARRAY_TASK_ID=7",
         ];
         let environment = Environment::from_entries(variables.iter().map(|one| one.as_bytes()));
@@ -103,6 +108,7 @@ mod tests {
             ("out.%J.%t", "out.12.3.?*"),
             ("%4j-%s_%A_%a", "0012-3_12_7"),
             ("%N%n[x]%%", "?*?*[[]x[]]%"),
+            ("/home/%u/%x.out", "/home/ada/fit[*].out"),
             ("a\\%j", "a%j"),
         ] {
             assert_eq!(as_glob(pattern, &environment), expected);

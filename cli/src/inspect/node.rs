@@ -23,6 +23,7 @@ pub fn main(options: &args::Inspect) -> Result<ExitCode, WriteError> {
 fn survey(node: &str, options: &args::Inspect) -> Result<Survey, Box<dyn std::error::Error>> {
     let site = config::site(&options.site.arguments)?;
     let target = Target::parse(&options.target)?;
+    let began = standing::now();
     let found = Inspection::of(
         &Host::local(),
         node,
@@ -42,6 +43,6 @@ fn survey(node: &str, options: &args::Inspect) -> Result<Survey, Box<dyn std::er
         findings: found.outcome.notices.iter().map(Found::from).collect(),
         traits: found.facts.values,
         steps: steps.collect(),
-        clock: Some(standing::now()),
+        clock: Some(began..=standing::now()),
     })
 }

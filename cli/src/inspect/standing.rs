@@ -40,12 +40,12 @@ pub fn now() -> u64 {
         .as_secs()
 }
 
-/// Each node read its clock at some time within `window`, by this host's.
+/// Each node began and ended within `window`, by this host's.
 pub fn clocks(surveys: &[Survey], window: RangeInclusive<u64>) -> Vec<Note> {
     fold_notes("clock", surveys, |survey| {
-        let clock = survey.clock.unwrap_or(*window.end());
-        let ahead = clock.saturating_sub(*window.end());
-        let behind = window.start().saturating_sub(clock);
+        let clock = survey.clock.as_ref().unwrap_or(&window);
+        let ahead = clock.end().saturating_sub(*window.end());
+        let behind = window.start().saturating_sub(*clock.start());
         let (seconds, side) = if ahead > 0 {
             (ahead, "ahead of")
         } else {
@@ -117,11 +117,11 @@ mod tests {
     fn a_clock_is_off_only_beyond_the_time_that_the_question_took() {
         let mut surveys = Vec::new();
         for (node, clock) in [
-            ("n1", 103),
-            ("n2", 107),
-            ("n3", 40),
-            ("n4", 40),
-            ("n5", 405),
+            ("n1", 98..=102),
+            ("n2", 103..=107),
+            ("n3", 96..=100),
+            ("n4", 96..=100),
+            ("n5", 401..=405),
         ] {
             surveys.push(Survey {
                 node: node.into(),
@@ -133,7 +133,7 @@ mod tests {
         assert_eq!(
             lines,
             "n5: the clock is at least 300 s ahead of this host's\n\
-            n[3-4]: the clock is at least 60 s behind this host's\n"
+            n[3-4]: the clock is at least 4 s behind this host's\n"
         );
     }
 }

@@ -33,7 +33,7 @@ impl Mount {
     }
 
     fn is_fuse(&self) -> bool {
-        self.kind == "fuse" || self.kind.starts_with("fuse.")
+        matches!(self.kind.split('.').next(), Some("fuse" | "fuseblk"))
     }
 }
 
@@ -82,9 +82,11 @@ impl Host {
         path.is_absolute() && !self.leads_onto(path.to_owned(), &self.mounts(), Mount::is_remote)
     }
 
-    /// All but the root: a node cannot work at all while that hangs.
+    /// All but the root: a node, or a container, cannot work at all while that hangs.
     fn mounts(&self) -> Vec<Mount> {
-        let table = self.attribute("/proc/self/mounts").unwrap_or_default();
+        let viewer = self.view.as_ref().and(self.process.as_deref());
+        let path = format!("/proc/{}/mounts", viewer.unwrap_or("self"));
+        let table = self.attribute(path).unwrap_or_default();
         let mounts = table.lines().filter_map(Mount::parse);
         mounts
             .filter(|mount| mount.point != Path::new("/"))
@@ -141,6 +143,21 @@ enum Walk {
 #[cfg(test)]
 mod tests {
     use crate::host::tree::Tree;
+
+    #[test]
+    fn a_container_has_its_own_mounts() {
+        let tree = Tree::new();
+        tree.write("/proc/self/mounts", "s /data fuse.sshfs rw");
+        tree.write(
+            "/proc/9/mounts",
+            "s / fuse.squashfuse ro\nd /mnt fuseblk rw",
+        );
+        let mut host = tree.host().for_process("9".into());
+        host.view = Some("/proc/9/root".into());
+        let host = host.avoiding_fuse();
+        let avoided = ["/data/x", "/mnt/x"].map(|path| host.avoids(path.as_ref()));
+        assert_eq!(avoided, [false, true]);
+    }
 
     #[test]
     fn links_are_followed_up_to_the_first_mount_that_can_hang() {

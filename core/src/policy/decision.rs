@@ -89,6 +89,17 @@ impl Policy {
         Some(notice)
     }
 
+    /// What becomes of a finding of `inspect`, which is asked for whatever the mode.
+    pub(crate) fn decide_on_request(&self, mut notice: Notice) -> Option<Notice> {
+        if self.skip.contains(notice.finding.id) {
+            return None;
+        }
+        if self.site.warn.contains(notice.finding.id) {
+            notice.finding.severity = Severity::Warning;
+        }
+        Some(notice)
+    }
+
     /// What becomes of a finding of `--probe`. It loads the environment's UCX, which need not be
     /// the program's, so only `strict` refuses on its word.
     #[doc(hidden)]

@@ -33,9 +33,9 @@ pub struct Survey {
     /// For `inspect`: the job's steps that have processes there.
     #[serde(default)]
     pub steps: Vec<StepRanks>,
-    /// For `inspect`: the node's time, in seconds since 1970.
+    /// For `inspect`: when the node began and ended by its own clock, in seconds since 1970.
     #[serde(default)]
-    pub clock: Option<u64>,
+    pub clock: Option<std::ops::RangeInclusive<u64>>,
 }
 
 /// One step on one node.

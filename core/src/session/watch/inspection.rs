@@ -79,7 +79,8 @@ impl Inspection {
                 let step = found.describe(&name, node, BETWEEN_LOOKS * round);
                 let memory = memories.entry(name).or_default();
                 memory.timeouts = None;
-                inspection.add(step.look(host, &found.family, &policy, Effort::Thorough, memory));
+                let outcome = step.look(host, &found.family, &policy, Effort::Thorough, memory);
+                inspection.add(outcome, &policy);
                 has_suspects |= memory.has_suspects();
             }
             let is_settled = !has_suspects || inspection.has(FaultId::NetworkUnavailable);
@@ -95,8 +96,9 @@ impl Inspection {
         self.outcome.findings().any(|known| known.id == fault)
     }
 
-    fn add(&mut self, outcome: Outcome) {
-        for notice in outcome.notices {
+    fn add(&mut self, outcome: Outcome, policy: &Policy) {
+        let notices = outcome.notices.into_iter();
+        for notice in notices.filter_map(|notice| policy.decide_on_request(notice)) {
             if !self.has(notice.finding.id) {
                 self.outcome.add(notice);
             }

@@ -91,7 +91,7 @@ fn has_got_past_its_variables(look: &Look<'_>, rank: &RealRank) -> bool {
 }
 
 fn check(look: &Look<'_>, pid: u32, rank: &RealRank) -> Option<Vec<Seen>> {
-    let host = look.host.clone().avoiding_fuse().as_seen_by(pid);
+    let host = look.host.as_seen_by(pid).avoiding_fuse();
     let node = Node::new(&host, Some(&look.step.node));
     let workload = Workload::new(&host, &rank.launch);
     let scene = Scene::new(&node, &workload, look.effort);
