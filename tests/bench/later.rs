@@ -2,7 +2,7 @@
 
 use lab::{Cluster, assert_has, assert_lacks};
 
-use crate::launches::{LAUNCH, rounds, start};
+use crate::launches::{rounds, start};
 use crate::samples::Estimate;
 
 /// The default `watch=10m` has looks at 1, 2, 4 ... 512 seconds.
@@ -11,27 +11,27 @@ const LOOKS_IN_ALL: usize = 10;
 /// The arm `first` has the plugin with both later looks off.
 pub fn after() {
     let cluster = start("");
-    let timed = format!("$LAB/timed.sh {LAUNCH}");
-    let samples = rounds(&cluster, 200, "none control first plugin", &timed);
+    // A step of one task would not be watched.
+    let timed = "$LAB/timed.sh srun -N2 $LAB/stamped";
+    let samples = rounds(&cluster, 200, "none control first plugin", timed);
     println!(
         "a healthy launch, against one with only the first look: {:.3} times (control {:.3})",
         samples.ratio("plugin", "first", "wall"),
         samples.ratio("control", "none", "wall"),
     );
     println!(
-        "its hooks on the node: {} us, against {} us",
+        "its hooks on both nodes: {} us, against {} us",
         samples.added("plugin", "node"),
         samples.added("first", "node"),
     );
     cluster.setup(
         "stand_in app libsolver.so.3; rm -r $LAB/work/app.d
-        script fails 'echo RuntimeError: The server socket has failed to listen on any local \
-            network address. port: 29500, code: -98, name: EADDRINUSE >&2; exit 1'",
+        script fails 'UCX_TLS=dc exec $LAB/bin/allreduce.mpich'",
     );
     for (what, command) in [
         ("a library is missing", "srun -N2 ./app"),
         ("the same in 128 tasks", "srun -w n1 -O -n128 ./app"),
-        ("the cause is in the output", "srun -N2 ./fails"),
+        ("the cause is in the output", "srun -n2 --mpi=pmi2 ./fails"),
     ] {
         let timed = format!("$LAB/timed.sh {command}");
         let samples = rounds(&cluster, 15, "none control plugin", &timed);

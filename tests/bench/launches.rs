@@ -8,7 +8,7 @@ use lab::{Cluster, Plan, in_guest, project, succeed};
 use crate::samples::{Estimate, Samples};
 
 const ARMS: &str = "none control plugin";
-pub const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
+const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
 
 fn equip(lab: &Path) {
     let script = r#"cd "$1"; cc -O2 -shared -fPIC -o stamp.so "$0/stamp.c"; cc -O2 -DTASK -o stamped "$0/stamp.c"
