@@ -130,7 +130,7 @@ impl Watcher {
             age,
             node: self.place.node_name(environment),
             peers: self.place.peers(environment),
-            memory: last.memory,
+            memory: last.memory.clone(),
             ..self.step.clone()
         };
         let watch = Watch {
@@ -144,7 +144,7 @@ impl Watcher {
         }
         let mut told = told(self.board);
         let at_launch = self.shared.verdict().told();
-        let answer = match watch.look(&step, told.union(at_launch)) {
+        let answer = match watch.look(&step, last, told.union(at_launch)) {
             Ok(answer) => answer,
             Err(why) => {
                 log::debug!("the running step is not examined: {why}");

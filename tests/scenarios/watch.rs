@@ -78,6 +78,21 @@ fn the_launcher_of_another_mpi_is_named() {
 }
 
 #[test]
+fn ranks_that_start_after_some_quiet_looks_are_seen() {
+    let cluster = Cluster::with("");
+    let job = "LINGER=600 srun -O -w n1 -n12 sh -c 'sleep 5; $MPICH; true'";
+    told_once(&cluster, job, "warning [pmi-mismatch]");
+}
+
+#[test]
+fn a_node_that_hides_other_users_processes() {
+    let cluster = Cluster::with("");
+    cluster.setup("on 'n1 n2' 'mount -o remount,hidepid=2 /proc'");
+    let job = "LINGER=600 srun -N2 sh -c '$MPICH; true'";
+    told_once(&cluster, job, "warning [pmi-mismatch]");
+}
+
+#[test]
 fn a_launcher_that_waits_for_its_own_step() {
     let cluster = Cluster::with("");
     let job = "batch -N2 -n2 'srun $MPIEXEC $MPICH'";

@@ -26,6 +26,16 @@ fn a_command_that_hangs_crashes_or_is_missing() {
     }
 }
 
+/// Looks come at 1, 2, 4 and 8 s. The first may see the tasks before their exec.
+#[test]
+fn the_command_is_not_run_again_while_nothing_changes() {
+    let cluster = Cluster::with("command=$LAB/work/command");
+    cluster.setup(r#"script command "echo >>/tmp/runs; exec $LAB/ucx-check \"\$@\"""#);
+    assert_eq!(cluster.run("srun -N2 -n4 sleep 9").text, "");
+    let runs = cluster.root("n1", "cat /tmp/runs").text.len();
+    assert!((1..=2).contains(&runs), "{runs}");
+}
+
 #[test]
 fn a_look_that_panics_stalls_or_is_killed() {
     let plan = Plan {

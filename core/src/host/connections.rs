@@ -51,11 +51,14 @@ pub(crate) struct Key {
     id: [u8; 48],
 }
 
-/// Which connections are listed. A node may have very many open ones.
+/// Which connections are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum States {
+pub(crate) enum Listing {
     Connecting,
-    Both,
+    Open,
+    /// About so many open ones, since a node may have very many. They come in the order of the
+    /// kernel's hash table, so they are a fair sample, and much the same one each time.
+    SomeOpen(usize),
 }
 
 /// How often the node's connections have timed out and sent again. While these counts stand still
@@ -100,13 +103,17 @@ impl Host {
     /// The connections for which `keep` holds.
     pub(crate) fn connections(
         &self,
-        states: States,
+        listing: Listing,
         keep: &dyn Fn(&Connection) -> bool,
     ) -> Vec<Connection> {
+        let most = match listing {
+            Listing::SomeOpen(most) => most,
+            Listing::Connecting | Listing::Open => usize::MAX,
+        };
         let mut found = Vec::new();
         for family in [IPV4, IPV6] {
-            let request = request(REQUEST_ALL, states, Key::any(family));
-            if let Err(error) = list(&request, keep, &mut found) {
+            let request = request(REQUEST_ALL, listing, Key::any(family));
+            if let Err(error) = list(&request, most, keep, &mut found) {
                 log::info!("cannot list the node's connections: {error}");
             }
         }
@@ -115,7 +122,7 @@ impl Host {
 
     /// How many bytes have got through since the connection was opened.
     pub(crate) fn bytes_acknowledged(&self, connection: &Connection) -> Option<u64> {
-        let kernel = ask(&request(REQUEST_ONE, States::Both, connection.key)).ok()?;
+        let kernel = ask(&request(REQUEST_ONE, Listing::Open, connection.key)).ok()?;
         let mut buffer = vec![0; 8 << 10];
         let length = recv(kernel.as_raw_fd(), &mut buffer, MsgFlags::empty()).ok()?;
         let (body, _) = split_message(buffer.get(..length)?)?;
@@ -137,10 +144,10 @@ fn counter_in(table: &str, wanted: &str) -> Option<u64> {
 }
 
 /// A netlink header, and `struct inet_diag_req_v2`. One socket is asked for with its `tcp_info`.
-fn request(flags: u16, states: States, key: Key) -> Vec<u8> {
-    let states: u32 = match states {
-        States::Connecting => 1 << SYN_SENT,
-        States::Both => 1 << SYN_SENT | 1 << ESTABLISHED,
+fn request(flags: u16, listing: Listing, key: Key) -> Vec<u8> {
+    let states: u32 = match listing {
+        Listing::Connecting => 1 << SYN_SENT,
+        Listing::Open | Listing::SomeOpen(_) => 1 << ESTABLISHED,
     };
     let extensions = u8::from(flags == REQUEST_ONE) << (INFO - 1);
     let mut bytes = Vec::new();
@@ -168,12 +175,14 @@ fn ask(request: &[u8]) -> nix::Result<OwnedFd> {
 
 fn list(
     request: &[u8],
+    most: usize,
     keep: &dyn Fn(&Connection) -> bool,
     found: &mut Vec<Connection>,
 ) -> nix::Result<()> {
     let kernel = ask(request)?;
     let mut buffer = vec![0; 32 << 10];
-    loop {
+    let mut listed = 0;
+    while listed < most {
         let length = recv(kernel.as_raw_fd(), &mut buffer, MsgFlags::empty())?;
         let mut rest = buffer.get(..length).unwrap_or_default();
         while !rest.is_empty() {
@@ -182,9 +191,11 @@ fn list(
                 return Ok(());
             };
             found.extend(parse(body).filter(keep));
+            listed += 1;
             rest = after;
         }
     }
+    Ok(())
 }
 
 /// The body of the first message, and the messages after it.
@@ -258,8 +269,8 @@ mod tests {
         let mut stream = TcpStream::connect(peer).unwrap();
         let host = Host::local();
         let is_ours = |one: &Connection| one.peer == peer;
-        assert_eq!(host.connections(States::Connecting, &is_ours), []);
-        let [found] = host.connections(States::Both, &is_ours)[..] else {
+        assert_eq!(host.connections(Listing::Connecting, &is_ours), []);
+        let [found] = host.connections(Listing::Open, &is_ours)[..] else {
             panic!("not one connection");
         };
         assert_eq!(

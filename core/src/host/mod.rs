@@ -29,7 +29,7 @@ use crate::model::text::quote;
 
 #[cfg(test)]
 pub(crate) use connections::Key;
-pub(crate) use connections::{Connection, States, Timeouts};
+pub(crate) use connections::{Connection, Listing, Timeouts};
 pub(crate) use dirs::{Directory, SHM, Space};
 pub use elf::file_offset;
 pub(crate) use files::FileState;

@@ -14,6 +14,8 @@ use crate::model::resource::{Limit, Resource};
 /// PyTorch's map has a tenth of this.
 const MAX_MAP: u64 = 8 << 20;
 const MAX_DESCRIPTORS: usize = 1 << 16;
+/// A launcher forks from one of its first threads. A rank's many others only compute.
+const FORKING_THREADS: usize = 12;
 
 /// One process.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,10 +63,28 @@ impl Host {
             {
                 continue;
             }
-            let line = fs::read(entry.path().join("stat")).unwrap_or_default();
-            processes.extend(Process::from_stat(&String::from_utf8_lossy(&line)));
+            processes.extend(pid.and_then(|pid| self.running(pid)));
         }
         processes
+    }
+
+    /// `None` for a process that has ended.
+    pub(crate) fn running(&self, pid: u32) -> Option<Process> {
+        Process::from_stat(&self.attribute(format!("/proc/{pid}/stat"))?)
+    }
+
+    /// A process's children. `None` where /proc hides it, or the kernel keeps no such lists.
+    pub(crate) fn children_of(&self, pid: u32) -> Option<Vec<u32>> {
+        let threads = fs::read_dir(self.locate(format!("/proc/{pid}/task"))).ok()?;
+        let mut children = None;
+        for thread in threads.flatten().take(FORKING_THREADS) {
+            let Ok(list) = fs::read_to_string(thread.path().join("children")) else {
+                continue;
+            };
+            let pids = list.split(' ').filter_map(|word| word.parse::<u32>().ok());
+            children.get_or_insert_with(Vec::new).extend(pids);
+        }
+        children
     }
 
     /// A process's command line.

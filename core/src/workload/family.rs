@@ -1,6 +1,5 @@
 //! The processes of one step on one node, and which of them is a rank.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -22,6 +21,11 @@ const SIGNS_OF_MPI: [&str; 5] = [
 const SIGNS_OF_A_STACK: [&str; 2] = ["/SYSV", "/dev/infiniband/"];
 /// How many differently named processes are tried as the rank.
 const MAX_CANDIDATES: usize = 3;
+/// A sample has so many of a process's first children and of its last, so many of one name among
+/// those, and so many processes in all.
+const FIRST_AND_LAST: usize = 4;
+const NAMESAKES: usize = 2;
+const MAX_SAMPLED: usize = 48;
 
 /// The descendants of some processes.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +61,31 @@ impl Family {
         Self { members }
     }
 
+    /// Some of a process's descendants, less the `strangers`, at a cost that does not grow with the
+    /// node. `None` where they cannot be found so.
+    pub fn sample(host: &Host, ancestor: u32, strangers: &[u32]) -> Option<Self> {
+        let mut heads = host.children_of(ancestor)?;
+        heads.retain(|pid| !strangers.contains(pid));
+        let mut members = some_of(host, heads);
+        let mut next = 0;
+        while let Some(member) = members.get(next).filter(|_| members.len() < MAX_SAMPLED) {
+            let children = host.children_of(member.pid).unwrap_or_default();
+            members.extend(some_of(host, children));
+            next += 1;
+        }
+        Some(Self { members })
+    }
+
+    /// It changes when another program becomes a likely rank, or one loads a library.
+    pub fn fingerprint(&self, host: &Host) -> String {
+        let mut text = String::new();
+        for process in self.likeliest_ranks() {
+            let code = host.library_size(process.pid).unwrap_or_default();
+            text += &format!("{} {code};", process.name.escape_default());
+        }
+        text
+    }
+
     /// Those that may be ranks: no launcher and no daemon.
     pub fn workers(&self) -> impl Iterator<Item = &Process> {
         self.members
@@ -67,12 +96,16 @@ impl Family {
     /// The largest process of each name, the largest first. A rank's address space dwarfs a shell's,
     /// but not a container runtime's.
     pub fn likeliest_ranks(&self) -> Vec<&Process> {
-        let mut all: Vec<_> = self.workers().collect();
-        all.sort_by_key(|member| Reverse((member.size, member.pid)));
-        let mut names = BTreeSet::new();
-        all.retain(|member| names.insert(&member.name));
-        all.truncate(MAX_CANDIDATES);
-        all
+        let mut ranks: Vec<&Process> = Vec::new();
+        while ranks.len() < MAX_CANDIDATES {
+            let is_new = |member: &&Process| ranks.iter().all(|rank| rank.name != member.name);
+            let others = self.workers().filter(is_new);
+            let Some(largest) = others.max_by_key(|member| (member.size, member.pid)) else {
+                break;
+            };
+            ranks.push(largest);
+        }
+        ranks
     }
 
     /// An srun that an mpirun or an mpiexec has started, and that has no step yet: one that has
@@ -110,6 +143,20 @@ pub(crate) struct WaitingSrun<'a> {
     pub pid: u32,
     /// The name of its parent.
     pub launcher: &'a str,
+}
+
+/// A few of these siblings. Where there are many, they are ranks, and alike.
+fn some_of(host: &Host, mut pids: Vec<u32>) -> Vec<Process> {
+    if pids.len() > 2 * FIRST_AND_LAST {
+        pids.drain(FIRST_AND_LAST..pids.len() - FIRST_AND_LAST);
+    }
+    let mut kept: Vec<Process> = Vec::new();
+    for process in pids.into_iter().rev().filter_map(|pid| host.running(pid)) {
+        if kept.iter().filter(|one| one.name == process.name).count() < NAMESAKES {
+            kept.push(process);
+        }
+    }
+    kept
 }
 
 fn starts_ranks(name: &str) -> bool {
@@ -193,6 +240,31 @@ mod tests {
             .map(|one| &*one.name)
             .collect();
         assert_eq!(names, ["app", "bash"]);
+    }
+
+    #[test]
+    fn a_sample_has_a_few_of_each_kind_at_every_depth() {
+        let tree = Tree::new();
+        let add = |pid: u32, name: &str, children: String| {
+            let stat = format!("{pid} ({name}) S 0 {}9", "0 ".repeat(18));
+            tree.write(&format!("/proc/{pid}/stat"), &stat);
+            tree.write(&format!("/proc/{pid}/task/{pid}/children"), &children);
+        };
+        add(
+            1,
+            "slurmstepd",
+            (2..130).map(|pid| format!("{pid} ")).collect(),
+        );
+        add(2, "look", String::new());
+        add(3, "master", String::new());
+        for pid in 4..130 {
+            add(pid, "bash", format!("{} ", pid + 1000));
+            add(pid + 1000, "app", String::new());
+        }
+        let family = Family::sample(&tree.host(), 1, &[2]).unwrap();
+        let names: Vec<_> = family.members.iter().map(|one| &*one.name).collect();
+        assert_eq!(names, ["bash", "bash", "master", "app", "app"]);
+        assert!(Family::sample(&tree.host(), 5000, &[]).is_none());
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::thread::sleep;
 use std::time::Duration;
 
+use super::running::Processes;
 use super::{Memory, Running};
 use crate::host::{Host, Node, Process, stem};
 use crate::launchers::Rank;
@@ -79,7 +80,11 @@ impl Inspection {
                 let step = found.describe(&name, node, BETWEEN_LOOKS * round);
                 let memory = memories.entry(name).or_default();
                 memory.timeouts = None;
-                let outcome = step.look(host, &found.family, &policy, Effort::Thorough, memory);
+                let processes = Processes {
+                    some: &found.family,
+                    all: &|| found.family.clone(),
+                };
+                let outcome = step.look(host, &processes, &policy, Effort::Thorough, memory);
                 inspection.add(outcome, &policy);
                 has_suspects |= memory.has_suspects();
             }

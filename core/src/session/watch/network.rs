@@ -9,9 +9,10 @@ use super::memory::{MOST, Memory, Suspect};
 use super::peers;
 use super::running::{Look, Seen};
 use crate::faults::stuck_connection::{self, Facts, Link};
-use crate::host::{Connection, Host, States};
+use crate::host::{Connection, Host, Listing};
 use crate::model::fault::FaultId;
 use crate::model::observation::Observation;
+use crate::model::site_facts::Effort;
 use crate::model::text::quote;
 
 /// Congestion loses a packet once or twice. It does not lose the same one for this many seconds,
@@ -24,6 +25,23 @@ const SAME_ATTEMPT_SECONDS: u64 = 10;
 const ANSWER: Duration = Duration::from_millis(200);
 /// How many addresses are named in one look.
 const MAX_ADDRESSES: usize = 4;
+/// How many of a node's open connections a look lists unasked. Each takes two microseconds.
+const SAMPLE: usize = 2048;
+
+/// Which connections may be stuck.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum States {
+    Connecting,
+    Both,
+}
+
+/// A connection that has made no progress for so many seconds.
+struct Stuck {
+    connection: Connection,
+    seconds: u64,
+    /// The step's node that it leads to.
+    peer: Option<String>,
+}
 
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
     let states = states_in_trouble(look, memory);
@@ -36,11 +54,19 @@ pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
         let seconds = now.saturating_sub(suspect.since);
         let has_retried = !connection.is_open || connection.retries >= STUCK_RETRIES;
         if seconds >= STUCK_SECONDS && has_retried {
-            stuck.push((connection, seconds));
+            stuck.push(Stuck {
+                connection,
+                seconds,
+                peer: None,
+            });
         }
         memory.connections.push(suspect);
     }
-    let seen = of_own_nodes(look, stuck, &mut memory.outsiders)?;
+    keep_those_to_own_nodes(look, &mut stuck, &mut memory.outsiders);
+    keep_the_steps_own(look, &mut stuck);
+    stuck.dedup_by_key(|one| (one.connection.peer, one.connection.is_open));
+    let mut worst = stuck.into_iter().take(MAX_ADDRESSES);
+    let seen = worst.find_map(|one| judge(look, one))?;
     Some((FaultId::NetworkUnavailable, seen))
 }
 
@@ -63,15 +89,20 @@ fn states_in_trouble(look: &Look<'_>, memory: &mut Memory) -> Option<States> {
     Some(States::Connecting).filter(|_| now != earlier || !memory.connections.is_empty())
 }
 
-/// The step's connections that wait for an answer, the worst first.
+/// The connections that wait for an answer and may be the step's, the worst first.
 fn troubled(look: &Look<'_>, states: States, outsiders: &[IpAddr]) -> Vec<Connection> {
-    let waits =
-        |one: &Connection| (one.retries > 0 || !one.is_open) && !outsiders.contains(&one.peer.ip());
-    let mut all = look.host.connections(states, &waits);
-    keep_the_steps_own(look, &mut all);
+    let waits = |one: &Connection| {
+        (one.retries > 0 || !one.is_open)
+            && one.is_roots_or_ours()
+            && !outsiders.contains(&one.peer.ip())
+    };
+    let mut all = look.host.connections(Listing::Connecting, &waits);
+    if states == States::Both {
+        all.extend(look.host.connections(open_ones(look), &waits));
+    }
     if all.iter().any(|one| one.retries == 0) {
         sleep(ANSWER);
-        let unanswered = look.host.connections(States::Connecting, &|_| true);
+        let unanswered = look.host.connections(Listing::Connecting, &|_| true);
         let unanswered: BTreeSet<_> = unanswered.iter().map(|one| one.inode).collect();
         all.retain(|one| one.retries > 0 || unanswered.contains(&one.inode));
     }
@@ -80,22 +111,31 @@ fn troubled(look: &Look<'_>, states: States, outsiders: &[IpAddr]) -> Vec<Connec
     all
 }
 
+fn open_ones(look: &Look<'_>) -> Listing {
+    if look.effort == Effort::Thorough {
+        return Listing::Open;
+    }
+    Listing::SomeOpen(SAMPLE)
+}
+
+/// It reads every descriptor of every process, so it is only for what would be told.
+///
 /// Until a node's tasks have started, the step there is slurmstepd, which connects to srun. No user
 /// can list its sockets, so they are those of root or the user that none of the user's processes has.
-fn keep_the_steps_own(look: &Look<'_>, connections: &mut Vec<Connection>) {
-    if connections.is_empty() {
+fn keep_the_steps_own(look: &Look<'_>, stuck: &mut Vec<Stuck>) {
+    if stuck.is_empty() {
         return;
     }
-    if !look.family.members.is_empty() {
-        let own = look.family.sockets(look.host, true);
-        return connections.retain(|one| own.contains(&one.inode));
+    let family = (look.everyone)();
+    if !family.members.is_empty() {
+        let own = family.sockets(look.host, true);
+        return stuck.retain(|one| own.contains(&one.connection.inode));
     }
     let processes = look.host.own_processes().into_iter();
     let others: BTreeSet<_> = processes
         .flat_map(|process| look.host.sockets_of(process.pid))
         .collect();
-    connections
-        .retain(|one| !one.is_open && one.is_roots_or_ours() && !others.contains(&one.inode));
+    stuck.retain(|one| !one.connection.is_open && !others.contains(&one.connection.inode));
 }
 
 /// A program that gives up connecting tries again with another socket, so it is the peer that counts.
@@ -122,45 +162,54 @@ fn follow(earlier: &[Suspect], mut suspect: Suspect) -> Suspect {
     suspect
 }
 
-/// The first of these that leads to another of the step's nodes.
-fn of_own_nodes(
-    look: &Look<'_>,
-    mut stuck: Vec<(Connection, u64)>,
-    outsiders: &mut Vec<IpAddr>,
-) -> Option<Observation> {
-    stuck.sort_by_key(|(connection, _)| connection.peer.ip());
-    stuck.dedup_by_key(|(connection, _)| connection.peer.ip());
-    for (connection, seconds) in stuck.into_iter().take(MAX_ADDRESSES) {
-        let Some(peer) = peers::other_node_at(look, connection.peer.ip()).ok()? else {
-            outsiders.push(connection.peer.ip());
-            continue;
+/// An address that is no other node's is remembered, and not asked about again.
+fn keep_those_to_own_nodes(look: &Look<'_>, stuck: &mut Vec<Stuck>, outsiders: &mut Vec<IpAddr>) {
+    for _ in 0..MAX_ADDRESSES {
+        let Some(next) = stuck.iter().find(|one| one.peer.is_none()) else {
+            break;
         };
-        if !connection.is_open && has_let_others_in(look, &connection) {
-            continue;
+        let address = next.connection.peer.ip();
+        let Ok(peer) = peers::other_node_at(look, address) else {
+            break;
+        };
+        if peer.is_none() {
+            outsiders.push(address);
+            stuck.retain(|one| one.connection.peer.ip() != address);
         }
-        return Some(stuck_connection::judge(&Facts {
-            connection,
-            here: &quote(&look.step.node),
-            peer: &quote(peer),
-            seconds,
-            interface: link_of(look, connection.local),
-        }));
+        for one in stuck.iter_mut() {
+            if one.connection.peer.ip() == address {
+                one.peer.clone_from(&peer);
+            }
+        }
     }
-    None
+    stuck.retain(|one| one.peer.is_some());
+}
+
+fn judge(look: &Look<'_>, stuck: Stuck) -> Option<Observation> {
+    let connection = stuck.connection;
+    if !connection.is_open && has_let_others_in(look, &connection) {
+        return None;
+    }
+    Some(stuck_connection::judge(&Facts {
+        connection,
+        here: &quote(&look.step.node),
+        peer: &quote(stuck.peer?),
+        seconds: stuck.seconds,
+        interface: link_of(look, connection.local),
+    }))
 }
 
 /// A listener that is slow to accept drops the requests that do not fit its queue, and is healthy.
 fn has_let_others_in(look: &Look<'_>, connection: &Connection) -> bool {
-    let is_in = |one: &Connection| one.is_open && one.peer == connection.peer;
-    !look.host.connections(States::Both, &is_in).is_empty()
+    let is_in = |one: &Connection| one.peer == connection.peer;
+    !look.host.connections(Listing::Open, &is_in).is_empty()
 }
 
 /// Whether a rank has an open connection to another host.
 pub(super) fn ranks_talk(look: &Look<'_>) -> bool {
-    let own = look.family.sockets(look.host, false);
-    let talks =
-        |one: &Connection| one.is_open && one.peer.ip() != one.local && own.contains(&one.inode);
-    !look.host.connections(States::Both, &talks).is_empty()
+    let own = (look.everyone)().sockets(look.host, false);
+    let talks = |one: &Connection| one.peer.ip() != one.local && own.contains(&one.inode);
+    !look.host.connections(Listing::Open, &talks).is_empty()
 }
 
 fn link_of(look: &Look<'_>, address: IpAddr) -> Option<Link> {

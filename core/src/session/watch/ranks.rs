@@ -42,17 +42,13 @@ const OF_LAUNCHERS: [FaultId; 2] = [FaultId::PmiMismatch, FaultId::MpiInstallMis
 
 /// One process stands for the node's ranks. They are examined again only when one has loaded more.
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Vec<Seen> {
-    let candidates = look.family.likeliest_ranks();
-    let mut signature = String::new();
-    for process in &candidates {
-        let code = look.host.library_size(process.pid).unwrap_or_default();
-        signature += &format!("{} {code};", process.name.escape_debug());
-    }
-    if memory.examined == signature {
+    let fingerprint = look.family.fingerprint(look.host);
+    if memory.examined == fingerprint {
         return Vec::new();
     }
-    memory.examined = signature;
-    candidates
+    memory.examined = fingerprint;
+    look.family
+        .likeliest_ranks()
         .iter()
         .find_map(|process| examine_one(look, process.pid))
         .unwrap_or_default()

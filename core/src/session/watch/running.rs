@@ -51,6 +51,16 @@ pub struct Answer {
     pub memory: String,
     /// Something waits, which one more look would settle.
     pub has_suspects: bool,
+    /// The step's pulse before the look, or nothing.
+    pub pulse: String,
+}
+
+/// A step's processes on this node.
+pub(super) struct Processes<'a> {
+    /// Enough of them to stand for the rest.
+    pub some: &'a Family,
+    /// It reads all of /proc.
+    pub all: &'a dyn Fn() -> Family,
 }
 
 /// What the parts of a look share.
@@ -58,6 +68,7 @@ pub(super) struct Look<'a> {
     pub host: &'a Host,
     pub step: &'a Running,
     pub family: &'a Family,
+    pub everyone: &'a dyn Fn() -> Family,
     pub peers: Hostlist,
     pub policy: &'a Policy,
     pub effort: Effort,
@@ -69,35 +80,64 @@ pub(super) type Seen = (FaultId, Observation);
 impl Running {
     /// Looks at the step's processes. It runs in the command, as the user.
     pub fn examine(&self, host: &Host) -> Answer {
-        let processes = host.own_processes();
-        let mut tasks = processes.clone();
-        // The child of slurmstepd that has started this command is no task.
-        let starter = std::os::unix::process::parent_id();
-        tasks.retain(|process| process.parent == self.stepd && process.pid != starter);
-        let family = Family::of(&processes, &tasks);
+        let everyone = || self.everyone(host);
+        let family = self.sample(host).unwrap_or_else(everyone);
+        let processes = Processes {
+            some: &family,
+            all: &everyone,
+        };
         let policy = Policy::resolve(&Site::parse(&self.arguments).0, Choice::default());
         let mut memory = Memory::from_text(&self.memory);
-        let outcome = self.look(host, &family, &policy, Effort::Cheap, &mut memory);
+        let outcome = self.look(host, &processes, &policy, Effort::Cheap, &mut memory);
         Answer {
             outcome,
             memory: memory.to_text(),
             has_suspects: memory.has_suspects(),
+            pulse: String::new(),
         }
+    }
+
+    fn sample(&self, host: &Host) -> Option<Family> {
+        Family::sample(host, self.stepd, &lookers())
+    }
+
+    fn everyone(&self, host: &Host) -> Family {
+        let processes = host.own_processes();
+        let mut tasks = processes.clone();
+        tasks.retain(|process| process.parent == self.stepd && !lookers().contains(&process.pid));
+        Family::of(&processes, &tasks)
+    }
+
+    /// What a look rests on, and is far cheaper to read. While it stays the same, another look
+    /// would find nothing new. `None` where that cannot be said.
+    pub(super) fn pulse(&self, host: &Host) -> Option<String> {
+        let family = self.sample(host)?;
+        if family.waiting_srun().is_some() && !self.is_batch {
+            return None;
+        }
+        let mut pulse = format!("ranks={}", family.fingerprint(host));
+        if self.peers.parse::<Hostlist>().ok()?.len() > 1 {
+            let timeouts = host.tcp_timeouts()?;
+            pulse += &format!(" timeouts={} {}", timeouts.all, timeouts.connecting);
+        }
+        Some(pulse)
     }
 
     pub(super) fn look(
         &self,
         host: &Host,
-        family: &Family,
+        processes: &Processes<'_>,
         policy: &Policy,
         effort: Effort,
         memory: &mut Memory,
     ) -> Outcome {
+        let family = processes.some;
         let peers = self.peers.parse().unwrap_or_default();
         let look = Look {
             host,
             step: self,
             family,
+            everyone: processes.all,
             peers,
             policy,
             effort,
@@ -178,11 +218,16 @@ impl Running {
     }
 }
 
+/// This process and its parent. One of them is slurmstepd's child, and no task.
+fn lookers() -> [u32; 2] {
+    [std::process::id(), std::os::unix::process::parent_id()]
+}
+
 impl Answer {
     /// As bytes.
     pub fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.put(&[&self.memory, &self.has_suspects.to_string()]);
+        writer.put(&[&self.memory, &self.has_suspects.to_string(), &self.pulse]);
         self.outcome.put(&mut writer);
         writer.finish()
     }
@@ -190,10 +235,11 @@ impl Answer {
     /// The inverse of [`Answer::encode`].
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes)?;
-        let [memory, has_suspects] = reader.take()?;
+        let [memory, has_suspects, pulse] = reader.take()?;
         Some(Self {
             memory: memory.into(),
             has_suspects: has_suspects.parse().ok()?,
+            pulse: pulse.into(),
             outcome: Outcome::take(&mut reader)?,
         })
     }

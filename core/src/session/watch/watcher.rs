@@ -38,16 +38,25 @@ impl Watch<'_> {
         !Workload::new(&Host::local(), &launch).may_run_a_launcher()
     }
 
-    /// What is to be told and logged, of the faults that are not `told` yet.
+    /// What is to be told and logged, of the faults that are not `told` yet. The command is run
+    /// only if something has changed since the `last` answer.
     ///
     /// # Errors
     /// Why the command gave no answer.
-    pub fn look(&self, step: &Running, told: FaultSet) -> Result<Answer, GaveUp> {
+    pub fn look(&self, step: &Running, last: Answer, told: FaultSet) -> Result<Answer, GaveUp> {
+        let pulse = step.pulse(&Host::local());
+        if pulse.as_ref() == Some(&last.pulse) && !last.has_suspects {
+            return Ok(Answer {
+                outcome: Outcome::default(),
+                ..last
+            });
+        }
         let limit = self.policy.later_deadline() / 2;
         let bytes =
             self.examiner
                 .ask(self.policy.site(), "examine-running", limit, &step.encode())?;
         let mut answer = Answer::decode(&bytes).ok_or(GaveUp::NoAnswer)?;
+        answer.pulse = pulse.unwrap_or_default();
         let found = std::mem::take(&mut answer.outcome.notices);
         for notice in found
             .into_iter()
