@@ -83,6 +83,25 @@ fn a_stated_fault_is_told_with_its_node_and_value() {
 }
 
 #[test]
+fn a_cause_is_told_from_the_head_of_a_log_that_shows_no_other_end() {
+    let noise = "waiting for rank 1\n".repeat(5000);
+    assert_eq!(sure(&[NO_LIBRARY, &noise])[0].id, FaultId::MissingLibrary);
+}
+
+#[test]
+fn a_symptom_is_told_only_when_a_stack_could_not_start() {
+    let symptom =
+        "ib_iface.c:690 UCX ERROR ibv_create_cq(cqe=4096) failed: Cannot allocate memory\n";
+    let start = "Abort(1) on node 0: Fatal error in PMPI_Init: Other MPI error\n";
+    assert_eq!(sure(&[symptom, start])[0].id, FaultId::MemlockLimit);
+    assert!(sure(&[symptom, &exited(1)]).is_empty());
+    assert!(sure(&[symptom, start, OWN_ERROR]).is_empty());
+    let of_a_peer = "  File \"c10d.py\", line 9, in init_process_group\n\
+        [c10d] The client socket has timed out after 60s\n";
+    assert!(sure(&[of_a_peer]).is_empty());
+}
+
+#[test]
 fn a_job_that_failed_by_itself_gets_no_line() {
     let out_of_memory = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n";
     let alone = "MPI startup(): PMI server not found. Please set I_MPI_PMI_LIBRARY variable\n";

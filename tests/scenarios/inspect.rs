@@ -4,7 +4,7 @@ use lab::{Cluster, Output, Plan, assert_has, assert_lacks};
 
 /// Starts a job, and inspects it once each of `tasks` has started.
 fn inspect(cluster: &Cluster, submit: &str, tasks: u32, arguments: &str) -> Output {
-    cluster.setup(r#"rm -f $LAB/work/up.*; script up 'touch up.$SLURM_PROCID; exec "$@"'"#);
+    cluster.setup(r#"rm -f $LAB/work/up.*; script up 'touch up.${OMPI_COMM_WORLD_RANK:-$SLURM_PROCID}; exec "$@"'"#);
     let output = cluster.run(&format!(
         "{submit}
         until [[ $(ls up.* 2>/dev/null | wc -l) == {tasks} ]]; do sleep 0.1; done

@@ -10,16 +10,15 @@ use nix::unistd::getuid;
 
 use super::Host;
 
-/// Of `sock_diag(7)` and `netlink(7)`.
-const SOCK_DIAG_BY_FAMILY: u16 = 20;
+/// Of `linux/inet_diag.h` and `netlink(7)`. This older request lists IPv4 and IPv6 in one walk
+/// through the kernel's table, which is most of the cost.
+const TCPDIAG_GETSOCK: u16 = 18;
 const REQUEST_ONE: u16 = 0x1;
 const REQUEST_ALL: u16 = 0x301;
 const HEADER: usize = 16;
-const REQUEST_LENGTH: u32 = 72;
+const REQUEST_LENGTH: u32 = 76;
 const ANSWER_LENGTH: usize = 72;
 const IPV4: u8 = 2;
-const IPV6: u8 = 10;
-const TCP: u8 = 6;
 const ESTABLISHED: u8 = 1;
 const SYN_SENT: u8 = 2;
 /// The attribute that holds `struct tcp_info`, and where `tcpi_bytes_acked` is in that.
@@ -111,11 +110,9 @@ impl Host {
             Listing::Connecting | Listing::Open => usize::MAX,
         };
         let mut found = Vec::new();
-        for family in [IPV4, IPV6] {
-            let request = request(REQUEST_ALL, listing, Key::any(family));
-            if let Err(error) = list(&request, most, keep, &mut found) {
-                log::info!("cannot list the node's connections: {error}");
-            }
+        let request = request(REQUEST_ALL, listing, Key::any(IPV4));
+        if let Err(error) = list(&request, most, keep, &mut found) {
+            log::info!("cannot list the node's connections: {error}");
         }
         found
     }
@@ -143,7 +140,7 @@ fn counter_in(table: &str, wanted: &str) -> Option<u64> {
     columns.find(|(name, _)| *name == wanted)?.1.parse().ok()
 }
 
-/// A netlink header, and `struct inet_diag_req_v2`. One socket is asked for with its `tcp_info`.
+/// A netlink header, and `struct inet_diag_req`. One socket is asked for with its `tcp_info`.
 fn request(flags: u16, listing: Listing, key: Key) -> Vec<u8> {
     let states: u32 = match listing {
         Listing::Connecting => 1 << SYN_SENT,
@@ -152,12 +149,13 @@ fn request(flags: u16, listing: Listing, key: Key) -> Vec<u8> {
     let extensions = u8::from(flags == REQUEST_ONE) << (INFO - 1);
     let mut bytes = Vec::new();
     bytes.extend(REQUEST_LENGTH.to_ne_bytes());
-    bytes.extend(SOCK_DIAG_BY_FAMILY.to_ne_bytes());
+    bytes.extend(TCPDIAG_GETSOCK.to_ne_bytes());
     bytes.extend(flags.to_ne_bytes());
     bytes.resize(HEADER, 0);
-    bytes.extend([key.family, TCP, extensions, 0]);
-    bytes.extend(states.to_ne_bytes());
+    bytes.extend([key.family, 0, 0, extensions]);
     bytes.extend(key.id);
+    bytes.extend(states.to_ne_bytes());
+    bytes.extend([0; 4]);
     bytes
 }
 
@@ -201,7 +199,7 @@ fn list(
 /// The body of the first message, and the messages after it.
 fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let length = usize::try_from(u32::from_ne_bytes(field(bytes, 0)?)).ok()?;
-    if u16::from_ne_bytes(field(bytes, 4)?) != SOCK_DIAG_BY_FAMILY {
+    if u16::from_ne_bytes(field(bytes, 4)?) != TCPDIAG_GETSOCK {
         return None;
     }
     let after = bytes.get(length.next_multiple_of(4)..).unwrap_or_default();
@@ -264,9 +262,18 @@ mod tests {
 
     #[test]
     fn a_connection_of_this_process_is_listed_with_its_progress() {
+        is_listed_with_its_progress("127.0.0.1");
+    }
+
+    #[test]
+    fn so_is_one_of_an_ipv6_socket() {
+        is_listed_with_its_progress("::ffff:127.0.0.1");
+    }
+
+    fn is_listed_with_its_progress(address: &str) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let peer = listener.local_addr().unwrap();
-        let mut stream = TcpStream::connect(peer).unwrap();
+        let mut stream = TcpStream::connect((address, peer.port())).unwrap();
         let host = Host::local();
         let is_ours = |one: &Connection| one.peer == peer;
         assert_eq!(host.connections(Listing::Connecting, &is_ours), []);

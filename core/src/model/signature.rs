@@ -5,9 +5,9 @@
 pub enum Strength {
     /// The fault is present, but jobs that print this often run well or die of something else.
     Warning,
-    /// A failure that usually means this fault.
+    /// A failure that usually means this fault. It is told unasked only if a stack could not start.
     Symptom,
-    /// The message states the fault. Only such a message is told to a user who did not ask.
+    /// The message states the fault.
     Cause,
 }
 

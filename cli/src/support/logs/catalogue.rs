@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use ucx_check_core::FaultId;
 use ucx_check_core::internal::catalogue::{Signature, Stack};
 
-use super::endings::Ending;
+use super::endings::{CANCELLED, Ending, FAILED_STARTS};
 use super::index::Index;
 use super::pattern::Pattern;
 use super::{records, stacks, traceback};
@@ -106,6 +106,8 @@ pub struct Catalogue {
     pub rules: Vec<Rule>,
     pub endings: Vec<Marker<Ending>>,
     pub stacks: Vec<Marker<Stack>>,
+    pub failed_starts: Vec<usize>,
+    pub cancelled: usize,
     pub exact: Index,
     partial: OnceLock<Index>,
 }
@@ -131,6 +133,8 @@ impl Catalogue {
         for marks in stacks::MARKS {
             stacks.extend(entries.markers(marks.stack, marks.in_log));
         }
+        let failed_starts = entries.add_all(FAILED_STARTS, Use::Count);
+        let cancelled = entries.add(CANCELLED, Use::Count);
         entries.add(records::START, Use::Record);
         entries.add(traceback::START, Use::Traceback);
         Self {
@@ -140,6 +144,8 @@ impl Catalogue {
             rules,
             endings,
             stacks,
+            failed_starts,
+            cancelled,
         }
     }
 

@@ -42,6 +42,8 @@ impl Certainty {
 /// A signature that holds, and its messages.
 pub struct Clue<'t> {
     strength: Strength,
+    /// A rank also prints it when a peer has died of something else.
+    yields: bool,
     pub form: Option<&'static Form>,
     pub hits: &'t Hits,
     /// The other messages that it requires.
@@ -55,6 +57,7 @@ pub struct Suspect<'t> {
     pub fault: FaultId,
     pub certainty: Certainty,
     pub clues: Vec<Clue<'t>>,
+    is_told_unasked: bool,
 }
 
 impl<'t> Suspect<'t> {
@@ -81,8 +84,6 @@ pub struct Diagnosis<'t> {
     pub end: Option<End<'t>>,
     /// The software that shows in the logs.
     pub stacks: Vec<Stack>,
-    /// The logs show a crash, an exception or Slurm's ending of the job.
-    shows_an_end: bool,
 }
 
 impl Diagnosis<'_> {
@@ -91,16 +92,9 @@ impl Diagnosis<'_> {
             .retain(|suspect| suspect.certainty == Certainty::Sure);
     }
 
-    /// The same for a job that is known to have failed. If nothing else in its logs accounts for
-    /// that, a message that states a fault does, however much the other ranks printed after it.
-    pub fn keep_sure_of_a_failure(&mut self) {
-        if self.shows_an_end {
-            return self.keep_sure();
-        }
-        self.suspects.retain(|suspect| {
-            let strongest = suspect.lead();
-            strongest.is_some_and(|clue| clue.strength == Strength::Cause)
-        });
+    /// For a job that is known to have failed.
+    pub fn keep_those_told_unasked(&mut self) {
+        self.suspects.retain(|suspect| suspect.is_told_unasked);
     }
 }
 
@@ -110,6 +104,7 @@ pub fn diagnose<'t>(catalogue: &Catalogue, tally: &'t Tally) -> Diagnosis<'t> {
     for (rule, hits) in ranked(catalogue, tally, end) {
         let clue = Clue {
             strength: rule.signature.strength,
+            yields: rule.signature.yields,
             form: rule.signature.form,
             hits,
             beside: rule.with.iter().filter_map(|&p| tally.of(p)).collect(),
@@ -125,18 +120,19 @@ pub fn diagnose<'t>(catalogue: &Catalogue, tally: &'t Tally) -> Diagnosis<'t> {
                 fault: rule.fault,
                 certainty: Certainty::Possible,
                 clues: vec![clue],
+                is_told_unasked: false,
             });
         }
     }
     for suspect in &mut suspects {
         suspect.certainty = certainty(&suspect.clues, tally, end);
+        suspect.is_told_unasked = accounts_for_a_failure(&suspect.clues, catalogue, tally, end);
     }
     suspects.sort_by_key(|suspect| suspect.certainty != Certainty::Sure);
     suspects.truncate(MAX_SUSPECTS);
     let stacks = catalogue.stacks.iter();
     let seen = stacks.filter(|marker| tally.of(marker.pattern).is_some());
     Diagnosis {
-        shows_an_end: end.is_some(),
         end: end.filter(|_| suspects.is_empty()),
         suspects,
         stacks: seen.map(|marker| marker.shows).collect(),
@@ -210,6 +206,26 @@ fn certainty(clues: &[Clue<'_>], tally: &Tally, end: Option<End<'_>>) -> Certain
         Some(Strength::Cause) if !was_outlived(clues, tally, end) => Certainty::Sure,
         Some(Strength::Cause | Strength::Symptom) => Certainty::Likely,
     }
+}
+
+/// If nothing else in the logs accounts for it, a message that states a fault does, however much
+/// the other ranks printed afterwards. A symptom does only beside a stack's word that it could
+/// not start.
+fn accounts_for_a_failure(
+    clues: &[Clue<'_>],
+    catalogue: &Catalogue,
+    tally: &Tally,
+    end: Option<End<'_>>,
+) -> bool {
+    let mut starts = catalogue.failed_starts.iter();
+    let start_failed = starts.any(|&pattern| tally.of(pattern).is_some());
+    let shows_an_end = end.is_some() || tally.of(catalogue.cancelled).is_some();
+    let is_last_word = !was_outlived(clues, tally, end);
+    clues.iter().any(|clue| match clue.strength {
+        Strength::Cause => is_last_word || !shows_an_end,
+        Strength::Symptom => is_last_word && start_failed && !clue.yields,
+        Strength::Warning => false,
+    })
 }
 
 /// Whether the job got past a fault, and so failed of something else.

@@ -1,5 +1,23 @@
 //! What ends jobs, other than a known launch fault.
 
+/// What a stack prints when it cannot start, whatever the cause. No program's own error does.
+pub const FAILED_STARTS: &[&str] = &[
+    "Fatal error in MPI_Init",
+    "Fatal error in PMPI_Init",
+    "Fatal error in internal_Init",
+    "An error occurred in MPI_Init",
+    "MPI_INIT failed for some reason",
+    "MPI_INIT has failed because",
+    "orte_init failed for some reason",
+    "MPI processes are unable to reach each other",
+    "No components were able to be opened in the pml",
+    "in init_process_group",
+    "ncclSystemError",
+];
+
+/// Slurm's line for a job or a step that was cancelled, up to the year.
+pub const CANCELLED: &str = "CANCELLED AT 20*-";
+
 /// In the order in which one explains another: a rank that is killed for memory makes its peers abort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ending {

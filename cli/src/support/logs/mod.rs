@@ -137,7 +137,7 @@ pub fn sure_findings(logs: &[&[u8]]) -> Vec<Finding> {
     }
     let tally = reading.tally();
     let mut diagnosis = diagnose(&tally);
-    diagnosis.keep_sure_of_a_failure();
+    diagnosis.keep_those_told_unasked();
     let sure = diagnosis.suspects.iter().take(MAX_UNASKED);
     sure.map(|suspect| wording::word(suspect, &diagnosis.stacks).finding)
         .collect()
