@@ -56,7 +56,14 @@ fn against_a_prolog(samples: &Samples) {
 }
 
 pub fn node() {
-    against_a_prolog(&rounds(&start(""), 150, &format!("{ARMS} prolog"), LAUNCH));
+    let cluster = start("");
+    against_a_prolog(&rounds(&cluster, 150, &format!("{ARMS} prolog"), LAUNCH));
+    // Whether the absent device matters depends on the program, which a glance may not open.
+    let doubtful = format!("UCX_NET_DEVICES=mlx5_0:1 {LAUNCH}");
+    println!(
+        "where a glance is not enough: {}",
+        rounds(&cluster, 100, ARMS, &doubtful).line("node", "us")
+    );
 }
 
 /// In processor time, since so many tasks mostly wait for a processor.
