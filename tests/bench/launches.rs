@@ -58,8 +58,8 @@ fn against_a_prolog(samples: &Samples) {
 pub fn node() {
     let cluster = start("");
     against_a_prolog(&rounds(&cluster, 150, &format!("{ARMS} prolog"), LAUNCH));
-    // Whether the absent device matters depends on the program, which a glance may not open.
-    let doubtful = format!("UCX_NET_DEVICES=mlx5_0:1 {LAUNCH}");
+    // Whether to warn of the absent device depends on the program, which a glance may not open.
+    let doubtful = format!("SLURM_UCX_CHECK=warn UCX_NET_DEVICES=mlx5_0:1 {LAUNCH}");
     println!(
         "where a glance is not enough: {}",
         rounds(&cluster, 100, ARMS, &doubtful).line("node", "us")
