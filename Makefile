@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 # The Slurm whose headers the plugin is built against; empty means the system's.
 SLURM_PREFIX ?=
-# A Debian release to build the plugin for, such as bullseye or trixie.
+# A Debian release to build for, such as bullseye or trixie.
 SUITE ?=
 MULTIARCH := $(shell $(CC) -print-multiarch 2>/dev/null)
 PLUGINDIR ?= $(PREFIX)/$(if $(MULTIARCH),lib/$(MULTIARCH),lib64)/slurm
@@ -31,15 +31,20 @@ all: plugin command
 ifeq ($(SUITE),)
 plugin:
 	$(CARGO) build --locked --release -p spank-ucx-check
+
+command:
+	$(CARGO) build --locked --release -p ucx-check
 else
 plugin:
 	scripts/install-packages.sh roots
 	scripts/cargo-in-suite.sh $(SUITE) build --release -p spank-ucx-check
 	install -m 755 target/suites/$(SUITE)/build/release/libspank_ucx_check.so target/suites/$(SUITE)/spank_ucx_check.so
-endif
 
 command:
-	$(CARGO) build --locked --release -p ucx-check
+	scripts/install-packages.sh roots
+	scripts/cargo-in-suite.sh $(SUITE) build --release -p ucx-check
+	install -m 755 target/suites/$(SUITE)/build/release/ucx-check target/suites/$(SUITE)/ucx-check
+endif
 
 docs: command
 	$(COMMAND) generate target/generated
@@ -81,15 +86,14 @@ test:
 test-rdma:
 	scripts/install-packages.sh build lab roots guest
 	$(MAKE) all
-	$(MAKE) plugin SUITE=bullseye
+	$(MAKE) all SUITE=bullseye
 	$(call LAB,test) --features slow --test rdma --test cgroups -- --test-threads=1
 
 test-series:
 	scripts/install-packages.sh build lab test roots
 	$(MAKE) all
-	$(MAKE) plugin SUITE=bullseye
-	$(MAKE) plugin SUITE=trixie
-	scripts/cargo-in-suite.sh trixie check -p ucx-check
+	$(MAKE) all SUITE=bullseye
+	$(MAKE) all SUITE=trixie
 	$(call LAB,test) --features slow --test series -- $(THREADS)
 
 test-packages:

@@ -117,7 +117,7 @@ fn devices_ports_and_gids() {
         ip link add eth1 type dummy; rdma link add rxe1 type rxe netdev eth1; chmod 666 /dev/infiniband/*
         plugin fabric=all; try uncabled-second-port "$JOB"; rdma link delete rxe1
         try probe 'ucx-check node --probe --site deadline=20s'
-        try probe-short 'ulimit -l 64; ucx-check node --probe --site deadline=20s --site skip=memlock-limit'
+        try probe-short 'ulimit -l 64; ucx-check node --probe --site deadline=20s'
 
         GID='UCX_IB_GID_INDEX=9 UCX_TLS=rc,self,sm'
         no_plugin; try gid-bare "$GID $JOB" 'ERROR'; plugin; try gid "$GID $JOB" "RoCE v2"; try gid-good "UCX_IB_GID_INDEX=1 $JOB"

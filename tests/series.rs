@@ -1,4 +1,4 @@
-//! `make test-series`: Debian's other Slurm series, each with the plugin that was built in its own root.
+//! `make test-series`: Debian's other Slurm series, each with the plugin and the command that were built in its own root.
 
 use std::process::Command;
 
@@ -20,8 +20,8 @@ on_each_series!(
     a_step_that_has_to_wait_for_another,
     a_healthy_cloud_launch_is_untouched,
     unresolved_names_get_the_controllers_addresses,
-    a_held_finding_is_told_once_a_task_fails,
     a_task_that_cannot_start_is_told_why_while_the_others_wait,
+    a_failed_step_is_explained_from_its_output,
     a_firewalled_job_is_told_why_while_it_hangs,
     worlds_of_one_behind_a_wrapper_are_told,
     a_healthy_job_that_is_watched_is_untouched,
@@ -66,15 +66,22 @@ fn address_family_0_from_the_controller_on_24_11() {
         .is_refused(&["ec1: refused", "address family 0"]);
 }
 
-/// The command is built against this machine's C library, so only the newer root can run it.
+// The MPICH of Debian 11 uses neither UCX nor /dev/shm, so these faults do not stop it.
+
 #[test]
 fn a_wrapped_rank_that_refuses_ends_the_mpiexec_of_mpich_4_2() {
     lab::common::a_wrapped_rank_that_refuses_ends_mpiexec(Some("trixie"));
 }
 
 #[test]
-fn the_command_finds_what_keeps_a_task_from_starting_on_24_11() {
-    lab::common::a_task_that_cannot_start_is_told_why_while_the_others_wait(Some("trixie"));
+fn a_held_finding_is_told_once_a_task_fails_on_24_11() {
+    lab::common::a_held_finding_is_told_once_a_task_fails(Some("trixie"));
+}
+
+#[test]
+fn a_held_finding_is_told_once_a_task_fails_on_20_11() {
+    let launch = "OMPI_MCA_pml=ucx srun --mpi=pmix $OMPI";
+    lab::common::a_held_finding_is_told_once_it_fails(Some("bullseye"), launch);
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::REFUSED;
@@ -52,16 +54,55 @@ pub fn exit_refused() -> ! {
     unsafe { libc::_exit(REFUSED.into()) }
 }
 
-/// Has `work` called with this process's exit status. Only the first call counts.
-pub fn before_exit(work: fn(i32)) {
-    static WORK: OnceBox<fn(i32)> = OnceBox::new();
-    extern "C" fn call(status: c_int, _: *mut c_void) {
-        boundary::guard("the exit handler", || WORK.get().map(|work| work(status)));
+/// What is to be done when the process `pid` exits with a `status` other than 0.
+struct LastWork {
+    work: fn(i32),
+    pid: u32,
+    status: AtomicI32,
+}
+
+static LAST_WORK: OnceBox<LastWork> = OnceBox::new();
+
+/// Has `work` called with this process's exit status, unless that is 0. Only the first call counts.
+pub fn before_failing(work: fn(i32)) {
+    let last = LastWork {
+        work,
+        pid: std::process::id(),
+        status: AtomicI32::new(0),
+    };
+    if LAST_WORK.set(Box::new(last)).is_ok() {
+        // SAFETY: `at_exit` does not unwind or use its pointer, and the plugin is never unloaded.
+        unsafe { on_exit(at_exit, null_mut()) };
     }
-    if WORK.set(Box::new(work)).is_ok() {
-        // SAFETY: `call` does not unwind or use its pointer, and the plugin is never unloaded.
-        unsafe { on_exit(call, std::ptr::null_mut()) };
+}
+
+/// The exiting thread has lost its thread-local variables by now, and with Rust 1.85 it would panic
+/// on starting a thread. So the work gets one from the C library.
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    let Some(last) = LAST_WORK.get() else {
+        return;
+    };
+    // The process's children inherit this handler.
+    if status == 0 || last.pid != std::process::id() {
+        return;
     }
+    last.status.store(status, Relaxed);
+    let mut thread = 0;
+    // SAFETY: `do_last_work` does not unwind or use its pointer. The thread is joined once, and only
+    // if it was made.
+    unsafe {
+        if libc::pthread_create(&mut thread, null(), do_last_work, null_mut()) == 0 {
+            libc::pthread_join(thread, null_mut());
+        }
+    }
+}
+
+extern "C" fn do_last_work(_: *mut c_void) -> *mut c_void {
+    if let Some(last) = LAST_WORK.get() {
+        let status = last.status.load(Relaxed);
+        boundary::guard("the exit handler", || (last.work)(status));
+    }
+    null_mut()
 }
 
 /// In a client only.

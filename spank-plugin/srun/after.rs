@@ -54,7 +54,7 @@ pub(super) fn look(
 ) {
     // A batch script that was cancelled is explained by its own node.
     let is_orphan = parent_id() != start.parent && start.srun.environment().has("SLURMD_NODENAME");
-    if status == 0 || is_orphan || !policy.looks_after() {
+    if is_orphan || !policy.looks_after() {
         return;
     }
     let mut origin = Origin {

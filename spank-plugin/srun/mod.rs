@@ -25,7 +25,6 @@ struct Start {
     srun: Srun,
     config: Config,
     sighting: Sighting,
-    pid: u32,
     parent: u32,
 }
 
@@ -67,7 +66,6 @@ pub fn init(site: &Site) {
             srun,
             config,
             sighting,
-            pid: std::process::id(),
             parent: std::os::unix::process::parent_id(),
         })
     });
@@ -87,7 +85,7 @@ fn look(srun: &Srun, policy: &Policy) -> Sighting {
 pub fn init_post_opt(site: &Site) {
     let policy = client::settle(site);
     if policy.mode() != Mode::Off && POLICY.set(Box::new(policy)).is_ok() {
-        process::before_exit(last_words);
+        process::before_failing(last_words);
     }
 }
 
@@ -158,10 +156,6 @@ fn last_words(status: i32) {
     let (Some(start), Some(policy)) = (START.get(), POLICY.get()) else {
         return;
     };
-    // srun's own children inherit this handler.
-    if start.pid != std::process::id() {
-        return;
-    }
     after::look(start, LAUNCHED.get(), policy, status);
     // In no other mode does a node end a launcher's daemon.
     if policy.mode() == Mode::Strict {

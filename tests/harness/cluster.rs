@@ -8,7 +8,9 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::output::{Output, without_waiting};
-use crate::{assert_has, assert_lacks, built, debian_root, plugin, project, stock, succeed};
+use crate::{
+    assert_has, assert_lacks, built, command, debian_root, plugin, project, stock, succeed,
+};
 
 /// No job of a test needs nearly this long.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -74,6 +76,13 @@ impl Plan {
         }
     }
 
+    fn command(&self) -> PathBuf {
+        match self.suite {
+            Some(suite) => built(&format!("suites/{suite}/ucx-check")),
+            None => command(),
+        }
+    }
+
     fn static_nodes(&self) -> String {
         let default = if self.cloud.is_some() { 0 } else { 2 };
         let numbers = 1..=self.nodes.unwrap_or(default);
@@ -83,7 +92,7 @@ impl Plan {
 
     pub fn start(&self) -> Cluster {
         let root = self.root();
-        let directory = stock(&root, &self.plugin()).keep();
+        let directory = stock(&root, &self.plugin(), &self.command()).keep();
         let mut server = Command::new(directory.join("cluster.sh"));
         server
             .arg("serve")

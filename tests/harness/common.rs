@@ -160,9 +160,13 @@ pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
 }
 
 pub fn a_held_finding_is_told_once_a_task_fails(suite: Suite) {
-    let job = "UCX_NET_DEVICES=mlx5_0:1 batch -N2 '$MPIEXEC -n 2 -ppn 1 $MPICH'";
+    a_held_finding_is_told_once_it_fails(suite, "$MPIEXEC -n 2 -ppn 1 $MPICH");
+}
+
+pub fn a_held_finding_is_told_once_it_fails(suite: Suite, launch: &str) {
+    let job = format!("UCX_NET_DEVICES=mlx5_0:1 batch -N2 '{launch}'");
     let cluster = start(suite).plugged("watch=off");
-    let text = cluster.run(job).text;
+    let text = cluster.run(&job).text;
     assert_eq!(text.matches("likely cause [").count(), 1, "{text}");
     assert_has(&text, &["[bad-device-selection]: UCX_NET_DEVICES=mlx5_0:1"]);
     assert_has(&cluster.log("n1"), &["look=before", "look=after"]);
@@ -172,9 +176,9 @@ pub fn a_held_finding_is_told_once_a_task_fails(suite: Suite) {
 pub fn a_task_that_cannot_start_is_told_why_while_the_others_wait(suite: Suite) {
     let cluster = start(suite).plugged("");
     cluster.setup(
-        "cd $LAB; cc -shared -x c -o libsolver.so.3 /dev/null
-        echo 'int pause(); int main(void) { pause(); }' |
-            cc -o work/app -x c - -x none -Wl,--no-as-needed,-rpath,/run/sw -L. -l:libsolver.so.3
+        "echo 'int pause(); int main(void) { pause(); }' >$LAB/app.c
+        on ctl 'cd $LAB; gcc -shared -x c -o libsolver.so.3 /dev/null
+            gcc -o work/app app.c -Wl,--no-as-needed,-rpath,/run/sw -L. -l:libsolver.so.3'
         on 'ctl n1' 'install -D $LAB/libsolver.so.3 /run/sw/libsolver.so.3'",
     );
     let output = cluster.run_until("srun -N2 ./app", &|text| text.contains("admin:"));
@@ -187,6 +191,16 @@ pub fn a_task_that_cannot_start_is_told_why_while_the_others_wait(suite: Suite) 
             "--exclude=n2",
         ],
     );
+    cluster.settle();
+}
+
+/// No look but srun's own, at its exit, can know what the script sets.
+pub fn a_failed_step_is_explained_from_its_output(suite: Suite) {
+    let cluster = start(suite).plugged("watch=off");
+    cluster.setup(r#"script fails 'UCX_TLS=self OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any exec "$@"'"#);
+    let text = cluster.run("srun -N2 --mpi=pmix ./fails $OMPI").text;
+    assert_eq!(text.matches("likely cause [").count(), 1, "{text}");
+    assert_has(&text, &["likely cause [bad-transport-selection]"]);
     cluster.settle();
 }
 

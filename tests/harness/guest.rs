@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::output::without_waiting;
-use crate::{debian_root, own_suite, plugin, stock};
+use crate::{command, debian_root, own_suite, plugin, stock};
 
 /// The output of each `try`.
 pub struct Sections(pub String);
@@ -36,7 +36,7 @@ impl Sections {
 /// it sees as /lab.
 pub fn in_guest(script: &str, prepare: impl FnOnce(&std::path::Path)) -> Sections {
     let root = debian_root(&own_suite());
-    let lab = stock(&root, &plugin());
+    let lab = stock(&root, &plugin(), &command());
     prepare(lab.path());
     std::fs::write(
         lab.path().join("test.sh"),

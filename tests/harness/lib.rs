@@ -116,12 +116,12 @@ pub fn assert_lacks(text: &str, part: &str) {
 }
 
 /// A directory that a plain user can read, with the lab's scripts and its programs for `root`.
-fn stock(root: &Path, plugin: &Path) -> tempfile::TempDir {
+fn stock(root: &Path, plugin: &Path, command: &Path) -> tempfile::TempDir {
     let directory = tempfile::Builder::new()
         .prefix("ucx-check-lab.")
         .tempdir_in("/tmp")
         .unwrap();
     let mut script = Command::new(project().join("tests/lab/stock.sh"));
-    succeed(script.args([directory.path(), root, plugin, &command()]));
+    succeed(script.args([directory.path(), root, plugin, command]));
     directory
 }

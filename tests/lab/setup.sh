@@ -74,6 +74,6 @@ restart() {
 
 # firewall NODES: they take connections from the submitting host and to slurmd, and drop all others.
 firewall() {
-    on "$1" "nft 'add table inet fw; add chain inet fw in { type filter hook input priority 0; }
-        add rule inet fw in iif eth0 ip saddr != 10.77.0.10 tcp dport != 6818 tcp flags syn / syn,ack drop'"
+    on "$1" "nft 'add table inet fw; add chain inet fw incoming { type filter hook input priority 0; }
+        add rule inet fw incoming iif eth0 ip saddr != 10.77.0.10 tcp dport != 6818 tcp flags & (syn | ack) == syn drop'"
 }

@@ -11,6 +11,8 @@ pub const FAILED_STARTS: &[&str] = &[
     "orte_init failed for some reason",
     "MPI processes are unable to reach each other",
     "No components were able to be opened in the pml",
+    // Open MPI connects through UCX only at the first message.
+    "Error: ucp_ep_create(proc=",
     "in init_process_group",
     "ncclSystemError",
 ];
