@@ -24,6 +24,11 @@ fn with_a_late_fault(arguments: &str) -> Cluster {
 }
 
 #[test]
+fn a_failed_step_is_explained_from_its_output() {
+    common::a_failed_step_is_explained_from_its_output(None);
+}
+
+#[test]
 fn a_held_finding_is_told_once_a_task_fails() {
     common::a_held_finding_is_told_once_a_task_fails(None);
 }
