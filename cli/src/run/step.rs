@@ -41,10 +41,13 @@ fn cancel(environment: &Environment) -> bool {
     taken
 }
 
+/// Without `--ctld`, scancel would signal the nodes itself, and might die with the step on this one
+/// before it has reached the others.
 fn scancel(signal: &str, step: &str) -> bool {
     let finished = SCANCELS.iter().find_map(|program| {
         let mut scancel = Command::new(program);
-        child::run(scancel.args([signal, step]), None, Duration::from_secs(1)).ok()
+        scancel.args(["--ctld", signal, step]);
+        child::run(&mut scancel, None, Duration::from_secs(1)).ok()
     });
     finished.is_some_and(|finished| finished.status.is_some_and(|status| status.success()))
 }
