@@ -217,9 +217,11 @@ fn so_may_the_sites() {
 
 #[test]
 fn so_may_the_program_or_its_launcher() {
+    // Without the pause, MPICH can hang at its exit over TCP.
     let setup = "{ echo '#include <stdlib.h>'; cat; } <<'END' | mpicc.mpich -x c -o $LAB/work/own -
 #include <mpi.h>
-int main(void) { unsetenv(\"UCX_NET_DEVICES\"); MPI_Init(0, 0); MPI_Barrier(MPI_COMM_WORLD); return MPI_Finalize(); }
+#include <unistd.h>
+int main(void) { unsetenv(\"UCX_NET_DEVICES\"); MPI_Init(0, 0); MPI_Barrier(MPI_COMM_WORLD); usleep(500000); return MPI_Finalize(); }
 END";
     all_healthy(&[
         "export UCX_NET_DEVICES=mlx5_0:1; srun -N2 --mpi=pmi2 ./own",
