@@ -72,8 +72,11 @@ restart() {
     on ctl 'until [[ $(sinfo -h -o %t) == idle ]]; do sleep 0.05; done'
 }
 
-# firewall NODES: they take connections from the submitting host and to slurmd, and drop all others.
-firewall() {
+# drop NODES MATCH: they drop the incoming packets that MATCH selects, in nft's words.
+drop() {
     on "$1" "nft 'add table inet fw; add chain inet fw incoming { type filter hook input priority 0; }
-        add rule inet fw incoming iif eth0 ip saddr != 10.77.0.10 tcp dport != 6818 tcp flags & (syn | ack) == syn drop'"
+        add rule inet fw incoming $2 drop'"
 }
+
+# firewall NODES: they take connections from the submitting host and to slurmd, and drop all others.
+firewall() { drop "$1" 'iif eth0 ip saddr != 10.77.0.10 tcp dport != 6818 tcp flags & (syn | ack) == syn'; }

@@ -78,11 +78,7 @@ fn the_rank_that_probes_for_its_node() {
 #[test]
 fn the_step_ends_on_a_node_that_the_refused_rank_does_not_reach() {
     let cluster = Plan::default().start();
-    cluster.setup(
-        r#"fill n2 /dev/shm
-        on n1 "nft 'add table inet fw; add chain inet fw incoming { type filter hook input priority 0; }
-            add rule inet fw incoming ip saddr 10.77.0.12 tcp dport 6818 drop'""#,
-    );
+    cluster.setup("fill n2 /dev/shm; drop n1 'ip saddr 10.77.0.12 tcp dport 6818'");
     let output =
         cluster.run_refused("srun -N2 --ntasks-per-node=2 --mpi=pmi2 ucx-check run $MPICH");
     assert_has(&output.text, &["n2: refused [shm-too-small]"]);

@@ -32,9 +32,8 @@ fn worlds_of_one_behind_a_wrapper_are_told() {
 fn large_packets_that_are_lost_are_put_down_to_the_mtu() {
     let cluster = Cluster::with("");
     cluster.setup(
-        "on 'n1 n2' 'ip link set eth0 mtu 9000; nft \"add table inet fw
-        add chain inet fw in { type filter hook input priority 0; }
-        add rule inet fw in iif eth0 ip saddr != 10.77.0.10 ip length > 1500 drop\"'",
+        "on 'n1 n2' 'ip link set eth0 mtu 9000'
+        drop 'n1 n2' 'iif eth0 ip saddr != 10.77.0.10 ip length > 1500'",
     );
     let text = told_once(&cluster, ALLREDUCE, NETWORK).text;
     assert_has(&text, &["large packets are lost", "eth0 has MTU 9000"]);

@@ -16,10 +16,7 @@ fn a_stuck_connection_to_the_outside() {
         "srun -N2 bash -c 'timeout {SECONDS} bash -c \": </dev/tcp/10.77.0.10/27000\"; echo status $?'"
     );
     healthy(&job)
-        .setup(
-            "on ctl \"nft 'add table inet fw; add chain inet fw in { type filter hook input priority 0; }
-                add rule inet fw in tcp dport 27000 drop'\"",
-        )
+        .setup("drop ctl 'tcp dport 27000'")
         .site("mode=fix")
         .proof("status 124\n")
         .times(2)
@@ -33,10 +30,7 @@ fn a_stuck_connection_of_another_job() {
         LINGER={SECONDS} srun -N2 --mpi=pmi2 $MPICH; wait"
     );
     healthy(&job)
-        .setup(
-            "on n2 \"nft 'add table inet fw; add chain inet fw in { type filter hook input priority 0; }
-                add rule inet fw in tcp dport 27000 drop'\"",
-        )
+        .setup("drop n2 'tcp dport 27000'")
         .is_untouched();
 }
 
