@@ -1,6 +1,7 @@
 //! Everything foreign: Slurm's interface, and the few system calls that Rust cannot make safe.
 
 mod abi;
+mod backtrace;
 pub mod board;
 pub mod command;
 pub mod controller;
