@@ -23,7 +23,7 @@ LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*/*.sh packaging/*.sh)
 
 .PHONY: all plugin command docs install uninstall deb rpm demo lint test test-artefacts test-rdma \
-	test-series test-packages test-load bench fuzz clean
+	test-series test-stacks test-packages test-load bench fuzz clean
 .NOTPARALLEL:
 
 all: plugin command
@@ -95,6 +95,13 @@ test-series:
 	$(MAKE) all SUITE=bullseye
 	$(MAKE) all SUITE=trixie
 	$(call LAB,test) --features slow --test series -- $(THREADS)
+
+# PyTorch takes a core for seconds to start, so only two run at a time.
+test-stacks:
+	scripts/install-packages.sh build lab
+	scripts/install-stacks.sh
+	$(MAKE) all
+	$(call LAB,test) --features slow --test stacks -- --test-threads=2
 
 test-packages:
 	scripts/install-packages.sh build lab roots package

@@ -57,4 +57,5 @@ pub mod internal {
     };
     pub use crate::stacks::exercise::parse_variables;
     pub use crate::step::{Look, NodeFacts, Norm, Odd, Origin, Outcome, Place, Step};
+    pub use crate::workload::exercise::parse_wrappers;
 }

@@ -15,9 +15,10 @@ use crate::policy::Site;
 use crate::stacks::open_mpi::lists as ompi;
 use crate::stacks::ucx::lists::{Devices, Transports};
 use crate::stacks::{exercise::parse_variables, nccl, ucx};
+use crate::workload::exercise::parse_wrappers;
 use crate::{Host, Mode};
 
-fn seeded(cases: u32) -> Config {
+pub(crate) fn seeded(cases: u32) -> Config {
     Config {
         cases,
         rng_seed: RngSeed::Fixed(1),
@@ -28,6 +29,7 @@ fn seeded(cases: u32) -> Config {
 
 fn parse_everything(bytes: &[u8]) {
     parse_variables(bytes);
+    parse_wrappers(bytes);
     let text = String::from_utf8_lossy(bytes);
     let words: Vec<_> = text.split(' ').collect();
     let _ = (Site::parse(&words), SrunLine::parse(&words), fold(&words));
@@ -212,6 +214,14 @@ proptest! {
         let (site, errors) = Site::parse([&argument]);
         prop_assert!(errors.is_empty() || site == Site::parse(["mode=audit"]).0);
         prop_assert!(errors.is_empty() || site.mode == Mode::Audit);
+    }
+
+    #[test]
+    fn no_command_line_makes_a_wrappers_parser_panic(
+        start in select(vec!["env", "timeout", "setarch", "python", "torchrun", "apptainer exec", "conda run", "uv run", "0", "#!"]),
+        words in prop::collection::vec("(-|--|-S|-m|-c|--env|--nnodes|-é|=|A=é|\\$\\{|\"|\\[|1){0,3}", 0..6),
+    ) {
+        parse_wrappers(format!("{start} {}", words.join(" ")).as_bytes());
     }
 
     #[test]

@@ -126,13 +126,14 @@ impl Watcher {
         let environment = &self.shared.environment;
         trip("watch", || environment);
         let last = Answer::decode(&self.board.answer.read()).unwrap_or_default();
-        let step = Running {
+        let mut step = Running {
             age,
             node: self.place.node_name(environment),
             peers: self.place.peers(environment),
             memory: last.memory.clone(),
             ..self.step.clone()
         };
+        step.learn_from(environment);
         let watch = Watch {
             policy: &self.shared.policy,
             examiner: later::examiner_in_place(),

@@ -8,7 +8,7 @@ use ucx_check::support::config::plugstack::Stack;
 use ucx_check::support::config::slurm_conf::SlurmConf;
 use ucx_check_core::internal::client::SrunLine;
 use ucx_check_core::internal::hostlist::{Hostlist, fold};
-use ucx_check_core::internal::{Site, parse_variables};
+use ucx_check_core::internal::{Site, parse_variables, parse_wrappers};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_PARSER").unwrap());
 static FILE: LazyLock<PathBuf> =
@@ -52,6 +52,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             .for_each(|error| drop(error.to_string())),
         "hostlist" => hostlist(&text),
         "variables" => parse_variables(bytes),
+        "wrappers" => parse_wrappers(bytes),
         "srun" => drop(SrunLine::parse(&text.split(' ').collect::<Vec<_>>())),
         "configuration" => configuration(bytes),
         "log" => drop(ucx_check::support::logs::likely_fault(bytes)),

@@ -35,6 +35,8 @@ pub struct Plan {
     pub example: bool,
     /// Use the plugin that fails on request.
     pub injectable: bool,
+    /// The nodes have conda-forge's stacks in /run/stacks.
+    pub stacks: bool,
 }
 
 pub struct Cluster {
@@ -61,6 +63,13 @@ impl Limit<'_> {
 }
 
 impl Plan {
+    pub fn with_stacks() -> Self {
+        Self {
+            stacks: true,
+            ..Self::default()
+        }
+    }
+
     fn root(&self) -> PathBuf {
         match self.suite {
             Some(suite) => debian_root(suite),
@@ -104,6 +113,9 @@ impl Plan {
             server
                 .env("LAB_CLOUD", "ec0 ec1")
                 .env("LAB_CTLD", parameters);
+        }
+        if self.stacks {
+            server.env("LAB_STACKS", built("stacks"));
         }
         if self.example {
             server.env("LAB_EXAMPLE", project().join("slurm.conf.example"));

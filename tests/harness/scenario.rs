@@ -100,6 +100,11 @@ impl Scenario {
         self
     }
 
+    pub fn stacks(mut self) -> Self {
+        self.plan.stacks = true;
+        self
+    }
+
     pub fn cloud(mut self, parameters: &'static str) -> Self {
         self.plan.cloud = Some(parameters);
         self

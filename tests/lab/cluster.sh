@@ -12,6 +12,7 @@
 # LAB_CLOUD    State=CLOUD nodes, which are in no /etc/hosts
 # LAB_CONF     more lines for slurm.conf
 # LAB_CTLD     more SlurmctldParameters
+# LAB_STACKS   a directory that the nodes have as /run/stacks
 # LAB_EXAMPLE  a slurm.conf to use as it is, with the nodes' /etc/slurm and /var made private for it
 #
 # ctl is 10.77.0.10 and fd77::10, and the nodes follow. $LAB/NODE/{hosts,resolv.conf,nsswitch.conf} are a node's files
@@ -49,12 +50,16 @@ node_init() {
     echo "$name" >/proc/sys/kernel/hostname
     ip link set lo up
     cd "$LAB"
+    # It may lie under /tmp, which is about to be covered.
+    [[ -z ${LAB_STACKS-} ]] || exec 8<"$LAB_STACKS"
     [[ -z $r ]] || { mount --bind "$r" "$r"; mount --rbind /dev "$r/dev"; }
     mount -t proc proc "$r/proc"
     mount -t sysfs -o ro sysfs "$r/sys"
     for path in dev/shm tmp var/tmp; do mount -t tmpfs -o mode=1777 tmpfs "$r/$path"; done
     for path in run ${LAB_EXAMPLE:+var/spool var/log}; do mount -t tmpfs -o mode=755 tmpfs "$r/$path"; done
     mkdir -p "$r/run/munge" "$r$LAB"
+    [[ -z ${LAB_STACKS-} ]] || mount --no-canonicalize --mkdir --bind /proc/self/fd/8 /run/stacks
+    exec 8<&-
     ln -s "$LAB/munge.sock" "$r/run/munge/munge.socket.2"
     mount --no-canonicalize --bind . "$r$LAB"
     for path in hosts resolv.conf nsswitch.conf; do

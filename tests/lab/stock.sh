@@ -7,7 +7,7 @@ here=$(dirname "$(realpath "$0")")
 
 chmod 755 "$directory"
 mkdir -m 755 "$directory/bin"
-install -m 755 "$here"/*.sh "$directory"
+install -m 755 "$here"/*.sh "$here"/*.py "$directory"
 install -m 755 "$plugin" "$directory/spank_ucx_check.so"
 install -m 755 "$command" "$directory/bin"
 # The plugin finds it beside itself.

@@ -15,6 +15,7 @@ mod inherited;
 mod inspect;
 mod later_nodes;
 mod launchers;
+mod layers;
 mod limits;
 mod mpi_type;
 mod networks;

@@ -16,7 +16,7 @@ fn a_bridge_under_open_mpi() {
 
 #[test]
 fn a_bridge_under_mpirun() {
-    fault(BRIDGE, "batch -N2 '$MPIRUN -n 2 $OMPI'")
+    fault(BRIDGE, "LINGER=3 batch -N2 '$MPIRUN -n 2 $OMPI'")
         .setup(DOCKER)
         .is_fixed();
 }

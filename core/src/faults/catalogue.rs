@@ -120,7 +120,6 @@ impl FaultId {
             Self::MissingLibrary => Some(super::missing_library::LATER),
             Self::MpiInstallMismatch => Some(super::mpi_install_mismatch::LATER),
             Self::NetworkUnavailable => Some(super::network_unavailable::LATER),
-            Self::TaskLayoutMismatch => Some(super::task_layout_mismatch::LATER),
             Self::StepExceedsAllocation => Some(super::step_exceeds_allocation::LATER),
             Self::PathUnusable => Some(super::path_unusable::LATER),
             _ => None,

@@ -41,6 +41,8 @@ impl FaultId {
             Self::OtherRlimit => super::other_rlimit::check::CHECK,
             Self::HostnameResolution => super::hostname_resolution::check::CHECK,
             Self::PeerMemoryDenied => super::peer_memory_denied::check::CHECK,
+            Self::RendezvousFailure => super::rendezvous_failure::check::CHECK,
+            Self::TaskLayoutMismatch => super::task_layout_mismatch::check::CHECK,
             _ => return None,
         })
     }

@@ -23,7 +23,7 @@ pub(crate) fn gather(scene: &Scene<'_>) -> Option<Facts> {
         return None;
     }
     Some(Facts {
-        program: quote(scene.workload.word()),
+        program: quote(scene.workload.name()),
         protocol: mpi.protocol(scene)?,
         launcher,
         ranks: scene.workload.shape().ranks,
@@ -82,11 +82,8 @@ mod tests {
             ("pmi2", Launcher::Mpirun, 1, false),
             ("pmi2", Launcher::Srun, 2, false),
         ] {
-            let protocol = Protocol {
-                owner: "MPI".into(),
-                types: types.split(' ').map(String::from).collect(),
-                without: WithoutProtocol::RunsAlone,
-            };
+            let suitable = types.split(' ').map(String::from).collect();
+            let protocol = Protocol::new("MPI", suitable, WithoutProtocol::RunsAlone);
             let facts = Facts {
                 program: "app".into(),
                 protocol,

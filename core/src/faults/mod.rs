@@ -38,7 +38,7 @@ mod proxy_variables;
 mod rdma_cm_missing;
 mod rdma_device_inaccessible;
 mod rdma_stack_mismatch;
-mod rendezvous_failure;
+pub(crate) mod rendezvous_failure;
 mod roce_gid_index;
 mod shared_cache_race;
 mod shm_too_small;

@@ -94,9 +94,14 @@ impl Host {
     pub(crate) fn tcp_timeouts(&self) -> Option<Timeouts> {
         let table = self.attribute("/proc/net/netstat")?;
         Some(Timeouts {
-            all: counter_in(&table, "TCPTimeouts")?,
-            connecting: counter_in(&table, "TCPSynRetrans")?,
+            all: counter_in(&table, "TcpExt:", "TCPTimeouts")?,
+            connecting: counter_in(&table, "TcpExt:", "TCPSynRetrans")?,
         })
+    }
+
+    /// How many of the node's attempts to connect have failed, as they do where nothing listens.
+    pub(crate) fn failed_attempts(&self) -> Option<u64> {
+        counter_in(&self.attribute("/proc/net/snmp")?, "Tcp:", "AttemptFails")
     }
 
     /// The connections for which `keep` holds.
@@ -134,8 +139,8 @@ impl Host {
     }
 }
 
-fn counter_in(table: &str, wanted: &str) -> Option<u64> {
-    let mut rows = table.lines().filter(|row| row.starts_with("TcpExt:"));
+fn counter_in(table: &str, group: &str, wanted: &str) -> Option<u64> {
+    let mut rows = table.lines().filter(|row| row.starts_with(group));
     let mut columns = rows.next()?.split(' ').zip(rows.next()?.split(' '));
     columns.find(|(name, _)| *name == wanted)?.1.parse().ok()
 }

@@ -20,6 +20,7 @@ const PIECE: usize = 256 << 10;
 /// How far pieces overlap, and so the longest string that is sure to be found whole.
 const OVERLAP: usize = 4096;
 const MAX_PIECES: usize = 1024;
+const MAX_NAMES: usize = 256;
 
 /// What a path leads to, for someone who wants to execute it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,6 +124,18 @@ impl Host {
             }
         }
         None
+    }
+
+    /// The first names in a directory.
+    pub(crate) fn names_in(&self, directory: &Path) -> Vec<String> {
+        if !self.may_touch(directory) {
+            return Vec::new();
+        }
+        let listing = fs::read_dir(self.locate(directory)).into_iter().flatten();
+        let entries = listing.take(MAX_NAMES).flatten();
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect()
     }
 
     pub(crate) fn length_of(&self, path: &Path) -> Option<u64> {

@@ -17,6 +17,7 @@ mod running;
 #[cfg(test)]
 pub(crate) mod tree;
 
+use std::borrow::Cow;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -51,6 +52,8 @@ pub struct Host {
     process: Option<String>,
     /// That process's root directory, where it has mounts of its own.
     view: Option<PathBuf>,
+    /// Where relative paths start, if not in this process's directory.
+    directory: Option<PathBuf>,
     /// The table of mounts, where it has FUSE ones and those are avoided.
     mounts_with_fuse: Option<Arc<[mounts::Mount]>>,
     /// Present when nothing that can block may be read; set when something like that was wanted.
@@ -125,6 +128,22 @@ impl Host {
         }
     }
 
+    pub(crate) fn is_glancing(&self) -> bool {
+        self.held_back.is_some()
+    }
+
+    /// From now on, relative paths start there.
+    pub(crate) fn work_in(&mut self, directory: &Path) {
+        self.directory = Some(self.in_directory(directory).into_owned());
+    }
+
+    fn in_directory<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
+        match &self.directory {
+            Some(directory) if path.is_relative() => directory.join(path).into(),
+            _ => path.into(),
+        }
+    }
+
     /// Whether a glance wanted more than it was allowed, which makes its verdict worthless.
     pub(crate) fn wanted_more(&self) -> bool {
         self.held_back
@@ -182,7 +201,7 @@ impl Host {
     }
 
     fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
-        let path = path.as_ref();
+        let path = &*self.in_directory(path.as_ref());
         // What is said of processes is asked by their numbers here.
         let view = self.view.as_ref().filter(|_| !path.starts_with("/proc"));
         match self.root.as_ref().or(view) {

@@ -50,10 +50,9 @@ impl Host {
         self
     }
 
-    /// A task prolog may yet replace `HOME`, `PATH` or any other variable, and then no path is
-    /// certain to be touched. A glance opens none in any case.
-    pub(crate) fn for_launch(&self, has_task_prolog: bool) -> Cow<'_, Self> {
-        if has_task_prolog && self.held_back.is_none() {
+    /// Where no path is certain to be touched. A glance opens none in any case.
+    pub(crate) fn for_launch(&self, may_change_paths: bool) -> Cow<'_, Self> {
+        if may_change_paths && !self.is_glancing() {
             return Cow::Owned(self.clone().avoiding_fuse());
         }
         Cow::Borrowed(self)
@@ -65,7 +64,7 @@ impl Host {
         let Some(mounts) = &self.mounts_with_fuse else {
             return false;
         };
-        let Ok(path) = std::path::absolute(path) else {
+        let Ok(path) = std::path::absolute(self.in_directory(path)) else {
             return true;
         };
         self.leads_onto(path, mounts, Mount::is_fuse)

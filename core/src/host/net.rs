@@ -9,6 +9,7 @@ use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
 use super::Host;
+use super::files::{open_regular, read_bounded};
 use crate::model::families::Families;
 
 const NET: &str = "/sys/class/net";
@@ -187,18 +188,28 @@ impl Host {
         }
     }
 
-    fn resolve_in_hosts(&self, name: &str, families: Families) -> Resolution {
-        for line in self.attribute("/etc/hosts").unwrap_or_default().lines() {
-            let mut words = line.split_whitespace();
-            let Some(Ok(address)) = words.next().map(str::parse) else {
-                continue;
-            };
-            if families.allow(address) && words.any(|word| word == name) {
-                return Resolution::Found(address);
-            }
-        }
-        Resolution::NoSuchName
+    /// The loopback address that the first lines of /etc/hosts give this host's own name, as Debian's
+    /// installer has it. It cannot block.
+    pub(crate) fn own_name_on_loopback(&self) -> Option<IpAddr> {
+        let file = open_regular(&self.locate("/etc/hosts"))?;
+        let start = read_bounded(file, 4096)?;
+        let name = self.host_name()?;
+        address_in(&String::from_utf8_lossy(&start), &name, Families::Both)
+            .filter(IpAddr::is_loopback)
     }
+
+    fn resolve_in_hosts(&self, name: &str, families: Families) -> Resolution {
+        let hosts = self.attribute("/etc/hosts").unwrap_or_default();
+        address_in(&hosts, name, families).map_or(Resolution::NoSuchName, Resolution::Found)
+    }
+}
+
+fn address_in(hosts: &str, name: &str, families: Families) -> Option<IpAddr> {
+    hosts.lines().find_map(|line| {
+        let mut words = line.split('#').next()?.split_whitespace();
+        let address = words.next()?.parse().ok()?;
+        (families.allow(address) && words.any(|word| word == name)).then_some(address)
+    })
 }
 
 fn ask_the_resolver(name: &str, families: Families) -> Resolution {

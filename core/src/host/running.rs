@@ -73,6 +73,19 @@ impl Host {
         Process::from_stat(&self.attribute(format!("/proc/{pid}/stat"))?)
     }
 
+    /// Where a process works.
+    pub(crate) fn directory_of(&self, pid: u32) -> Option<PathBuf> {
+        fs::read_link(self.locate(format!("/proc/{pid}/cwd"))).ok()
+    }
+
+    /// The processor time that a process has used, in hundredths of a second.
+    pub(crate) fn ticks_of(&self, pid: u32) -> Option<u64> {
+        let line = self.attribute(format!("/proc/{pid}/stat"))?;
+        let mut fields = line.rsplit_once(") ")?.1.split(' ').skip(11);
+        let mut next = || fields.next()?.parse::<u64>().ok();
+        next()?.checked_add(next()?)
+    }
+
     /// A process's children. `None` where /proc hides it, or the kernel keeps no such lists.
     pub(crate) fn children_of(&self, pid: u32) -> Option<Vec<u32>> {
         let threads = fs::read_dir(self.locate(format!("/proc/{pid}/task"))).ok()?;

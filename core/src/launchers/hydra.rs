@@ -49,7 +49,7 @@ pub(super) fn read_command(words: &[OsString]) -> RankCommand<'_> {
         return RankCommand::default();
     }
     RankCommand {
-        program: OPTIONS.program_in(words),
+        words: OPTIONS.command_in(words),
         chooses_interfaces: false,
     }
 }

@@ -5,8 +5,11 @@
 
 pub mod hydra;
 pub mod mpirun;
+pub(crate) mod multi_prog;
+pub(crate) mod options;
 mod ranks;
 pub mod srun;
+pub(crate) mod torchrun;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -110,17 +113,19 @@ pub struct Hints {
     pub hidden: bool,
     /// srun's own host lacks the program, or one of its libraries.
     pub absent: bool,
-    /// For a step of daemons whose ranks are one binary: those of its libraries that belong to a
-    /// stack.
+    /// srun has seen the program's MPI, and has said what there is to say of the MPI type.
+    pub judged: bool,
+    /// For a step of daemons or of `--multi-prog`, whose ranks are all seen to have the same stacks:
+    /// the libraries of those.
     pub rank_libraries: Option<Vec<String>>,
 }
 
 /// What a launcher's command line says about its ranks.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct RankCommand<'a> {
-    /// Their program, if they have only one, it is sure to run on the launcher's own node too, and
+    /// Their command, if they have only one, it is sure to run on the launcher's own node too, and
     /// no option changes how it is found.
-    pub program: Option<&'a OsStr>,
+    pub words: Option<&'a [OsString]>,
     pub chooses_interfaces: bool,
 }
 
@@ -132,17 +137,17 @@ struct Options {
 }
 
 impl Options {
-    /// The first word past the options. One that is not listed might take any number of words, or
+    /// The words past the options. One that is not listed might take any number of words, or
     /// change where the program is, so it makes the program unknown.
-    fn program_in<'a>(&self, command: &'a [OsString]) -> Option<&'a OsStr> {
+    fn command_in<'a>(&self, command: &'a [OsString]) -> Option<&'a [OsString]> {
         if command.iter().any(|word| word == ":") {
             return None;
         }
-        let mut words = command.iter().skip(1);
+        let mut words = command.get(1..)?.iter();
         loop {
-            let word = words.next()?;
-            let Some(option) = word.to_str()?.strip_prefix('-') else {
-                return Some(word);
+            let rest = words.as_slice();
+            let Some(option) = words.next()?.to_str()?.strip_prefix('-') else {
+                return Some(rest);
             };
             for _ in 0..self.words_taken_by(option.trim_start_matches('-'))? {
                 if changes_the_search(words.next()?) {
@@ -201,8 +206,12 @@ mod tests {
             (Hydra, "mpiexec -genv LD_PRELOAD x.so app", None),
         ] {
             let words: Vec<OsString> = line.split(' ').map(Into::into).collect();
-            let found = launcher.read_command(&words).program;
-            assert_eq!(found, program.map(OsStr::new), "{line}");
+            let found = launcher.read_command(&words).words;
+            assert_eq!(
+                found.map(|words| &*words[0]),
+                program.map(OsStr::new),
+                "{line}"
+            );
         }
     }
 }

@@ -29,7 +29,7 @@ const FROM_FILES: [&str; 4] = ["tune", "am", "app", "mca_base"];
 
 pub(super) fn read_command(words: &[OsString]) -> RankCommand<'_> {
     RankCommand {
-        program: OPTIONS.program_in(words),
+        words: OPTIONS.command_in(words),
         chooses_interfaces: words
             .iter()
             .any(|word| may_choose_interfaces(&word.to_string_lossy())),

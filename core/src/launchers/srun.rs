@@ -65,6 +65,8 @@ struct Given {
 pub struct SrunLine {
     /// The program of each component that names one.
     pub programs: Vec<OsString>,
+    /// The arguments of each of those.
+    arguments: Vec<Vec<OsString>>,
     options: Vec<Given>,
     /// A container option is given, Slurm's own or pyxis's.
     container: bool,
@@ -103,9 +105,22 @@ impl SrunLine {
             .or_else(|| variables.iter().find_map(|variable| env.parse(variable)))
     }
 
-    /// Whether what the tasks will run is not known.
+    /// The program of each component, with its arguments.
+    pub(crate) fn commands(&self) -> Vec<Vec<OsString>> {
+        let pairs = self.programs.iter().zip(&self.arguments);
+        pairs
+            .map(|(program, arguments)| [std::slice::from_ref(program), arguments].concat())
+            .collect()
+    }
+
+    /// Whether the line does not show what the tasks will run.
     pub fn hides_programs(&self) -> bool {
         self.ambiguous || self.has("multi-prog")
+    }
+
+    /// Whether its one program is a file of `--multi-prog`.
+    pub(crate) fn lists_its_programs(&self) -> bool {
+        !self.ambiguous && self.has("multi-prog") && self.programs.len() == 1
     }
 
     /// Whether the tasks will run in a container.
@@ -203,6 +218,8 @@ impl SrunLine {
         };
         if let Some(program) = program {
             self.programs.push(OsStr::from_bytes(program).to_owned());
+            let arguments = words.map(|word| OsStr::from_bytes(word).to_owned());
+            self.arguments.push(arguments.collect());
         }
     }
 

@@ -33,11 +33,7 @@ pub(crate) enum Usage {
 /// How far a check has proved itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Maturity {
-    /// It is new in this release. In `fix` it neither repairs nor refuses, whatever it finds.
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "no check is new in this release")
-    )]
+    /// It is new in this release. In `fix` it neither refuses nor ends a step, whatever it finds.
     New,
     /// It has been in a release.
     Established,

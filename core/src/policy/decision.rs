@@ -119,7 +119,7 @@ impl Policy {
 fn in_fix(maturity: Maturity, seen: &Observation, role: Role) -> Option<Decision> {
     let kind = kind_of_fix(seen).filter(|&kind| kind != FixKind::StrictOnly);
     let is_established = maturity == Maturity::Established;
-    if is_established && kind.is_some_and(|kind| kind != FixKind::Partial) {
+    if kind.is_some_and(|kind| kind != FixKind::Partial) {
         return Some(fixed(seen, kind == Some(FixKind::Overriding)));
     }
     let is_doomed = is_established && seen.outlook == Outlook::Certain && seen.usage == Usage::Seen;
@@ -129,7 +129,7 @@ fn in_fix(maturity: Maturity, seen: &Observation, role: Role) -> Option<Decision
         return Some(refused(seen));
     }
     let mut decision = only_warn(seen)?;
-    decision.repair = is_established && kind.is_some();
+    decision.repair = kind.is_some();
     if can_wait {
         decision.when = When::OnFailure;
         decision.conclusive = is_doomed && role.can_be_refused();
@@ -420,11 +420,11 @@ mod tests {
     }
 
     #[test]
-    fn a_new_check_neither_repairs_nor_refuses_in_fix() {
+    fn a_new_check_does_not_refuse_in_fix() {
         for (site, kind, expected) in [
             ("mode=fix", None, "hold"),
-            ("mode=fix", Some(Complete), "hold"),
-            ("mode=fix", Some(Partial), "hold"),
+            ("mode=fix", Some(Complete), "fix"),
+            ("mode=fix", Some(Partial), "hold and repair"),
             ("mode=strict", None, "refuse"),
             ("mode=strict", Some(Complete), "fix aloud"),
         ] {

@@ -61,9 +61,10 @@ pub(super) fn examine_these(
     earlier: FaultSet,
 ) -> Outcome {
     let site = policy.facts(launch.role);
-    let host = &*host.for_launch(launch.hints.prolog);
+    let inner = &*launch.peeled(host);
+    let host = &*inner.view_of(host);
     let node = Node::new(host, launch.node.as_deref());
-    let workload = Workload::new(host, launch);
+    let workload = Workload::new(host, inner);
     let scene = Scene::new(&node, &workload, site.effort);
     let context = Context {
         node: &node,
@@ -76,7 +77,11 @@ pub(super) fn examine_these(
         let Some(check) = fault.check() else { continue };
         examination.run(fault, check.maturity, || {
             inject::trip_check(fault, host, || &launch.environment);
-            (check.run)(&context)
+            let mut observations = (check.run)(&context);
+            for seen in &mut observations {
+                seen.fix = seen.fix.take().and_then(|fix| inner.let_through(fix));
+            }
+            observations
         });
     }
     let mut outcome = examination.outcome;
@@ -111,7 +116,7 @@ fn sum_up(outcome: &Outcome, launch: &Launch, scene: &Scene<'_>) -> String {
         return format!("{node}: checked the start of the job: {fixed} fixed, {warnings} here");
     }
     if matches!(scene.sight(), Sight::Hidden) {
-        let program = quote(scene.workload.word());
+        let program = quote(launch.command.first().unwrap_or(&Default::default()));
         return format!(
             "{node}: cannot see what {program} will run; for the node and the variables alone: \
             {fixed} fixed, {warnings} here"

@@ -10,6 +10,7 @@ mod examination;
 mod examiner;
 mod inject;
 mod node;
+mod sighting;
 mod srun;
 mod submission;
 pub mod watch;
@@ -24,7 +25,8 @@ pub use node::Asker;
 /// The looks of srun, sbatch and salloc, at what must hold before anything reaches a node.
 pub mod client {
     pub use super::addresses::{examine_addresses, explain_addresses};
-    pub use super::srun::{Sighting, Srun, SrunConfig};
+    pub use super::sighting::Sighting;
+    pub use super::srun::{Srun, SrunConfig};
     pub use super::submission::Submission;
     pub use crate::launchers::srun::SrunLine;
     pub use crate::step::Handoff;

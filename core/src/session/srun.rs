@@ -1,27 +1,22 @@
 //! srun's looks: at the program before srun reads its options, and at the step once it exists.
 
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
 
 use super::deadline::{self, Detach, GaveUp};
 use super::examination::examine_in_client;
+use super::sighting::{Sighting, Spotter};
 use crate::faults::pmi_mismatch::check::{self as pmi, Chooser};
 use crate::faults::pmi_mismatch::plugins;
-use crate::host::{Host, Node};
+use crate::host::Host;
+use crate::launchers::Launcher;
 use crate::launchers::srun::{MPI_NONE, MPI_TYPE, SrunLine};
-use crate::launchers::{Hints, Launcher, mpirun};
 use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
 use crate::model::fault_set::FaultSet;
 use crate::model::repair::Repair;
-use crate::model::role::{Role, Shape};
-use crate::model::site_facts::Effort;
-use crate::model::text::quote;
 use crate::policy::{Choice, Policy};
-use crate::stacks::{Protocol, Scene, Sight, WithoutProtocol};
-use crate::step::wire::{Reader, Writer};
 use crate::step::{Handoff, Outcome};
-use crate::workload::{Launch, Program, Workload};
+use crate::workload::Program;
 
 /// What Slurm's configuration says about MPI.
 #[derive(Clone, Debug, Default)]
@@ -40,17 +35,6 @@ pub struct Srun {
     line: SrunLine,
     environment: Environment,
     config: SrunConfig,
-}
-
-/// What srun has seen of its program.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sighting {
-    /// What the nodes need to know.
-    pub hints: Hints,
-    /// What every component's MPI needs.
-    protocol: Option<Protocol>,
-    /// The best type that suits it, of those that this Slurm can load.
-    usable: Option<String>,
 }
 
 impl Srun {
@@ -116,16 +100,28 @@ impl Srun {
         let Some(first) = self.line.programs.first() else {
             return sighting;
         };
-        if sighting.hints.container || self.line.hides_programs() {
+        if sighting.hints.container || (sighting.hints.hidden && !self.line.lists_its_programs()) {
             return sighting;
         }
-        match Program::by_name(first) {
-            None => self.look_at_programs(&self.cautious(host), policy, &mut sighting),
-            Some(Program::Daemon(launcher)) => {
-                self.look_behind(&self.cautious(host), launcher, &mut sighting.hints);
-            }
-            Some(_) => {}
+        let daemon = Launcher::of_daemon(first);
+        if matches!(
+            Program::by_name(first),
+            Some(Program::Launcher | Program::Container)
+        ) {
+            return sighting;
         }
+        let wants_protocol = policy.checks(FaultId::PmiMismatch) && !self.asks_for_no_mpi();
+        let spotter = Spotter {
+            host: &self.cautious(host),
+            line: &self.line,
+            environment: &self.environment,
+            offered: (wants_protocol && daemon.is_none()).then(|| self.offered()),
+        };
+        match daemon {
+            Some(launcher) => spotter.look_behind(launcher, &mut sighting.hints),
+            None => spotter.look_at_programs(&mut sighting),
+        }
+        self.find_a_usable_type(spotter.host, &mut sighting);
         sighting
     }
 
@@ -138,78 +134,18 @@ impl Srun {
         }
     }
 
-    /// Asks about a program, as if it were started on this host.
-    fn ask<T>(&self, host: &Host, program: &OsStr, question: impl FnOnce(&Scene<'_>) -> T) -> T {
-        let environment = self.environment.clone();
-        let launch = Launch::of(Role::Step, vec![program.into()], environment, Shape::SINGLE);
-        let (node, workload) = (Node::new(host, None), Workload::new(host, &launch));
-        question(&Scene::new(&node, &workload, Effort::Cheap))
-    }
-
-    /// The step's program is the daemon of srun's parent, whose command line names the ranks' own.
-    fn look_behind(&self, host: &Host, launcher: Launcher, hints: &mut Hints) {
-        let words = host.parent_command().unwrap_or_default();
-        let command = launcher.read_command(&words);
-        hints.chooses_interfaces = command.chooses_interfaces;
-        let Some(program) = command.program else {
-            return;
-        };
-        self.ask(host, program, |scene| match scene.sight() {
-            Sight::Linked(linkage) => {
-                hints.rank_libraries = Some(scene.libraries_of_stacks(linkage));
-                hints.parameter_files = scene.has_parameter_files();
-            }
-            Sight::Plain => hints.rank_libraries = Some(Vec::new()),
-            Sight::Hidden => {
-                hints.chooses_interfaces |= scene.workload.mentions(mpirun::INTERFACE_LISTS)
-            }
-        });
-    }
-
-    fn look_at_programs(&self, host: &Host, policy: &Policy, sighting: &mut Sighting) {
-        let wants_protocol = policy.checks(FaultId::PmiMismatch) && !self.asks_for_no_mpi();
-        let mut protocols = Vec::new();
-        for word in &self.line.programs {
-            let Some(program) = self.locate(host, word) else {
-                sighting.hints.absent = true;
-                return;
-            };
-            self.ask(host, &program, |scene| {
-                sighting.hints.absent |= scene.workload.lacks_a_library();
-                sighting.hints.parameter_files |= scene.has_parameter_files();
-                if wants_protocol {
-                    protocols.push(scene.linkage().and_then(|_| scene.mpi()?.protocol(scene)));
-                }
-            });
-        }
-        protocols.dedup();
-        let [Some(protocol)] = protocols.as_slice() else {
-            return;
-        };
-        if protocol.is_met_by(&self.offered()) && !self.config.has_cli_filter {
+    /// Forgets an MPI that has what it needs.
+    fn find_a_usable_type(&self, host: &Host, sighting: &mut Sighting) {
+        let Some(mpi) = &sighting.mpi else { return };
+        if mpi.protocol.is_met_by(&self.offered()) && !self.config.has_cli_filter {
+            sighting.mpi = None;
             return;
         }
+        sighting.hints.judged = true;
         let plugin_dir = &self.config.plugin_dir;
-        let mut types = protocol.types.iter();
+        let mut types = mpi.protocol.types.iter();
         let usable = types.find(|name| plugins::offers(host, plugin_dir, &self.environment, name));
         sighting.usable = usable.cloned();
-        sighting.protocol = Some(protocol.clone());
-    }
-
-    /// The file that srun will take a word for. It looks in the working directory too.
-    fn locate(&self, host: &Host, word: &OsStr) -> Option<OsString> {
-        let mut path = Path::new(word).to_owned();
-        if let (true, Some(directory)) = (
-            word.as_encoded_bytes().contains(&b'/'),
-            self.line.values("chdir").last(),
-        ) {
-            path = Path::new(directory).join(word);
-        }
-        let here = Path::new(".");
-        let file = host
-            .find_program(path.as_os_str(), &self.environment)
-            .or_else(|| host.find_program(here.join(&path).as_os_str(), &self.environment))?;
-        Some(here.join(file).into())
     }
 
     fn asks_for_no_mpi(&self) -> bool {
@@ -249,9 +185,11 @@ impl Srun {
         if self.line.has_several_tasks(&self.environment) {
             tasks = None;
         }
+        let mpi = sighting.mpi.clone()?;
         Some(pmi::Facts {
-            program: quote(self.line.programs.first()?),
-            protocol: sighting.protocol.clone()?,
+            program: mpi.program,
+            is_scripted: mpi.is_scripted,
+            protocol: mpi.protocol,
             offered: self.offered(),
             chooser,
             tasks,
@@ -317,58 +255,21 @@ fn judge_mpi_type(facts: Option<pmi::Facts>, policy: &Policy) -> Outcome {
     )
 }
 
-impl Sighting {
-    fn encode(&self) -> Vec<u8> {
-        let handoff = Handoff {
-            repaired: FaultSet::default(),
-            hints: self.hints.clone(),
-        };
-        let mut writer = Writer::default();
-        writer.put(&[
-            &handoff.to_text(),
-            self.usable.as_deref().unwrap_or_default(),
-        ]);
-        if let Some(protocol) = &self.protocol {
-            writer.put(&[
-                &protocol.owner,
-                &protocol.types.join(" "),
-                protocol.without.as_str(),
-            ]);
-        }
-        writer.finish()
-    }
-
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader::new(bytes)?;
-        let [handoff, usable] = reader.take()?;
-        let mut sighting = Self {
-            hints: Handoff::from_text(handoff).hints,
-            protocol: None,
-            usable: Some(usable.to_owned()).filter(|name| !name.is_empty()),
-        };
-        if let Some([owner, types, without]) = reader.take() {
-            sighting.protocol = Some(Protocol {
-                owner: owner.into(),
-                types: types.split(' ').map(String::from).collect(),
-                without: WithoutProtocol::from_word(without)?,
-            });
-        }
-        Some(sighting)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::launchers::Hints;
     use crate::policy::Mode;
+    use crate::session::sighting::SeenMpi;
+    use crate::stacks::{Protocol, WithoutProtocol};
 
     fn sighting(without: WithoutProtocol) -> Sighting {
         Sighting {
             hints: Hints::default(),
-            protocol: Some(Protocol {
-                owner: "Open MPI".into(),
-                types: vec!["pmix".into()],
-                without,
+            mpi: Some(SeenMpi {
+                program: "app".into(),
+                is_scripted: false,
+                protocol: Protocol::new("Open MPI", vec!["pmix".into()], without),
             }),
             usable: Some("pmix".into()),
         }

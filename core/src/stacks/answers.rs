@@ -144,6 +144,8 @@ pub(crate) struct Protocol {
     /// The values of `--mpi=` that suit it, the best first.
     pub types: Vec<String>,
     pub without: WithoutProtocol,
+    /// Its PMIx cannot use munge, which Slurm offers first, and each rank would print a box about that.
+    pub lacks_munge: bool,
 }
 
 words! {
@@ -151,6 +153,8 @@ words! {
     WithoutProtocol {
         /// It fails, even as a single task.
         Fails = "fails",
+        /// It aborts because of the very type that is offered, and would run under none.
+        Aborts = "aborts",
         /// It runs as worlds of one rank, where its earlier releases failed; so hardly anyone means
         /// it.
         RunsAlone = "alone",
@@ -160,6 +164,23 @@ words! {
 }
 
 impl Protocol {
+    pub fn new(owner: impl Into<String>, types: Vec<String>, without: WithoutProtocol) -> Self {
+        Self {
+            owner: owner.into(),
+            types,
+            without,
+            lacks_munge: false,
+        }
+    }
+
+    /// Whether a single task fails too.
+    pub fn is_vital(&self) -> bool {
+        matches!(
+            self.without,
+            WithoutProtocol::Fails | WithoutProtocol::Aborts
+        )
+    }
+
     /// A type that is not known, such as a vendor's, is taken to suit.
     pub fn is_met_by(&self, offered: &str) -> bool {
         let known = offered == "none" || offered == "pmi2" || offered.starts_with("pmix");

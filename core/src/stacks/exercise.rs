@@ -1,13 +1,13 @@
 //! One way into every parser of settings, for the property tests and the fuzzer.
 
-use super::nccl;
 use super::open_mpi::lists::{Components, Interfaces};
 use super::open_mpi::parameters::value_in_file;
 use super::ucx::conf::value_in;
 use super::ucx::lists::{Devices, Transports};
+use super::{libfabric, nccl};
 use crate::host::Interface;
 
-/// Reads `bytes` as each kind of value and file that UCX, Open MPI and NCCL take.
+/// Reads `bytes` as each kind of value and file that UCX, Open MPI, libfabric and NCCL take.
 pub fn parse_variables(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     for release in [None, Some(10), Some(22)] {
@@ -32,5 +32,6 @@ pub fn parse_variables(bytes: &[u8]) {
     Components(text.to_string()).allow("tcp");
     value_in_file(&text, "pml");
 
+    libfabric::names_only(&text, &["shm"]);
     nccl::selects(&text, "mlx5_0", Some("1"));
 }

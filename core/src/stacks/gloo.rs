@@ -5,7 +5,7 @@ use super::{Flaw, Scene, Stack};
 use crate::model::observation::{Outlook, Usage};
 use crate::model::text::quote;
 
-const INTERFACES: &str = "GLOO_SOCKET_IFNAME";
+pub(crate) const INTERFACES: &str = "GLOO_SOCKET_IFNAME";
 
 pub(super) struct Gloo;
 

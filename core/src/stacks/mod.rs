@@ -5,7 +5,9 @@
 
 mod answers;
 pub(crate) mod exercise;
-mod gloo;
+pub(crate) mod gloo;
+mod intel_mpi;
+mod libfabric;
 mod mpich;
 pub(crate) mod nccl;
 pub(crate) mod open_mpi;
@@ -44,8 +46,10 @@ pub(crate) const SIGNS_IN_SCRIPTS: [&str; 10] = [
 fn registry() -> Vec<Box<dyn Stack>> {
     vec![
         Box::new(open_mpi::OpenMpi::default()),
+        Box::new(intel_mpi::IntelMpi),
         Box::new(mpich::Mpich),
         Box::new(vendor_mpi::VendorMpi),
+        Box::new(libfabric::Libfabric),
         Box::new(nccl::Nccl),
         Box::new(gloo::Gloo),
         Box::new(psm2::Psm2),
@@ -70,7 +74,7 @@ pub(crate) trait Stack {
     fn usage(&self, scene: &Scene<'_>) -> Usage;
 
     /// For an MPI: whether these are the libraries of one of its programs.
-    fn is_mpi_of(&self, linkage: &Linkage) -> bool {
+    fn is_mpi_of(&self, scene: &Scene<'_>, linkage: &Linkage) -> bool {
         false
     }
 
@@ -84,9 +88,19 @@ pub(crate) trait Stack {
         Usage::Opaque
     }
 
+    /// For the program's MPI: how surely it talks through libfabric.
+    fn libfabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        Usage::Opaque
+    }
+
     /// For the program's MPI: what it needs from srun for its ranks to find each other.
     fn protocol(&self, scene: &Scene<'_>) -> Option<Protocol> {
         None
+    }
+
+    /// For the program's MPI, which cannot speak PMIx: whether even a single task aborts under it.
+    fn aborts_under_pmix(&self, scene: &Scene<'_>) -> bool {
+        false
     }
 
     /// How surely it uses the RDMA adapters; `Seen` only where it cannot fall back.

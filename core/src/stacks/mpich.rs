@@ -15,6 +15,8 @@ const PREFIXES: [&str; 3] = ["MPIR_CVAR_", "MPIR_PARAM_", "MPICH_"];
 /// The name of the segment that MPICH 5 opens with `shm_open`. Earlier releases make a file, and
 /// try /tmp if /dev/shm will not do.
 const SEGMENT_OF_MPICH_5: &[u8] = b"/mpich_shm_";
+/// Releases that have this message look for PMIx's variables, even if they cannot speak it.
+const REFUSES_PMIX: &[u8] = b"uses unsupported PMI version";
 const CMA: &str = "MPIR_CVAR_CH4_CMA_ENABLE";
 
 pub(super) struct Mpich;
@@ -32,12 +34,12 @@ impl Stack for Mpich {
         scene.weigh_mpi(self)
     }
 
-    fn is_mpi_of(&self, linkage: &Linkage) -> bool {
+    fn is_mpi_of(&self, _: &Scene<'_>, linkage: &Linkage) -> bool {
         // MPICH and Intel MPI share this name; only MPICH is linked to its network module.
         let by_abi = linkage
             .name("libmpi")
             .is_some_and(|name| name.ends_with(".12"));
-        linkage.needs("libmpich") || (by_abi && linkage.needs("libucp"))
+        linkage.needs("libmpich") || (by_abi && linkage.needs_any(&["libucp", "libfabric"]))
     }
 
     fn launcher(&self) -> Option<Launcher> {
@@ -49,11 +51,23 @@ impl Stack for Mpich {
             return Usage::Hinted;
         }
         scene.weigh(|linkage| {
-            if !linkage.needs("libucp") {
+            if !linkage.needs("libucp") || is_forced_onto(scene, "ofi") {
                 return Usage::Unused;
             }
             // With both network modules, it chooses at run time.
-            if linkage.needs("libfabric") {
+            if linkage.needs("libfabric") && !is_forced_onto(scene, "ucx") {
+                return Usage::Opaque;
+            }
+            Usage::Seen
+        })
+    }
+
+    fn libfabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        scene.weigh(|linkage| {
+            if !linkage.needs("libfabric") || is_forced_onto(scene, "ucx") {
+                return Usage::Unused;
+            }
+            if linkage.needs("libucp") && !is_forced_onto(scene, "ofi") {
                 return Usage::Opaque;
             }
             Usage::Seen
@@ -69,11 +83,15 @@ impl Stack for Mpich {
         if scene.needs("libpmix") {
             types.insert(0, "pmix".into());
         }
-        Some(Protocol {
-            owner: self.name().into(),
+        Some(Protocol::new(
+            self.name(),
             types,
-            without: WithoutProtocol::RunsAloneByCustom,
-        })
+            WithoutProtocol::RunsAloneByCustom,
+        ))
+    }
+
+    fn aborts_under_pmix(&self, scene: &Scene<'_>) -> bool {
+        !scene.needs("libpmix") && has_in_library(scene, REFUSES_PMIX)
     }
 
     fn most_shared_memory(&self) -> u64 {
@@ -85,7 +103,7 @@ impl Stack for Mpich {
         let mut when_unusable = WhenUnusable::FallsBackTo("/tmp");
         let floor = FLOOR_PER_RANK * u64::from(scene.workload.shape().local_ranks);
         // MPICH 5 makes a segment even for a rank that shares it with no other.
-        if !scene.node.shm().holds(floor) && is_mpich_5(scene) {
+        if !scene.node.shm().holds(floor) && has_in_library(scene, SEGMENT_OF_MPICH_5) {
             when_unusable = WhenUnusable::Dies;
         } else {
             match ranks_that_share(scene) {
@@ -144,13 +162,19 @@ fn ranks_that_share(scene: &Scene<'_>) -> Sharing {
     Sharing::Some
 }
 
+/// A release that has only one network module does not read this.
+fn is_forced_onto(scene: &Scene<'_>, module: &str) -> bool {
+    let chosen = scene.env().get("MPIR_CVAR_CH4_NETMOD");
+    scene.needs("libucp") && scene.needs("libfabric") && chosen.is_some_and(|it| it == module)
+}
+
 fn is_on(scene: &Scene<'_>, setting: &str) -> bool {
     PREFIXES
         .iter()
         .any(|prefix| scene.env().is_on(&format!("{prefix}{setting}")))
 }
 
-fn is_mpich_5(scene: &Scene<'_>) -> bool {
+fn has_in_library(scene: &Scene<'_>, text: &[u8]) -> bool {
     let library = scene
         .linkage()
         .and_then(|linkage| linkage.path("libmpich").or(linkage.path("libmpi")));
@@ -158,8 +182,6 @@ fn is_mpich_5(scene: &Scene<'_>) -> bool {
         return false;
     };
     let host = scene.node.host;
-    host.search_file(library, |piece| {
-        memchr::memmem::find(piece, SEGMENT_OF_MPICH_5)
-    })
-    .is_some()
+    host.search_file(library, |piece| memchr::memmem::find(piece, text))
+        .is_some()
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::ucx::Ucx;
-use super::{Stack, registry};
+use super::{Protocol, Stack, WithoutProtocol, registry};
 use crate::host::{Linkage, Node, Port, stem};
 use crate::launchers::Launcher;
 use crate::model::environment::Environment;
@@ -29,6 +29,8 @@ pub(crate) struct Scene<'a> {
     others: Vec<Box<dyn Stack>>,
     effort: Effort,
     sight: OnceCell<Sight>,
+    /// Which of the stacks is the MPI of a linked program.
+    mpi: OnceCell<Option<usize>>,
 }
 
 impl<'a> Scene<'a> {
@@ -40,6 +42,7 @@ impl<'a> Scene<'a> {
             others: registry(),
             effort,
             sight: OnceCell::new(),
+            mpi: OnceCell::new(),
         }
     }
 
@@ -65,13 +68,20 @@ impl<'a> Scene<'a> {
     pub fn sight(&self) -> &Sight {
         self.sight.get_or_init(|| match self.workload.program() {
             Program::Binary(binary) => self.sight_of(binary),
-            Program::Daemon(_) => match &self.workload.hints().rank_libraries {
-                Some(names) if names.is_empty() => Sight::Plain,
-                Some(names) => Sight::Linked(Linkage::of_names(names)),
-                None => Sight::Hidden,
-            },
-            Program::Launcher | Program::Container | Program::Opaque => Sight::Hidden,
+            Program::Daemon(_) => self.sight_of_srun(),
+            Program::Opaque if self.workload.hints().hidden => self.sight_of_srun(),
+            Program::Launcher | Program::Container | Program::PyTorch | Program::Opaque => {
+                Sight::Hidden
+            }
         })
+    }
+
+    fn sight_of_srun(&self) -> Sight {
+        match &self.workload.hints().rank_libraries {
+            Some(names) if names.is_empty() => Sight::Plain,
+            Some(names) => Sight::Linked(Linkage::of_names(names)),
+            None => Sight::Hidden,
+        }
     }
 
     fn sight_of(&self, binary: &Binary) -> Sight {
@@ -116,13 +126,19 @@ impl<'a> Scene<'a> {
     /// Whether a variable that is set now reaches the ranks as it is. A script or a task prolog
     /// might have given it a default of its own, which ours would beat.
     pub fn may_set_defaults(&self) -> bool {
-        self.linkage().is_some() && !self.workload.hints().prolog
+        self.linkage().is_some() && !self.workload.may_change_variables()
     }
 
     /// The MPI that the ranks are linked to, or else the one whose launcher starts them.
     pub fn mpi(&self) -> Option<&dyn Stack> {
         match self.sight() {
-            Sight::Linked(linkage) => self.stacks().find(|stack| stack.is_mpi_of(linkage)),
+            Sight::Linked(linkage) => {
+                let find = || {
+                    self.stacks()
+                        .position(|stack| stack.is_mpi_of(self, linkage))
+                };
+                self.stacks().nth((*self.mpi.get_or_init(find))?)
+            }
             Sight::Plain => None,
             Sight::Hidden => {
                 let launcher = self.workload.launcher()?;
@@ -175,6 +191,19 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// How surely the ranks talk through libfabric.
+    pub fn libfabric_usage(&self) -> Usage {
+        match self.mpi() {
+            Some(mpi) => mpi.libfabric_usage(self),
+            None => self.weigh(|linkage| {
+                if linkage.needs("libfabric") {
+                    return Usage::Hinted;
+                }
+                Usage::Unused
+            }),
+        }
+    }
+
     /// The RDMA adapters, through any stack.
     pub fn fabric_usage(&self) -> Usage {
         let usages = self.stacks().map(|stack| stack.fabric_usage(self));
@@ -210,6 +239,17 @@ impl<'a> Scene<'a> {
             return "pmi2";
         }
         "none"
+    }
+
+    /// What the MPI of a linked program needs from srun, and what it does under this type.
+    pub fn protocol_under(&self, offered: &str) -> Option<Protocol> {
+        let mpi = self.linkage().and_then(|_| self.mpi())?;
+        let mut protocol = mpi.protocol(self)?;
+        let lacks_pmix = offered.starts_with("pmix") && !protocol.is_met_by(offered);
+        if lacks_pmix && mpi.aborts_under_pmix(self) {
+            protocol.without = WithoutProtocol::Aborts;
+        }
+        Some(protocol)
     }
 
     /// Whether srun starts an MPI program with no protocol by which its tasks could find one

@@ -296,3 +296,50 @@ fn a_file_with_listeners_of_its_own_is_not_overridden() {
     tree.write("/home/ucx.conf", "UCX_SOCKADDR_TLS_PRIORITY=rdmacm,tcp");
     assert!(!ask(&tree, MPICH, "", is_steered));
 }
+
+#[test]
+fn intel_mpi_and_libfabric() {
+    const INTEL: &str = "/intel";
+    const OFI: &str = "/ofi";
+    let tree = tree();
+    tree.elf("/lib/libmpi.so.12", &[], "");
+    tree.write("/lib/libmpi.so.12.0.0", "");
+    tree.elf(INTEL, &["/lib/libmpi.so.12"], "");
+    tree.elf("/lib/libfabric.so.1", &[], "");
+    tree.elf(OFI, &["/lib/libmpich.so.12", "/lib/libfabric.so.1"], "");
+    assert_eq!(
+        ask(&tree, INTEL, "", used),
+        "Intel MPI Seen, libfabric Seen"
+    );
+    let ofi = "MPIR_CVAR_CH4_NETMOD=ofi";
+    assert_eq!(ask(&tree, OFI, ofi, used), "MPICH Seen, libfabric Seen");
+    for (program, variables, expected) in [
+        (INTEL, "I_MPI_FABRICS=SHM", Some(Certain)),
+        (INTEL, "I_MPI_FABRICS=shm:dapl", None),
+        (INTEL, "FI_PROVIDER=verbs;ofi_rxm,efa", Some(Certain)),
+        (
+            INTEL,
+            "FI_PROVIDER=tcp I_MPI_OFI_PROVIDER=shm",
+            Some(Certain),
+        ),
+        (INTEL, "FI_PROVIDER=verbs,tcp FI_TCP_IFACE=eth", None),
+        (INTEL, "FI_PROVIDER=^verbs", None),
+        (INTEL, "FI_PROVIDER=", None),
+        (INTEL, "FI_TCP_IFACE=lo", Some(Likely)),
+        (INTEL, "FI_TCP_IFACE=ib0", Some(Risky)),
+        (MPICH, "FI_PROVIDER=verbs I_MPI_FABRICS=shm", None),
+        (OMPI, "FI_PROVIDER=verbs", None),
+        (
+            OFI,
+            "MPIR_CVAR_CH4_NETMOD=ofi I_MPI_OFI_PROVIDER=verbs",
+            None,
+        ),
+    ] {
+        let found = ask(&tree, program, variables, worst_flaw);
+        assert_eq!(found, expected, "{program} {variables}");
+    }
+    tree.adapter("mlx5_0", "1: CA");
+    assert_eq!(ask(&tree, INTEL, "FI_PROVIDER=verbs", worst_flaw), None);
+    let wrong = ask(&tree, INTEL, "FI_VERBS_IFACE=mlx5_0", worst_flaw);
+    assert_eq!(wrong, Some(Likely));
+}

@@ -1,4 +1,4 @@
-//! Any other MPI, such as Intel's or Cray's, whose launch and shared memory are its own.
+//! Any other MPI, such as Cray's, whose launch and shared memory are its own.
 
 use super::{Scene, Stack};
 use crate::host::{Linkage, stem};
@@ -20,7 +20,7 @@ impl Stack for VendorMpi {
         scene.weigh_mpi(self)
     }
 
-    fn is_mpi_of(&self, linkage: &Linkage) -> bool {
+    fn is_mpi_of(&self, _: &Scene<'_>, linkage: &Linkage) -> bool {
         linkage.names().any(|name| self.owns(stem(name)))
     }
 

@@ -45,6 +45,7 @@ impl Handoff {
             chooses_interfaces: flags.contains('i'),
             hidden: flags.contains('m'),
             absent: flags.contains('a'),
+            judged: flags.contains('j'),
             rank_libraries: None,
         };
         if flags.contains('r') {
@@ -63,6 +64,7 @@ impl Handoff {
             (hints.chooses_interfaces, 'i'),
             (hints.hidden, 'm'),
             (hints.absent, 'a'),
+            (hints.judged, 'j'),
             (hints.rank_libraries.is_some(), 'r'),
         ] {
             if is_set {

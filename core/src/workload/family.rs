@@ -184,8 +184,7 @@ impl RealRank {
         let mut launch = Launch::of(Role::Wrapped, command, environment, rank.shape);
         launch.running = Some(Binary {
             linkage,
-            without_preloads: None,
-            loads_more: false,
+            ..Binary::default()
         });
         Some(Self {
             launch: launch.with_node_name(node),

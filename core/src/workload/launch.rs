@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 
 use super::Binary;
+use super::layers::Layers;
 use crate::launchers::Hints;
 use crate::model::environment::Environment;
 use crate::model::role::{Role, Shape};
@@ -18,6 +19,8 @@ pub struct Launch {
     pub(crate) hints: Hints,
     /// The program as it is, where it already runs.
     pub(crate) running: Option<Binary>,
+    /// What was peeled off to get to this command.
+    pub(crate) layers: Layers,
 }
 
 impl Launch {
@@ -69,6 +72,7 @@ impl Launch {
             node: None,
             hints: Hints::default(),
             running: None,
+            layers: Layers::default(),
         }
     }
 }

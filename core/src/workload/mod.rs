@@ -1,12 +1,17 @@
 //! What a task will really run, with which variables, libraries and limits, and how surely.
 //!
-//! The program is opened on first use, so a check asks its cheap questions first.
+//! It is made of a launch whose [`layers`] have been peeled off. The program is opened on first use,
+//! so a check asks its cheap questions first.
 
 mod callees;
+mod container;
+pub(crate) mod exercise;
 mod family;
 mod launch;
+mod layers;
 mod obstacle;
 mod program;
+mod python;
 mod reach;
 mod script;
 
@@ -14,10 +19,13 @@ use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 
 use callees::Callees;
+pub(crate) use container::ContainerLine;
 pub(crate) use family::{Family, RealRank};
 pub use launch::Launch;
+pub(crate) use layers::{Clarity, UNKNOWN};
 pub(crate) use obstacle::{Attempt, Obstacle, Problem};
 pub(crate) use program::{Binary, Program};
+use python::PythonLine;
 pub(crate) use reach::Reach;
 
 use crate::host::Host;
@@ -94,6 +102,16 @@ impl<'a> Workload<'a> {
             .unwrap_or_default()
     }
 
+    /// As messages call the program.
+    pub fn name(&self) -> &'a OsStr {
+        PythonLine::of(self.command()).map_or(self.word(), |python| python.name())
+    }
+
+    /// Whether the program is reached through a script or an interpreter.
+    pub fn is_scripted(&self) -> bool {
+        self.launch.layers.has_a_script || PythonLine::of(self.command()).is_some()
+    }
+
     pub fn hints(&self) -> &'a Hints {
         &self.launch.hints
     }
@@ -101,15 +119,42 @@ impl<'a> Workload<'a> {
     pub fn program(&self) -> &Program {
         match &self.named {
             Some(program) => program,
-            None => self
-                .program
-                .get_or_init(|| Program::identify(self.host, self.word(), self.env())),
+            None => self.program.get_or_init(|| self.identify()),
+        }
+    }
+
+    fn identify(&self) -> Program {
+        // A glance has not peeled what has to be read, so it must be taken again.
+        if !self.host.may_block() {
+            return Program::Opaque;
+        }
+        Program::identify(self.host, self.command(), self.env())
+    }
+
+    fn binary(&self) -> Option<&Binary> {
+        match self.program() {
+            Program::Binary(binary) => Some(binary),
+            _ => None,
         }
     }
 
     /// Whether the program is a binary, some of whose libraries were not found.
     pub fn lacks_a_library(&self) -> bool {
-        matches!(self.program(), Program::Binary(binary) if binary.linkage.incomplete)
+        self.binary()
+            .is_some_and(|binary| binary.linkage.incomplete && !binary.is_interpreted)
+    }
+
+    /// Whether a task prolog, an environment's own scripts or the program's first imports may yet
+    /// change any variable.
+    pub fn may_change_variables(&self) -> bool {
+        self.hints().prolog
+            || self.launch.layers.clarity != Clarity::Full
+            || self.binary().is_some_and(|it| it.may_change_variables)
+    }
+
+    /// Whether the ranks' stacks get the very variables that the outermost command is given.
+    pub fn passes_variables_on(&self) -> bool {
+        self.launch.layers.leave_the_stacks_alone() && !self.may_change_variables()
     }
 
     /// The launcher whose daemon the program is.
@@ -134,10 +179,10 @@ impl<'a> Workload<'a> {
         }
     }
 
-    /// The most that can be known of the ranks' use of a stack. A task prolog or a launcher may
-    /// yet change any variable.
+    /// The most that can be known of the ranks' use of a stack. A launcher may yet change any
+    /// variable, and under `--multi-prog` only srun has seen the programs.
     pub fn ceiling(&self) -> Usage {
-        if self.hints().prolog || self.daemon().is_some() {
+        if self.may_change_variables() || self.daemon().is_some() || self.hints().hidden {
             return Usage::Hinted;
         }
         Usage::Seen
@@ -228,7 +273,17 @@ impl<'a> Workload<'a> {
     /// Whether the command or its script may have its own idea of a variable: it has this part of
     /// the name, and not only to show the value.
     pub fn mentions(&self, word: &str) -> bool {
-        script::may_set(self.script(), word)
+        self.launch.layers.mention(word) || script::may_set(self.script(), word)
+    }
+
+    /// The same for the script alone, where it does more than give a default: a variable that is set
+    /// beats that.
+    pub fn may_replace(&self, word: &str) -> bool {
+        let mut script = self.script().to_owned();
+        for mark in ['"', '\''] {
+            script = script.replace(&format!("setdefault({mark}{word}"), "");
+        }
+        script::may_set(&script, word)
     }
 
     /// Whether the command or its script gives a variable a value, perhaps only as a default. Every
@@ -245,7 +300,7 @@ impl<'a> Workload<'a> {
 
     /// Whether the program is a binary that has this part of a variable's name, and can set one.
     pub fn binary_may_set(&self, word: &str) -> bool {
-        if !matches!(self.program(), Program::Binary(_)) {
+        if self.binary().is_none_or(|binary| binary.is_interpreted) {
             return false;
         }
         let file = self.host.find_program(self.word(), self.env());
@@ -285,10 +340,12 @@ fn known_without_opening(launch: &Launch) -> Option<Program> {
     if launch.hints.container {
         return Some(Program::Container);
     }
-    if matches!(launch.role, Role::Batch | Role::Node) {
+    let is_hidden = launch.hints.hidden || launch.layers.clarity == Clarity::None;
+    if is_hidden || matches!(launch.role, Role::Batch | Role::Node) {
         return Some(Program::Opaque);
     }
     match launch.command.first() {
+        Some(word) if program::is_shell_or_python(word) => None,
         Some(word) => Program::by_name(word),
         None => Some(Program::Opaque),
     }

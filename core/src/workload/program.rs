@@ -1,8 +1,9 @@
-//! What a program is, told from its name and its ELF header.
+//! What a program is, told from its name and its ELF header, or from a Python script's imports.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use super::python::PythonLine;
 use crate::host::{Host, Linkage};
 use crate::launchers::{Launcher, is_launcher};
 use crate::model::environment::Environment;
@@ -13,11 +14,13 @@ const HOSTS_OF_OTHERS: &str = "busybox perl ruby julia R Rscript java node lua l
     octave matlab MATLAB php env time timeout nice ionice nohup setsid stdbuf taskset chrt \
     numactl hwloc-bind prlimit setpriv setarch flock xargs make parallel sudo su runuser ssh srun \
     script tmux screen strace ltrace gdb lldb valgrind perf nsys ncu nvprof rocprof vtune ld \
-    ld-linux ld-linux-x86 ld-linux-aarch ucx-check";
+    ld-linux ld-linux-x86 ld-linux-aarch ucx-check choom conda mamba micromamba uv pixi torchrun";
 const CONTAINER_RUNTIMES: &str = "singularity apptainer podman podman-hpc docker shifter sarus \
     enroot ch-run udocker bwrap unshare nsenter chroot proot runc crun";
 /// The libraries of interpreters, by the start of their names.
 const INTERPRETERS: [&str; 3] = ["libpython", "libjulia", "libR."];
+/// How many of a program's arguments are tried as another program.
+const MAX_ARGUMENTS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Program {
@@ -28,11 +31,13 @@ pub(crate) enum Program {
     Launcher,
     /// A container runtime: even the devices and paths behind it are others.
     Container,
+    /// A Python script that imports PyTorch, and may or may not use it across nodes.
+    PyTorch,
     Opaque,
 }
 
-/// A dynamically linked program.
-#[derive(Clone, Debug)]
+/// A dynamically linked program, or the module through which a Python script starts its MPI.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Binary {
     /// All that the loader will give it.
     pub linkage: Linkage,
@@ -40,6 +45,9 @@ pub(crate) struct Binary {
     pub without_preloads: Option<Linkage>,
     /// It is known to run or load more than its header shows.
     pub loads_more: bool,
+    pub is_interpreted: bool,
+    /// Other code of the job's runs before its stack starts.
+    pub may_change_variables: bool,
 }
 
 impl Program {
@@ -62,12 +70,42 @@ impl Program {
 
     /// An interpreter may well be linked to an MPI that its script never starts, so the name comes
     /// first.
-    pub fn identify(host: &Host, word: &OsStr, environment: &Environment) -> Self {
+    pub fn identify(host: &Host, command: &[OsString], environment: &Environment) -> Self {
+        let Some((word, arguments)) = command.split_first() else {
+            return Self::Opaque;
+        };
+        if let Some(python) = PythonLine::of(command) {
+            return python.identify(host, environment).unwrap_or(Self::Opaque);
+        }
         if let Some(program) = Self::by_name(word) {
             return program;
         }
-        Binary::read(host, word, environment).map_or(Self::Opaque, Self::Binary)
+        let Some(mut binary) = Binary::read(host, word, environment) else {
+            return Self::Opaque;
+        };
+        binary.loads_more = binary.loads_more || names_a_program(host, arguments, environment);
+        Self::Binary(binary)
     }
+}
+
+/// Whether a program that we do not know may be a wrapper. The task need not open these paths, so
+/// one on FUSE is taken to be a program, unseen.
+fn names_a_program(host: &Host, arguments: &[OsString], environment: &Environment) -> bool {
+    let words = arguments.iter().take(MAX_ARGUMENTS);
+    let may_be_a_name = |word: &&OsString| {
+        let first = word.as_encoded_bytes().first();
+        first.is_some_and(|first| *first != b'-' && !first.is_ascii_digit())
+    };
+    let mut words = words.filter(may_be_a_name).peekable();
+    if words.peek().is_none() {
+        return false;
+    }
+    let host = host.clone().avoiding_fuse();
+    words.any(|word| {
+        let is_a_path = word.as_encoded_bytes().contains(&b'/');
+        (is_a_path && host.avoids(Path::new(word)))
+            || host.find_program(word, environment).is_some()
+    })
 }
 
 impl Binary {
@@ -86,12 +124,17 @@ impl Binary {
             linkage,
             without_preloads,
             loads_more,
+            ..Self::default()
         })
     }
 }
 
 pub(super) fn is_interpreter(library: &str) -> bool {
     INTERPRETERS.iter().any(|start| library.starts_with(start))
+}
+
+pub(super) fn is_python(word: &OsStr) -> bool {
+    is_among("python", word)
 }
 
 pub(super) fn is_shell_or_python(word: &OsStr) -> bool {
@@ -124,6 +167,9 @@ mod tests {
         let environment = Environment::from_words("PATH=/bin");
         for (word, expected) in [
             ("plain", "closed binary"),
+            ("plain -n 2 /etc/absent", "closed binary"),
+            ("plain --cpu 2 wrapper", "open binary"),
+            ("plain /bin/embeds", "open binary"),
             ("embeds", "open binary"),
             ("alias", "open binary"),
             ("/no/python3.12", "Opaque"),
@@ -133,7 +179,8 @@ mod tests {
             ("mpirun.openmpi", "Launcher"),
             ("/usr/bin/prted", "Daemon(Mpirun)"),
         ] {
-            let found = match Program::identify(&tree.host(), word.as_ref(), &environment) {
+            let command: Vec<_> = word.split(' ').map(Into::into).collect();
+            let found = match Program::identify(&tree.host(), &command, &environment) {
                 Program::Binary(binary) if binary.loads_more => "open binary".into(),
                 Program::Binary(_) => "closed binary".into(),
                 other => format!("{other:?}"),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Launch;
 use super::program::{Program, is_shell_or_python};
+use super::python::{PythonLine, Target};
 use crate::host::Host;
 use crate::launchers::is_launcher;
 use crate::model::role::Role;
@@ -32,8 +33,13 @@ pub(super) fn command_line(launch: &Launch) -> String {
     text
 }
 
+pub(super) fn is_a_binary(host: &Host, file: &Path) -> bool {
+    host.read_foreign(file, 4)
+        .is_some_and(|start| start == b"\x7fELF")
+}
+
 pub(super) fn read_script(host: &Host, file: &Path) -> Option<String> {
-    if host.read_foreign(file, 4)? == b"\x7fELF" {
+    if is_a_binary(host, file) {
         return None;
     }
     host.read_text(file)
@@ -46,6 +52,9 @@ fn file(host: &Host, launch: &Launch) -> Option<PathBuf> {
     }
     if launch.hints.container {
         return None;
+    }
+    if let Some(Target::File(script)) = PythonLine::of(&launch.command).map(|line| line.target) {
+        return Some(script.into());
     }
     if is_shell_or_python(program) {
         let first = arguments.iter().find(|word| !is_plain_option(word))?;

@@ -13,15 +13,22 @@ use crate::model::text::quote;
 
 pub(super) const DESCRIPTION: &str = "On each node of an mpiexec (Hydra) launch, resolves the \
     name that the proxy is told to call. If that fails, or gives this node for another host, the \
-    proxy gets the address that srun's own traffic came from.";
+    proxy gets the address that srun's own traffic came from. For PyTorch on several nodes, a \
+    node whose own name is a loopback address in /etc/hosts is held.";
 const USER_CURE: &str =
     "give mpiexec an interface: HYDRA_IFACE=NAME; `ip -br addr` lists the names";
-const ADMIN_CURE: &str = "make every node's host name resolve to its real address on every node";
+pub(super) const ADMIN_CURE: &str =
+    "make every node's host name resolve to its real address on every node";
 
 pub(crate) const CHECK: Check = Check {
     maturity: Maturity::Established,
-    run: |context| gather(context).map(judge).into_iter().collect(),
+    run,
 };
+
+fn run(context: &Context<'_>) -> Vec<Observation> {
+    let seen = gather(context).map(judge);
+    Vec::from_iter(seen.or_else(|| super::own_name::check(context)))
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Problem {

@@ -1,6 +1,7 @@
 //! `hostname-resolution`: a node cannot find the launcher's host by the name that it was given.
 
 pub(crate) mod check;
+mod own_name;
 
 use super::catalogue::{Manual, Stack, StackCure};
 use crate::model::finding::Scope;

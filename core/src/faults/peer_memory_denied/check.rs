@@ -7,8 +7,10 @@ use crate::model::finding::Scope;
 use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
 use crate::model::repair::Repair;
 use crate::model::role::Role;
+use crate::workload::ContainerLine;
 
-pub(super) const DESCRIPTION: &str = "Only `ucx-check run`, inside the container, can see this. \
+pub(super) const DESCRIPTION: &str = "The plugin sees this in the command line of a rootless Apptainer \
+    that starts several ranks on a node, and `ucx-check run` inside any container. \
     When the rank's namespace is not its launcher's, it makes UCX open segments by name and \
     switches cross-memory attach off in UCX, Open MPI, MPICH and libfabric. That costs some \
     bandwidth for large messages. Where ranks may have equal process ids, Open MPI's own shared \
@@ -28,26 +30,48 @@ struct Facts {
 
 fn gather(context: &Context<'_>) -> Option<Facts> {
     let (workload, scene) = (context.workload, context.scene);
-    if workload.role() != Role::Wrapped
-        || workload.hides_ranks()
-        || workload.shape().local_ranks < 2
-    {
+    if workload.hides_ranks() || workload.shape().local_ranks < 2 {
         return None;
     }
-    let apart = context.node.host.namespace_apart_from(&PROCESS_NAMES)?;
+    let apart = apart_by_its_runtime(context).or_else(|| apart_already(context))?;
     let mut repairs = Vec::new();
     for stack in scene.stacks() {
         repairs.extend(stack.without_peer_memory(scene, apart));
     }
     // A script that names a variable may have a default of its own for it.
-    repairs.retain(
-        |repair| !matches!(repair, Repair::SetVariable { name, .. } if workload.mentions(name)),
-    );
+    let env = workload.env();
+    let container = ContainerLine::of(workload.command());
+    let is_the_jobs = |name: &str| {
+        workload.mentions(name) || container.as_ref().is_some_and(|it| it.passes(name, env))
+    };
+    repairs
+        .retain(|repair| !matches!(repair, Repair::SetVariable { name, .. } if is_the_jobs(name)));
     Some(Facts {
         apart,
         usage: scene.peer_memory_usage(),
         repairs,
     })
+}
+
+fn apart_already(context: &Context<'_>) -> Option<Apart> {
+    if context.workload.role() != Role::Wrapped {
+        return None;
+    }
+    context.node.host.namespace_apart_from(&PROCESS_NAMES)
+}
+
+/// Tasks that are offered no protocol, or lose its variables, never meet.
+fn apart_by_its_runtime(context: &Context<'_>) -> Option<Apart> {
+    let env = context.workload.env();
+    let container = ContainerLine::of(context.workload.command())?;
+    if context.scene.offered_mpi_type() == "none" {
+        return None;
+    }
+    if container.cleans() && !container.passes("PMI", env) && !container.has_a_file_of_variables() {
+        return None;
+    }
+    let is_parted = container.parts_its_tasks(context.node.host, env);
+    is_parted.then_some(Apart::User)
 }
 
 fn judge(facts: Facts) -> Option<Observation> {

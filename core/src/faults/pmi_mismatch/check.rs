@@ -1,5 +1,6 @@
 //! The check for `pmi-mismatch`: in srun, which can choose the MPI type, and under `run`.
 
+use super::clean_container;
 use crate::faults::checks::{Check, Context};
 use crate::launchers::Launcher;
 use crate::launchers::srun::{MPI_NONE, MPI_TYPE};
@@ -13,20 +14,21 @@ use crate::stacks::{Protocol, WithoutProtocol};
 
 pub(super) const DESCRIPTION: &str = "srun reads the program's libraries. Open MPI gets pmix when \
     neither the user nor the site chose a type, the site has no `CliFilterPlugins`, and this \
-    Slurm can load it; a single task of Open MPI 5 needs none. MPICH is warned and left alone, \
-    since worlds of one may be meant; `strict` chooses pmi2. A wrong `--mpi=` is told the right \
-    value, and `--mpi=none` stands.";
+    Slurm can load it; a single task of Open MPI 5 needs none. MPICH 5, which aborts under pmix, \
+    gets pmi2 in place of the site's default. Other MPICH, Intel MPI, and Open MPI 5 behind a \
+    script are warned and left alone, since worlds of one may be meant; `strict` chooses for them. \
+    A wrong `--mpi=` is told the right value, and `--mpi=none` stands. A container whose \
+    `--cleanenv` drops the launcher's variables is told once its rank runs.";
 
 pub(crate) const CHECK: Check = Check {
     maturity: Maturity::Established,
-    run: |context| {
-        gather(context)
-            .as_ref()
-            .and_then(judge)
-            .into_iter()
-            .collect()
-    },
+    run,
 };
+
+fn run(context: &Context<'_>) -> Vec<Observation> {
+    let seen = gather(context).as_ref().and_then(judge);
+    Vec::from_iter(seen.or_else(|| clean_container::before_the_exec(context)))
+}
 
 /// Whose choice the MPI type is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +47,8 @@ pub(crate) enum Chooser {
 pub(crate) struct Facts {
     /// Fit to print.
     pub program: String,
+    /// It is reached through a script, which is how farms of single ranks are run.
+    pub is_scripted: bool,
     pub protocol: Protocol,
     pub offered: String,
     pub chooser: Chooser,
@@ -63,10 +67,10 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
     if workload.env().has(MPI_NONE) {
         return None;
     }
-    scene.linkage()?;
-    let protocol = scene.mpi()?.protocol(scene)?;
+    let protocol = scene.protocol_under(scene.offered_mpi_type())?;
     Some(Facts {
-        program: quote(workload.word()),
+        program: quote(workload.name()),
+        is_scripted: workload.is_scripted(),
         usable: protocol.types.first().cloned(),
         protocol,
         offered: scene.offered_mpi_type().into(),
@@ -80,7 +84,7 @@ pub(crate) fn judge(facts: &Facts) -> Option<Observation> {
     if protocol.is_met_by(&facts.offered) {
         return None;
     }
-    if facts.tasks == Some(1) && protocol.without != WithoutProtocol::Fails {
+    if facts.tasks == Some(1) && !protocol.is_vital() {
         return None;
     }
     let best = protocol.types.first()?;
@@ -96,18 +100,26 @@ pub(crate) fn judge(facts: &Facts) -> Option<Observation> {
     };
     let by_custom = protocol.without == WithoutProtocol::RunsAloneByCustom;
     let mut advice = format!("use srun --mpi={usable}");
+    if protocol.lacks_munge {
+        advice += ", with PMIX_MCA_psec=native";
+    }
     if by_custom && facts.chooser == Chooser::Unknown {
         advice += ", or set SLURM_UCX_CHECK_SKIP=pmi-mismatch if that is meant";
-    } else if by_custom {
+    } else if !protocol.is_vital() && (by_custom || facts.is_scripted) {
         advice += ", or --mpi=none if that is meant";
     }
     let seen = seen.cures(advice, Cure::None);
     let kind = match facts.chooser {
         Chooser::Nobody | Chooser::Site if by_custom => FixKind::StrictOnly,
+        Chooser::Nobody if facts.is_scripted && !protocol.is_vital() => FixKind::StrictOnly,
         Chooser::Nobody => FixKind::Complete,
+        Chooser::Site if protocol.without == WithoutProtocol::Aborts => FixKind::Complete,
         Chooser::Site | Chooser::Settled | Chooser::Unknown => return Some(seen),
     };
-    let repairs = vec![Repair::set(MPI_TYPE, usable)];
+    let mut repairs = vec![Repair::set(MPI_TYPE, usable)];
+    if protocol.lacks_munge {
+        repairs.push(Repair::set("PMIX_MCA_psec", "native"));
+    }
     Some(seen.fix(kind, format!("chose --mpi={usable}"), repairs))
 }
 
@@ -163,11 +175,8 @@ mod tests {
         ] {
             let facts = Facts {
                 program: "app".into(),
-                protocol: Protocol {
-                    owner: "MPI".into(),
-                    types: vec!["pmix".into()],
-                    without,
-                },
+                is_scripted: false,
+                protocol: Protocol::new("MPI", vec!["pmix".into()], without),
                 offered: offered.into(),
                 chooser,
                 tasks,

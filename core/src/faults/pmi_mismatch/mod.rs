@@ -1,6 +1,7 @@
 //! `pmi-mismatch`: the MPI library and srun share no start-up protocol.
 
 pub(crate) mod check;
+pub(crate) mod clean_container;
 pub(crate) mod plugins;
 
 use super::catalogue::{Manual, Stack, StackCure};

@@ -20,6 +20,29 @@ pub(super) struct Suspect {
     pub progress: Option<u64>,
 }
 
+/// A process of PyTorch's that has no connection yet, as one look saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Caller {
+    pub pid: u64,
+    /// The step's age in seconds.
+    pub seen: u64,
+    pub ticks: u64,
+    /// The node's count.
+    pub failed_attempts: u64,
+}
+
+impl Caller {
+    fn from_text(text: &str) -> Option<Self> {
+        let mut numbers = text.split(' ').map(|word| word.parse().ok());
+        Some(Self {
+            pid: numbers.next()??,
+            seen: numbers.next()??,
+            ticks: numbers.next()??,
+            failed_attempts: numbers.next()??,
+        })
+    }
+}
+
 /// The plugin keeps it as text, and does not read it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Memory {
@@ -28,6 +51,9 @@ pub struct Memory {
     pub(super) timeouts: Option<Timeouts>,
     pub(super) connections: Vec<Suspect>,
     pub(super) waiting_srun: Option<Suspect>,
+    pub(super) caller: Option<Caller>,
+    /// A torchrun has a flaw, and is too young to be said to wait.
+    pub(super) has_waiting_agent: bool,
     /// Addresses that belong to no node of the step.
     pub(super) outsiders: Vec<IpAddr>,
 }
@@ -61,7 +87,10 @@ impl Suspect {
 impl Memory {
     /// Whether something waits, which one more look would settle.
     pub(super) fn has_suspects(&self) -> bool {
-        !self.connections.is_empty() || self.waiting_srun.is_some()
+        !self.connections.is_empty()
+            || self.waiting_srun.is_some()
+            || self.caller.is_some()
+            || self.has_waiting_agent
     }
 
     pub(super) fn to_text(&self) -> String {
@@ -71,6 +100,15 @@ impl Memory {
         }
         if let Some(srun) = &self.waiting_srun {
             lines.push(format!("srun={}", srun.to_text()));
+        }
+        if let Some(Caller {
+            pid,
+            seen,
+            ticks,
+            failed_attempts,
+        }) = self.caller
+        {
+            lines.push(format!("caller={pid} {seen} {ticks} {failed_attempts}"));
         }
         for connection in self.connections.iter().take(MOST) {
             lines.push(format!("connection={}", connection.to_text()));
@@ -88,6 +126,7 @@ impl Memory {
                 "examined" => memory.examined = value.into(),
                 "timeouts" => memory.timeouts = timeouts_from(value),
                 "srun" => memory.waiting_srun = Suspect::from_text(value),
+                "caller" => memory.caller = Caller::from_text(value),
                 "connection" => memory.connections.extend(Suspect::from_text(value)),
                 "outsider" => memory.outsiders.extend(value.parse::<IpAddr>()),
                 _ => {}

@@ -9,6 +9,7 @@ mod memory;
 mod network;
 mod peers;
 mod ranks;
+mod rendezvous;
 mod running;
 mod schedule;
 mod watcher;

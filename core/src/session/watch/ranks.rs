@@ -7,13 +7,14 @@ use super::network;
 use super::running::{Look, Seen};
 use crate::faults::checks::Context;
 use crate::faults::launcher_misuse;
+use crate::faults::pmi_mismatch::clean_container;
 use crate::host::Node;
 use crate::launchers::Launcher;
 use crate::model::fault::FaultId;
 use crate::model::observation::{Observation, Outlook, Usage};
 use crate::model::role::Role;
 use crate::model::site_facts::SiteFacts;
-use crate::stacks::{Scene, WithoutProtocol};
+use crate::stacks::Scene;
 use crate::workload::{RealRank, Workload};
 
 /// The checks whose facts a running job leaves as they are. It fills /dev/shm itself, and has long
@@ -64,6 +65,11 @@ fn examine_one(look: &Look<'_>, pid: u32) -> Option<Vec<Seen>> {
     if has_been_judged_by_srun(look, &rank) {
         found.retain(|(fault, _)| *fault != FaultId::PmiMismatch);
     }
+    // mpirun's own ranks get no list of interfaces. A bridge of theirs does harm only if another
+    // node uses one too, and that node tells.
+    if look.step.is_batch {
+        found.retain(|(fault, _)| *fault != FaultId::UnroutableInterface);
+    }
     let rests_on_variables = |(fault, _): &Seen| OF_VARIABLES.contains(fault);
     if found.iter().any(rests_on_variables) && has_got_past_its_variables(look, &rank) {
         found.retain(|seen| !rests_on_variables(seen));
@@ -76,9 +82,8 @@ fn examine_one(look: &Look<'_>, pid: u32) -> Option<Vec<Seen>> {
 
 fn has_been_judged_by_srun(look: &Look<'_>, rank: &RealRank) -> bool {
     let word = rank.launch.command.first();
-    rank.rank.launcher == Some(Launcher::Srun)
-        && !rank.is_interpreted
-        && word.is_some_and(|word| *word == *look.step.program)
+    let is_bare = !rank.is_interpreted && word.is_some_and(|word| *word == *look.step.program);
+    rank.rank.launcher == Some(Launcher::Srun) && (is_bare || look.step.is_judged)
 }
 
 /// A script sets variables of its own as a matter of course.
@@ -115,6 +120,10 @@ fn check(look: &Look<'_>, pid: u32, rank: &RealRank) -> Option<Vec<Seen>> {
     if would_have_died_without_its_protocol(&scene) {
         found.retain(|(fault, _)| *fault != FaultId::PmiMismatch);
     }
+    if look.step.has_protocol {
+        let cleaned = clean_container::while_running(&scene);
+        found.extend(cleaned.map(|seen| (FaultId::PmiMismatch, seen)));
+    }
     let misuse = launcher_misuse::gather(&scene)
         .as_ref()
         .and_then(launcher_misuse::judge);
@@ -124,8 +133,8 @@ fn check(look: &Look<'_>, pid: u32, rank: &RealRank) -> Option<Vec<Seen>> {
 
 /// Then a process that lives has not started its MPI, and perhaps never will.
 fn would_have_died_without_its_protocol(scene: &Scene<'_>) -> bool {
-    let protocol = scene.mpi().and_then(|mpi| mpi.protocol(scene));
-    protocol.is_some_and(|protocol| protocol.without == WithoutProtocol::Fails)
+    let protocol = scene.protocol_under(scene.offered_mpi_type());
+    protocol.is_some_and(|protocol| protocol.is_vital())
 }
 
 /// A job that runs has got past much, so a mere risk is not worth a line. But a bridge shows only

@@ -3,17 +3,20 @@
 use std::time::Duration;
 
 use super::memory::{Memory, Suspect};
-use super::{network, ranks};
+use super::{network, ranks, rendezvous};
 use crate::faults::launcher_misuse;
 use crate::host::Host;
+use crate::launchers::Launcher;
+use crate::launchers::srun::MPI_TYPE;
+use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
 use crate::model::hostlist::Hostlist;
 use crate::model::notice::Notice;
 use crate::model::observation::{Observation, Outlook};
 use crate::model::site_facts::Effort;
 use crate::policy::{Choice, Policy, Site};
-use crate::step::Outcome;
 use crate::step::wire::{Reader, Writer};
+use crate::step::{Handoff, Outcome};
 use crate::workload::Family;
 
 /// A command that does not know this first word answers nothing.
@@ -36,6 +39,10 @@ pub struct Running {
     pub is_batch: bool,
     /// The first word of its tasks' command. srun has judged that program's MPI type already.
     pub program: String,
+    /// srun has seen the MPI behind that word, and has told of its type.
+    pub is_judged: bool,
+    /// Its tasks are given a launcher's protocol.
+    pub has_protocol: bool,
     /// The plugin's site arguments.
     pub arguments: Vec<String>,
     /// What the last look has left.
@@ -78,6 +85,16 @@ pub(super) struct Look<'a> {
 pub(super) type Seen = (FaultId, Observation);
 
 impl Running {
+    /// Takes in what srun has left in the job's variables.
+    pub fn learn_from(&mut self, env: &Environment) {
+        self.is_judged = Handoff::read(env).hints.judged;
+        let has_a_type = env
+            .text(MPI_TYPE)
+            .is_some_and(|name| !name.ends_with("none"));
+        let is_of_daemons = Launcher::of_daemon(self.program.as_ref()).is_some();
+        self.has_protocol = !self.is_batch && (has_a_type || is_of_daemons);
+    }
+
     /// Looks at the step's processes. It runs in the command, as the user.
     pub fn examine(&self, host: &Host) -> Answer {
         let everyone = || self.everyone(host);
@@ -144,6 +161,7 @@ impl Running {
         };
         let mut all = ranks::examine(&look, memory);
         all.extend(network::examine(&look, memory));
+        all.extend(rendezvous::examine(&look, memory));
         all.extend(self.waiting_launcher(family, memory));
         let mut outcome = Outcome::default();
         for (fault, seen) in all {
@@ -186,11 +204,13 @@ impl Running {
             &self.arguments.join("\n"),
             &self.memory,
         ]);
+        writer.put(&[&self.is_judged.to_string(), &self.has_protocol.to_string()]);
         writer.finish()
     }
 
     /// `None` for bytes that are cut short or are something else.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut reader = Reader::new(bytes)?;
         let [
             VERSION,
             stepd,
@@ -201,10 +221,12 @@ impl Running {
             program,
             arguments,
             memory,
-        ] = Reader::new(bytes)?.take()?
+        ] = reader.take()?
         else {
             return None;
         };
+        // An older plugin does not send these.
+        let [is_judged, has_protocol] = reader.take().unwrap_or_default();
         Some(Self {
             stepd: stepd.parse().ok()?,
             age: Duration::from_secs(age.parse().ok()?),
@@ -212,6 +234,8 @@ impl Running {
             peers: peers.into(),
             is_batch: is_batch.parse().ok()?,
             program: program.into(),
+            is_judged: is_judged == "true",
+            has_protocol: has_protocol == "true",
             arguments: arguments.lines().map(String::from).collect(),
             memory: memory.into(),
         })

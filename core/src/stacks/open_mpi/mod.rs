@@ -6,7 +6,7 @@ pub(crate) mod parameters;
 mod tcp;
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{
     Bridges, Exposure, Flaw, Protocol, Scene, Segments, SessionDirectory, Stack, WhenShort,
@@ -42,7 +42,7 @@ impl Stack for OpenMpi {
         scene.weigh_mpi(self)
     }
 
-    fn is_mpi_of(&self, linkage: &Linkage) -> bool {
+    fn is_mpi_of(&self, _: &Scene<'_>, linkage: &Linkage) -> bool {
         let library = linkage.name("libmpi").unwrap_or_default();
         linkage.needs("libopen-pal") || library.ends_with(".20") || library.ends_with(".40")
     }
@@ -59,6 +59,14 @@ impl Stack for OpenMpi {
             return Usage::Hinted;
         }
         scene.switched_off(Usage::Hinted)
+    }
+
+    fn libfabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        // It falls back on its own transports, unless it is told not to.
+        if self.setting(scene, "pml").as_deref() == Some("cm") {
+            return Usage::Hinted;
+        }
+        scene.switched_off(Usage::Opaque)
     }
 
     fn protocol(&self, scene: &Scene<'_>) -> Option<Protocol> {
@@ -79,10 +87,14 @@ impl Stack for OpenMpi {
             Some(release) if release.major >= 5 => WithoutProtocol::RunsAlone,
             _ => WithoutProtocol::Fails,
         };
+        let pmix = scene.linkage().and_then(|linkage| linkage.path("libpmix"));
+        let is_of_conda = |library: &Path| {
+            let record = library.with_file_name("../conda-meta/history");
+            scene.node.host.is_file(&record)
+        };
         Some(Protocol {
-            owner: self.name().into(),
-            types,
-            without,
+            lacks_munge: pmix.is_some_and(is_of_conda) && !scene.env().has("PMIX_MCA_psec"),
+            ..Protocol::new(self.name(), types, without)
         })
     }
 

@@ -74,12 +74,14 @@ impl OpenMpi {
         }
         if workload.is_launcher() {
             let launcher = Binary::read(host, workload.word(), scene.env())?;
-            if !self.is_mpi_of(&launcher.linkage) {
+            if !self.is_mpi_of(scene, &launcher.linkage) {
                 return None;
             }
             return host.find_program(workload.word(), scene.env());
         }
-        let linkage = scene.linkage().filter(|linkage| self.is_mpi_of(linkage))?;
+        let linkage = scene
+            .linkage()
+            .filter(|linkage| self.is_mpi_of(scene, linkage))?;
         linkage.path("libmpi").map(Path::to_owned)
     }
 

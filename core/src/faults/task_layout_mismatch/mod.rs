@@ -1,11 +1,10 @@
-//! `task-layout-mismatch`, which a log or a later look shows.
+//! `task-layout-mismatch`.
 
-use super::catalogue::Manual;
+pub(crate) mod check;
+
+use crate::faults::catalogue::Manual;
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
-
-pub(super) const LATER: &str = "While a step runs, an mpirun or mpiexec that srun has started, and \
-    that waits for a step of its own, is told.";
 
 pub(super) const MANUAL: Manual = Manual {
     title: "The launcher's process count does not fit the job's tasks or GPUs",
@@ -14,7 +13,7 @@ pub(super) const MANUAL: Manual = Manual {
         is told a layout of its own. The two disagree: -c was taken for -n, more processes are \
         started on a node than it has slots or GPUs, or a framework that starts its own workers \
         is started once for each GPU.",
-    check: None,
+    check: Some(check::DESCRIPTION),
     user: "make --nodes and --ntasks-per-node agree with the launcher: a task for each \
         rank of mpirun, one a node for torchrun, one a GPU for Lightning and JAX",
     admin: "document the task layout that each framework needs",

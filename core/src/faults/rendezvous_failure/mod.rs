@@ -1,6 +1,8 @@
-//! `rendezvous-failure`, which only a log shows.
+//! `rendezvous-failure`.
 
-use super::catalogue::Manual;
+pub(crate) mod check;
+
+use crate::faults::catalogue::Manual;
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
 
@@ -11,7 +13,7 @@ pub(super) const MANUAL: Manual = Manual {
         script has to supply. The address is unset, is not one host's name, or names a host \
         where nothing listens; another run holds the port; or fewer ranks arrive than were \
         announced. A time-out there also follows the death of any rank.",
-    check: None,
+    check: Some(check::DESCRIPTION),
     user: "use the first name of `scontrol show hostnames` as the address on every node, \
         and a port of the job's own, such as $((20000 + SLURM_JOB_ID % 10000))",
     admin: "make every node's name resolve on every node, and let nodes reach each other on \

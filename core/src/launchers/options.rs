@@ -1,0 +1,138 @@
+//! Reading the options that stand before another program's command, as `getopt_long` does.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+/// A program's options, blank-separated. A name of one letter is a short one.
+#[derive(Clone, Copy)]
+pub(crate) struct Grammar {
+    /// They take no next word, though a long one may have `=VALUE`.
+    pub bare: &'static str,
+    pub with_value: &'static str,
+}
+
+/// An option under its full name, and its value or nothing.
+pub(crate) type Given<'a> = (&'static str, &'a str);
+
+impl Grammar {
+    /// The options at the start of `words`, and the words after them. `None` if one is not known,
+    /// since it might take any number of words.
+    pub fn read(self, mut words: &[OsString]) -> Option<(Vec<Given<'_>>, &[OsString])> {
+        let mut given = Vec::new();
+        while let Some((first, mut rest)) = words.split_first() {
+            if first == "--" {
+                return Some((given, rest));
+            }
+            if !first.as_encoded_bytes().starts_with(b"-") || first == "-" {
+                break;
+            }
+            let word = first.to_str()?;
+            match word.strip_prefix("--") {
+                Some(option) => given.push(self.read_long(option, &mut rest)?),
+                None => self.read_letters(word.get(1..)?, &mut rest, &mut given)?,
+            }
+            words = rest;
+        }
+        Some((given, words))
+    }
+
+    fn read_long<'a>(self, option: &'a str, rest: &mut &'a [OsString]) -> Option<Given<'a>> {
+        if let Some((typed, value)) = option.split_once('=') {
+            return Some((self.full_name(typed)?, value));
+        }
+        let name = self.full_name(option)?;
+        if find(self.with_value, name).is_some() {
+            return Some((name, take_word(rest)?));
+        }
+        Some((name, ""))
+    }
+
+    fn read_letters<'a>(
+        self,
+        mut letters: &'a str,
+        rest: &mut &'a [OsString],
+        given: &mut Vec<Given<'a>>,
+    ) -> Option<()> {
+        while !letters.is_empty() {
+            let (letter, after) = letters.split_at_checked(1)?;
+            if let Some(name) = find(self.with_value, letter) {
+                let value = match after {
+                    "" => take_word(rest)?,
+                    attached => attached,
+                };
+                given.push((name, value));
+                break;
+            }
+            given.push((find(self.bare, letter)?, ""));
+            letters = after;
+        }
+        Some(())
+    }
+
+    /// The exact name, or else the only one that starts so. Python's programs also take `_` for `-`.
+    fn full_name(self, typed: &str) -> Option<&'static str> {
+        let typed = typed.replace('_', "-");
+        let known = self.bare.split(' ').chain(self.with_value.split(' '));
+        let fitting: Vec<_> = known
+            .filter(|name| name.len() > 1 && name.starts_with(&typed))
+            .collect();
+        match fitting.as_slice() {
+            [only] => Some(only),
+            several => several.iter().copied().find(|name| *name == typed),
+        }
+    }
+}
+
+fn find(names: &'static str, wanted: &str) -> Option<&'static str> {
+    names.split(' ').find(|name| *name == wanted)
+}
+
+fn take_word<'a>(words: &mut &'a [OsString]) -> Option<&'a str> {
+    let (first, rest) = words.split_first()?;
+    *words = rest;
+    first.to_str()
+}
+
+/// The last value of an option, under any of its blank-separated names.
+pub(crate) fn value_of<'a>(given: &[Given<'a>], names: &'static str) -> Option<&'a str> {
+    let found = given.iter().rfind(|(name, _)| find(names, name).is_some());
+    found.map(|(_, value)| *value)
+}
+
+/// A program's name without its directory.
+pub(crate) fn file_name(word: &OsStr) -> Option<&str> {
+    Path::new(word).file_name()?.to_str()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_are_read_as_getopt_long_reads_them() {
+        let grammar = Grammar {
+            bare: "a v verbose",
+            with_value: "k kill kill-after",
+        };
+        for (line, expected) in [
+            ("-av -k 1 app -v", Some("a= v= k=1 | app -v")),
+            ("-vk1 -- -app", Some("v= k=1 | -app")),
+            (
+                "--verb --kill_a 2 --kill=3",
+                Some("verbose= kill-after=2 kill=3 | "),
+            ),
+            ("- app", Some(" | - app")),
+            ("--ki 2 app", None),
+            ("-x app", None),
+            ("-k", None),
+        ] {
+            let words: Vec<OsString> = line.split(' ').map(Into::into).collect();
+            let read = grammar.read(&words).map(|(given, rest)| {
+                let given: Vec<_> = given.iter().map(|(a, b)| format!("{a}={b}")).collect();
+                let rest = rest.join(" ".as_ref());
+                format!("{} | {}", given.join(" "), rest.to_str().unwrap())
+            });
+            assert_eq!(read.as_deref(), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! torchrun's command line. Each task of its step is one *agent*, which meets the others at an
+//! *endpoint* and then starts that node's ranks.
+
+use std::ffi::OsString;
+
+use super::options::{Given, Grammar, file_name, value_of};
+use crate::model::environment::Environment;
+
+const OPTIONS: Grammar = Grammar {
+    bare: "m module no-python run-path standalone use-env virtual-local-rank",
+    with_value: "r t duplicate-stderr-filters duplicate-stdout-filters event-log-handler \
+        local-addr local-ranks-filter log-dir logs-specs master-addr master-port max-restarts \
+        monitor-interval nnodes node-rank nproc-per-node numa-binding rdzv-backend rdzv-conf \
+        rdzv-endpoint rdzv-id redirects role shutdown-timeout signals-to-handle start-method tee",
+};
+const MODULES: [&str; 2] = ["torch.distributed.run", "torch.distributed.launch"];
+
+pub(crate) struct Torchrun<'a> {
+    given: Vec<Given<'a>>,
+    env: &'a Environment,
+}
+
+impl<'a> Torchrun<'a> {
+    /// From `torchrun ...`, or from Python with that script or module. `None` for any other command,
+    /// and for an option that is not known.
+    pub fn of(command: &'a [OsString], env: &'a Environment) -> Option<Self> {
+        let is_torchrun = |word: &OsString| file_name(word) == Some("torchrun");
+        let is_its_module = |word: &OsString| MODULES.iter().any(|module| word == module);
+        let mut start = command.iter().take(4);
+        let position = start.position(|word| is_torchrun(word) || is_its_module(word))?;
+        if position > 0 && !file_name(command.first()?)?.starts_with("python") {
+            return None;
+        }
+        let (given, script) = OPTIONS.read(command.get(position + 1..)?)?;
+        script.first()?;
+        Some(Self { given, env })
+    }
+
+    /// An option, or else its `PET_` variable.
+    fn setting(&self, name: &'static str) -> Option<String> {
+        let variable = format!("PET_{}", name.to_ascii_uppercase().replace('-', "_"));
+        let given = value_of(&self.given, name).map(String::from);
+        given.or_else(|| self.env.parse(&variable))
+    }
+
+    /// It meets no other agent, on a port of its own choice.
+    pub fn is_standalone(&self) -> bool {
+        self.setting("standalone").is_some_and(|value| value != "0")
+    }
+
+    /// How many agents it waits for. `None`, here and below, for a value that is no number.
+    pub fn fewest_agents(&self) -> Option<u32> {
+        let range = self.setting("nnodes").unwrap_or("1".into());
+        range.split(':').next()?.parse().ok()
+    }
+
+    pub fn ranks_per_agent(&self) -> Option<u32> {
+        self.setting("nproc-per-node")?.parse().ok()
+    }
+
+    fn is_static(&self) -> bool {
+        let backend = self.setting("rdzv-backend");
+        backend.is_none_or(|backend| backend == "static") && !self.is_standalone()
+    }
+
+    /// Whether it is told to be the one that listens, whatever the endpoint's host is.
+    pub fn is_told_to_listen(&self) -> bool {
+        self.is_static() && self.setting("node-rank").is_none_or(|rank| rank == "0")
+    }
+
+    /// `None` for a backend such as etcd, whose server is none of the agents.
+    pub fn endpoint_host(&self) -> Option<String> {
+        if self.is_standalone() {
+            return Some("localhost".into());
+        }
+        if !self.is_static() && self.setting("rdzv-backend")? != "c10d" {
+            return None;
+        }
+        let Some(endpoint) = self.setting("rdzv-endpoint").filter(|it| !it.is_empty()) else {
+            let address = self.setting("master-addr").filter(|_| self.is_static());
+            return Some(address.unwrap_or("localhost".into()));
+        };
+        if let Some(bracketed) = endpoint.strip_prefix('[') {
+            return Some(bracketed.split(']').next()?.into());
+        }
+        Some(endpoint.split(':').next()?.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_options_are_read_in_each_spelling() {
+        for (line, variables, expected) in [
+            ("torchrun a.py --nnodes=9", "", "1 localhost true"),
+            (
+                "torchrun --nnodes 2:4 --master_addr=n1 --node_rank 1 a.py",
+                "",
+                "2 n1 false",
+            ),
+            (
+                "python -u /e/torchrun --nn=2 --rdzv_backend c10d --rdzv-endpoint n1:9 -m a",
+                "",
+                "2 n1 false",
+            ),
+            (
+                "python -m torch.distributed.run --rdzv-backend=c10d --master-addr n1 a",
+                "",
+                "1 localhost false",
+            ),
+            (
+                "torchrun --rdzv-endpoint=[::1]:9 a.py",
+                "PET_NNODES=3",
+                "3 ::1 true",
+            ),
+            (
+                "torchrun --standalone --master-addr n1 a.py",
+                "",
+                "1 localhost false",
+            ),
+            (
+                "torchrun --rdzv-backend=etcd --rdzv-endpoint=db a.py",
+                "",
+                "none",
+            ),
+            ("torchrun --new-option 2 a.py", "", "none"),
+            ("grep torchrun a.py", "", "none"),
+        ] {
+            let command: Vec<OsString> = line.split(' ').map(Into::into).collect();
+            let env = Environment::from_words(variables);
+            let found = Torchrun::of(&command, &env).and_then(|it| {
+                let (agents, host) = (it.fewest_agents()?, it.endpoint_host()?);
+                Some(format!("{agents} {host} {}", it.is_told_to_listen()))
+            });
+            assert_eq!(found.as_deref().unwrap_or("none"), expected, "{line}");
+        }
+    }
+}

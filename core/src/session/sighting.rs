@@ -1,0 +1,202 @@
+//! What srun sees of the programs that its step will run.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::host::{Host, Node};
+use crate::launchers::srun::SrunLine;
+use crate::launchers::{Hints, Launcher, mpirun, multi_prog};
+use crate::model::environment::Environment;
+use crate::model::fault_set::FaultSet;
+use crate::model::role::{Role, Shape};
+use crate::model::site_facts::Effort;
+use crate::model::text::quote;
+use crate::stacks::{Protocol, Scene, Sight, WithoutProtocol};
+use crate::step::Handoff;
+use crate::step::wire::{Reader, Writer};
+use crate::workload::{Launch, UNKNOWN, Workload};
+
+/// What srun has seen of its program.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sighting {
+    /// What the nodes need to know.
+    pub hints: Hints,
+    /// The MPI that every component has.
+    pub(super) mpi: Option<SeenMpi>,
+    /// The best type that suits it, of those that this Slurm can load.
+    pub(super) usable: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct SeenMpi {
+    /// Fit to print.
+    pub program: String,
+    pub is_scripted: bool,
+    pub protocol: Protocol,
+}
+
+/// srun's look at commands, as if they were started on its own host.
+pub(super) struct Spotter<'a> {
+    pub host: &'a Host,
+    pub line: &'a SrunLine,
+    pub environment: &'a Environment,
+    /// The step's MPI type, unless nobody wants to know what suits the program.
+    pub offered: Option<String>,
+}
+
+/// One command.
+#[derive(Default)]
+struct Spotted {
+    /// Those of its stacks, if what a node sets for them would reach them.
+    libraries: Option<Vec<String>>,
+    may_choose_interfaces: bool,
+    mpi: Option<SeenMpi>,
+}
+
+impl Spotter<'_> {
+    /// The step's program is the daemon of srun's parent, whose command line names the ranks' own.
+    pub fn look_behind(&self, launcher: Launcher, hints: &mut Hints) {
+        let words = self.host.parent_command().unwrap_or_default();
+        let command = launcher.read_command(&words);
+        hints.chooses_interfaces = command.chooses_interfaces;
+        let Some(words) = command.words else { return };
+        let launch = Launch::of(
+            Role::Step,
+            words.to_vec(),
+            self.environment.clone(),
+            Shape::SINGLE,
+        );
+        let spotted = self.spot(&launch, hints);
+        hints.absent = false;
+        hints.chooses_interfaces |= spotted.may_choose_interfaces;
+        hints.rank_libraries = spotted.libraries;
+    }
+
+    pub fn look_at_programs(&self, sighting: &mut Sighting) {
+        let mut all = Vec::new();
+        for command in self.commands().unwrap_or_default() {
+            let Some(launch) = self.locate(command) else {
+                sighting.hints.absent = true;
+                return;
+            };
+            all.push(self.spot(&launch, &mut sighting.hints));
+        }
+        let Some(first) = all.first() else { return };
+        if sighting.hints.hidden && all.iter().all(|it| it.libraries == first.libraries) {
+            sighting.hints.rank_libraries.clone_from(&first.libraries);
+        }
+        sighting.mpi = mpi_of_all(&all);
+    }
+
+    fn commands(&self) -> Option<Vec<Vec<OsString>>> {
+        let commands = self.line.commands();
+        if !self.line.lists_its_programs() {
+            return Some(commands);
+        }
+        let (file, arguments) = commands.first()?.split_first()?;
+        multi_prog::commands(&self.host.read_text(Path::new(file))?, arguments, UNKNOWN)
+    }
+
+    /// With the file that srun will take the first word for. It looks in the working directory too.
+    fn locate(&self, command: Vec<OsString>) -> Option<Launch> {
+        let mut launch = Launch::of(Role::Step, command, self.environment.clone(), Shape::SINGLE);
+        launch.layers.directory = self.line.directory(self.environment).map(Into::into);
+        let host = launch.view_of(self.host);
+        let (word, here) = (launch.command.first_mut()?, Path::new("."));
+        if host.find_program(word, self.environment).is_none() {
+            *word = host
+                .find_program(here.join(&word).as_os_str(), self.environment)?
+                .into();
+        }
+        Some(launch)
+    }
+
+    fn spot(&self, launch: &Launch, hints: &mut Hints) -> Spotted {
+        let launch = launch.peeled(self.host);
+        let host = &*launch.view_of(self.host);
+        let (node, workload) = (Node::new(host, None), Workload::new(host, &launch));
+        let scene = Scene::new(&node, &workload, Effort::Cheap);
+        hints.absent |= workload.lacks_a_library();
+        hints.parameter_files |= scene.has_parameter_files();
+        let mut spotted = Spotted::default();
+        match scene.sight() {
+            Sight::Linked(linkage) if workload.passes_variables_on() => {
+                spotted.libraries = Some(scene.libraries_of_stacks(linkage));
+            }
+            Sight::Plain => spotted.libraries = Some(Vec::new()),
+            Sight::Linked(_) | Sight::Hidden => {
+                spotted.may_choose_interfaces = workload.mentions(mpirun::INTERFACE_LISTS);
+            }
+        }
+        let protocol = self
+            .offered
+            .as_ref()
+            .and_then(|it| scene.protocol_under(it));
+        spotted.mpi = protocol.map(|protocol| SeenMpi {
+            program: quote(workload.name()),
+            is_scripted: workload.is_scripted(),
+            protocol,
+        });
+        spotted
+    }
+}
+
+fn mpi_of_all(all: &[Spotted]) -> Option<SeenMpi> {
+    let mut mpi = all.first()?.mpi.clone()?;
+    for other in all {
+        let other = other
+            .mpi
+            .as_ref()
+            .filter(|it| it.protocol == mpi.protocol)?;
+        mpi.is_scripted |= other.is_scripted;
+    }
+    Some(mpi)
+}
+
+impl Sighting {
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let handoff = Handoff {
+            repaired: FaultSet::default(),
+            hints: self.hints.clone(),
+        };
+        let mut writer = Writer::default();
+        writer.put(&[
+            &handoff.to_text(),
+            self.usable.as_deref().unwrap_or_default(),
+        ]);
+        if let Some(mpi) = &self.mpi {
+            writer.put(&[
+                &mpi.program,
+                &mpi.is_scripted.to_string(),
+                &mpi.protocol.owner,
+                &mpi.protocol.types.join(" "),
+                mpi.protocol.without.as_str(),
+                &mpi.protocol.lacks_munge.to_string(),
+            ]);
+        }
+        writer.finish()
+    }
+
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut reader = Reader::new(bytes)?;
+        let [handoff, usable] = reader.take()?;
+        let mut sighting = Self {
+            hints: Handoff::from_text(handoff).hints,
+            mpi: None,
+            usable: Some(usable.to_owned()).filter(|name| !name.is_empty()),
+        };
+        if let Some([program, is_scripted, owner, types, without, lacks_munge]) = reader.take() {
+            sighting.mpi = Some(SeenMpi {
+                program: program.into(),
+                is_scripted: is_scripted.parse().ok()?,
+                protocol: Protocol {
+                    owner: owner.into(),
+                    types: types.split(' ').map(String::from).collect(),
+                    without: WithoutProtocol::from_word(without)?,
+                    lacks_munge: lacks_munge.parse().ok()?,
+                },
+            });
+        }
+        Some(sighting)
+    }
+}

@@ -1,0 +1,100 @@
+//! Intel MPI, from 2019 on. It talks through a libfabric of its own.
+
+use super::{Flaw, Protocol, Scene, Stack, WithoutProtocol};
+use crate::host::Linkage;
+use crate::launchers::Launcher;
+use crate::model::observation::{Outlook, Usage};
+use crate::model::text::quote;
+
+const FABRICS: &str = "I_MPI_FABRICS";
+const PMI_LIBRARY: &str = "I_MPI_PMI_LIBRARY";
+/// MPICH's library has the same name, and no file of this version beside it.
+const FILE: &str = "libmpi.so.12.0.0";
+
+pub(super) struct IntelMpi;
+
+impl Stack for IntelMpi {
+    fn name(&self) -> &'static str {
+        "Intel MPI"
+    }
+
+    fn owns(&self, library: &str) -> bool {
+        library == "libmpi"
+    }
+
+    fn usage(&self, scene: &Scene<'_>) -> Usage {
+        scene.weigh_mpi(self)
+    }
+
+    fn is_mpi_of(&self, scene: &Scene<'_>, linkage: &Linkage) -> bool {
+        let has_its_name = linkage.name("libmpi") == Some("libmpi.so.12");
+        let Some(path) = linkage.path("libmpi").filter(|_| has_its_name) else {
+            return false;
+        };
+        path.ends_with(FILE) || scene.node.host.is_file(&path.with_file_name(FILE))
+    }
+
+    fn launcher(&self) -> Option<Launcher> {
+        Some(Launcher::VendorHydra)
+    }
+
+    fn libfabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        if keeps_to_shared_memory(scene) {
+            return scene.switched_off(self.usage(scene));
+        }
+        self.usage(scene)
+    }
+
+    /// It speaks to Slurm by itself, or through the library that the job names. Where that cannot be
+    /// opened, only its own PMI-2 is left.
+    fn protocol(&self, scene: &Scene<'_>) -> Option<Protocol> {
+        let mut owner = self.name().to_owned();
+        let mut types = vec!["pmi2".to_owned()];
+        match scene.env().get(PMI_LIBRARY) {
+            None => types.push("pmix".into()),
+            Some(library) if is_absent(scene, &library.to_string_lossy()) => {
+                owner += &format!(", whose {PMI_LIBRARY}={} is not there,", quote(library));
+            }
+            Some(_) => return None,
+        }
+        Some(Protocol::new(
+            owner,
+            types,
+            WithoutProtocol::RunsAloneByCustom,
+        ))
+    }
+
+    fn fabric_usage(&self, scene: &Scene<'_>) -> Usage {
+        match self.libfabric_usage(scene) {
+            Usage::Seen | Usage::Hinted => Usage::Hinted,
+            Usage::Opaque | Usage::Unused => Usage::Unused,
+        }
+    }
+
+    fn transport_flaw(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        if !keeps_to_shared_memory(scene) || !scene.crosses_nodes() {
+            return None;
+        }
+        Some(Flaw {
+            what: format!("{FABRICS}=shm leaves Intel MPI no way to the other nodes"),
+            advice: format!("set {FABRICS}=shm:ofi, or unset it"),
+            outlook: Outlook::Certain,
+            usage: self.usage(scene),
+            varies_by_node: false,
+        })
+    }
+}
+
+/// It only warns of a value that it does not know.
+fn keeps_to_shared_memory(scene: &Scene<'_>) -> bool {
+    let fabrics = scene.env().get(FABRICS);
+    fabrics.is_some_and(|fabrics| fabrics.eq_ignore_ascii_case("shm"))
+}
+
+/// It is opened only in `MPI_Init`, so one on FUSE is taken to be there.
+fn is_absent(scene: &Scene<'_>, library: &str) -> bool {
+    let host = scene.node.host;
+    library.starts_with('/')
+        && !host.is_on_fuse(library.as_ref())
+        && !host.is_file(library.as_ref())
+}

@@ -1,0 +1,126 @@
+//! libfabric, through which Intel MPI talks, and other MPIs may.
+
+use super::{Flaw, Scene, Stack};
+use crate::model::observation::{Outlook, Usage};
+use crate::model::text::quote;
+
+/// Intel MPI fails if either leaves it no provider.
+const PROVIDERS: [&str; 2] = ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"];
+const TCP_INTERFACE: &str = "FI_TCP_IFACE";
+const VERBS_INTERFACE: &str = "FI_VERBS_IFACE";
+/// Providers that need an adapter. `mlx`, `ucx` and `psm3` can be made to work without one.
+const OF_ADAPTERS: &str = "cxi efa gni opx psm psm2 usnic verbs";
+const OF_ONE_NODE: &str = "shm sm2";
+
+pub(super) struct Libfabric;
+
+impl Stack for Libfabric {
+    fn name(&self) -> &'static str {
+        "libfabric"
+    }
+
+    fn owns(&self, library: &str) -> bool {
+        library == "libfabric"
+    }
+
+    fn usage(&self, scene: &Scene<'_>) -> Usage {
+        scene.libfabric_usage()
+    }
+
+    fn device_flaws(&self, scene: &Scene<'_>) -> Vec<Flaw> {
+        let flaws = [self.flaw_of_tcp(scene), self.flaw_of_verbs(scene)];
+        flaws.into_iter().flatten().collect()
+    }
+
+    fn transport_flaw(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        PROVIDERS
+            .iter()
+            .find_map(|variable| self.flaw_of_providers(scene, variable))
+    }
+}
+
+impl Libfabric {
+    fn flaw_of_providers(&self, scene: &Scene<'_>, variable: &str) -> Option<Flaw> {
+        let list = scene.env().text(variable)?;
+        let needs_an_adapter = names_only(&list, &[OF_ADAPTERS]);
+        let stays_here =
+            scene.workload.spans_nodes() && names_only(&list, &[OF_ADAPTERS, OF_ONE_NODE]);
+        let is_local = names_only(&list, &[OF_ONE_NODE]);
+        if !(needs_an_adapter || stays_here) || !(is_local || scene.node.lacks_a_fabric()) {
+            return None;
+        }
+        let effect = match needs_an_adapter {
+            true => "leaves libfabric no provider, since there is no adapter",
+            false if scene.crosses_nodes() => "leaves libfabric no way to the other nodes",
+            false => return None,
+        };
+        let is_another_mpis = scene.mpi().is_some_and(|mpi| mpi.name() != "Intel MPI");
+        if variable.starts_with("I_MPI_") && is_another_mpis {
+            return None;
+        }
+        Some(Flaw {
+            what: format!("{variable}={} {effect}", quote(&*list)),
+            advice: format!(
+                "unset {variable}, or name a provider that every node has, such as tcp"
+            ),
+            outlook: Outlook::Certain,
+            usage: self.usage(scene),
+            varies_by_node: !is_local,
+        })
+    }
+
+    /// It is one name, never a list. Most releases pass over one that matches nothing.
+    fn flaw_of_tcp(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        let name = scene.env().text(TCP_INTERFACE)?;
+        if !scene.workload.spans_nodes() || !scene.node.lacks_a_fabric() {
+            return None;
+        }
+        let (outlook, effect) = match &*name {
+            "lo" if scene.crosses_nodes() => (Outlook::Likely, "leaves libfabric only loopback"),
+            name if matches_none(scene, name) => (Outlook::Risky, "names no interface"),
+            _ => return None,
+        };
+        let usage = self.usage(scene);
+        Some(Flaw::of_devices(
+            TCP_INTERFACE,
+            &name,
+            effect,
+            outlook,
+            usage,
+        ))
+    }
+
+    fn flaw_of_verbs(&self, scene: &Scene<'_>) -> Option<Flaw> {
+        let list = scene.env().text(VERBS_INTERFACE)?;
+        let is_unmatched = list.split(',').all(|name| matches_none(scene, name));
+        if !is_unmatched || !scene.workload.spans_nodes() || scene.node.adapters().is_empty() {
+            return None;
+        }
+        let effect = "names no IP interface, such as ib0, so libfabric cannot connect over verbs";
+        let usage = self.usage(scene);
+        Some(Flaw::of_devices(
+            VERBS_INTERFACE,
+            &list,
+            effect,
+            Outlook::Likely,
+            usage,
+        ))
+    }
+}
+
+/// Some releases take a name as a prefix.
+fn matches_none(scene: &Scene<'_>, name: &str) -> bool {
+    let interfaces = scene.node.all_interfaces();
+    interfaces.is_some_and(|all| !all.iter().any(|one| one.name.starts_with(name)))
+}
+
+/// Whether a list selects only providers of these kinds. In `verbs;ofi_rxm` the first is the one
+/// that talks. A negated list selects others too.
+pub(super) fn names_only(list: &str, kinds: &[&str]) -> bool {
+    let is_among = |item: &str| {
+        let name = item.split(';').next().unwrap_or_default();
+        let mut known = kinds.iter().flat_map(|kind| kind.split(' '));
+        known.any(|known| known.eq_ignore_ascii_case(name))
+    };
+    list.split(',').all(is_among)
+}

@@ -1,0 +1,25 @@
+//! One way into every parser of commands and scripts, for the property tests and the fuzzer.
+
+use std::ffi::OsString;
+
+use super::python::{PythonLine, imports_at_the_top};
+use super::{ContainerLine, Launch, UNKNOWN, layers};
+use crate::host::Host;
+use crate::launchers::multi_prog;
+use crate::launchers::torchrun::Torchrun;
+use crate::model::environment::Environment;
+use crate::model::role::{Role, Shape};
+
+/// Reads `bytes` as each kind of script, and as the words of each wrapper. It opens no file.
+pub fn parse_wrappers(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let words: Vec<OsString> = text.split(' ').map(Into::into).collect();
+    let env = Environment::from_pairs([("HOME", "/h"), ("A", "a b")]);
+    layers::exercise(&text, &words, &env);
+    imports_at_the_top(&text);
+    multi_prog::commands(&text, &[], UNKNOWN);
+    PythonLine::of(&words);
+    ContainerLine::of(&words).map(|line| line.passes("PMI", &env));
+    Torchrun::of(&words, &env).map(|line| (line.fewest_agents(), line.endpoint_host()));
+    Launch::of(Role::Step, words, env, Shape::SINGLE).peeled(&Host::local().glancing());
+}

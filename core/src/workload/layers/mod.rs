@@ -1,0 +1,223 @@
+//! Peeling: finding the command that a wrapper hands its work to, with that command's variables.
+//!
+//! A *layer* is one wrapper that is understood in full. Nothing is run to find out, and each layer
+//! can only lower the certainty. A glance peels only what a command line shows.
+
+mod managers;
+mod passers;
+mod shebang;
+mod shell;
+mod shell_words;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::container::ContainerLine;
+use super::{Launch, script};
+use crate::host::Host;
+use crate::model::environment::Environment;
+use crate::model::observation::{Fix, FixKind};
+use crate::model::repair::Repair;
+use crate::model::role::{Role, Shape};
+
+const MAX_LAYERS: usize = 16;
+
+/// Stands in a word for text that is not known, or differs between tasks. Bytes that are no UTF-8
+/// turn into it too.
+pub(crate) const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
+
+/// How the variables start by which a launcher reaches its ranks. Jobs change them to get worlds of
+/// one rank.
+const OF_LAUNCHERS: &str = "SLURM PMI OMPI_COMM_";
+/// Those that choose the program, its libraries or their protocol.
+const OF_THE_PROGRAM: &str = "PATH LD_ HOME PYTHON MPI4PY_ OMPI_ OPAL_ I_MPI_ BASH IFS";
+/// Those that the stacks read besides.
+const OF_STACKS: &str = "UCX_ PRTE_ MPI FI_ NCCL_ GLOO_ PSM TMP TEMP MASTER_ PET_";
+
+/// How well the variables and the program behind the layers are known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Clarity {
+    #[default]
+    Full,
+    /// The program is known, and any variable may yet change.
+    ProgramOnly,
+    /// Not even the program is.
+    None,
+}
+
+/// What the peeled layers do, taken together.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layers {
+    pub count: usize,
+    pub clarity: Clarity,
+    /// One does more than pass its arguments on.
+    pub has_a_script: bool,
+    /// Where the command starts, if that is not where the task does.
+    pub directory: Option<PathBuf>,
+    /// The variables that they set, remove or give a default.
+    claimed: Vec<String>,
+    /// They drop all others.
+    clears: bool,
+}
+
+/// One wrapper.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Layer {
+    command: Vec<OsString>,
+    /// The variables that it sets, or with no value removes, in order.
+    changes: Vec<(String, Option<String>)>,
+    /// Others for which it has a default.
+    defaults: Vec<String>,
+    clears: bool,
+    directory: Option<PathBuf>,
+    clarity: Clarity,
+    is_script: bool,
+}
+
+impl Layers {
+    /// Whether the ranks get the stacks' variables just as the outermost command does.
+    pub fn leave_the_stacks_alone(&self) -> bool {
+        let matters = |name: &String| {
+            starts_with_any(name, OF_THE_PROGRAM) || starts_with_any(name, OF_STACKS)
+        };
+        self.clarity == Clarity::Full && !self.claimed.iter().any(matters)
+    }
+
+    /// Whether they have their own idea of a variable with this part in its name.
+    pub fn mention(&self, part: &str) -> bool {
+        self.claimed.iter().any(|name| name.contains(part))
+    }
+
+    /// Whether a repair that is made outside them is undone inside, or would beat a default.
+    fn stop(&self, repair: &Repair) -> bool {
+        match repair {
+            Repair::SetVariable { name, .. } => self.clears || self.claimed.contains(name),
+            Repair::UnsetVariable { name } => self.claimed.contains(name),
+            Repair::SetArgument { .. } => self.count > 0,
+            Repair::SetSoftLimit { .. } | Repair::SetNodeAddress { .. } => false,
+        }
+    }
+}
+
+impl Launch {
+    /// The launch behind all the layers that can be peeled.
+    pub(crate) fn peeled(&self, host: &Host) -> Cow<'_, Self> {
+        let mut launch = Cow::Borrowed(self);
+        let has_own_command = matches!(self.role, Role::Step | Role::Wrapped)
+            && !self.hints.container
+            && !self.hints.hidden
+            && self.running.is_none();
+        while has_own_command && launch.layers.clarity != Clarity::None {
+            let host = launch.view_of(host);
+            let Some(layer) = outermost_layer(&host, &launch) else {
+                break;
+            };
+            launch.to_mut().enter(layer);
+        }
+        launch
+    }
+
+    /// The host as its command will have it. Where a variable such as `HOME` or `PATH` may yet be
+    /// replaced, no path is certain to be touched.
+    pub(crate) fn view_of<'a>(&self, host: &'a Host) -> Cow<'a, Host> {
+        let mut host = host.for_launch(self.hints.prolog || self.layers.clarity != Clarity::Full);
+        if let Some(directory) = &self.layers.directory {
+            host.to_mut().work_in(directory);
+        }
+        host
+    }
+
+    /// A fix as it has to be made outside the layers; `None` if it cannot get through them.
+    pub(crate) fn let_through(&self, mut fix: Fix) -> Option<Fix> {
+        if fix.repairs.iter().any(|repair| self.layers.stop(repair)) {
+            return None;
+        }
+        // What is made for every launch is not worth overriding an image's own setting.
+        if fix.kind != FixKind::Routine {
+            if let Some(container) = ContainerLine::of(&self.command) {
+                fix.repairs = container.let_in(fix.repairs, &self.environment)?;
+            }
+        }
+        Some(fix)
+    }
+
+    fn enter(&mut self, layer: Layer) {
+        self.command = layer.command;
+        let layers = &mut self.layers;
+        layers.count += 1;
+        layers.has_a_script |= layer.is_script;
+        layers.clears |= layer.clears;
+        layers.claimed.extend(layer.defaults);
+        layers.clarity = layers.clarity.max(layer.clarity);
+        if layer.clears || layers.count == MAX_LAYERS {
+            layers.clarity = Clarity::None;
+        }
+        if let Some(directory) = layer.directory {
+            layers.directory = Some(layers.directory.take().unwrap_or_default().join(directory));
+        }
+        for (name, value) in layer.changes {
+            layers.clarity = layers.clarity.max(clarity_after(&name, value.as_deref()));
+            match value.filter(|value| !value.contains(UNKNOWN)) {
+                Some(value) => self.environment.set(&name, &value),
+                None => self.environment.unset(&name),
+            }
+            layers.claimed.push(name);
+        }
+    }
+}
+
+fn outermost_layer(host: &Host, launch: &Launch) -> Option<Layer> {
+    if let Some(layer) = passers::peel(&launch.command) {
+        return is_no_script(host, launch).then_some(layer);
+    }
+    if host.is_glancing() {
+        return None;
+    }
+    shell::peel(host, launch)
+        .or_else(|| managers::peel(host, launch))
+        .or_else(|| shebang::peel(host, launch))
+}
+
+/// Anyone may call a script of their own `env` or `time`. A glance goes by the name, since it is
+/// taken again before anything rests on the program.
+fn is_no_script(host: &Host, launch: &Launch) -> bool {
+    if host.is_glancing() {
+        return true;
+    }
+    let word = launch.command.first();
+    let file = word.and_then(|word| host.find_program(word, &launch.environment));
+    file.is_some_and(|file| script::is_a_binary(host, &file))
+}
+
+/// Has the parsers of files read `text`, and those that would open one read `words`.
+pub(super) fn exercise(text: &str, words: &[OsString], env: &Environment) {
+    shell::understand(text, words.get(..2).unwrap_or_default(), env);
+    shebang::interpreter_in(text);
+    let launch = Launch::of(Role::Step, words.to_vec(), env.clone(), Shape::SINGLE);
+    managers::peel(&Host::local().glancing(), &launch);
+}
+
+/// What is left of the certainty once a layer has changed a variable.
+fn clarity_after(name: &str, value: Option<&str>) -> Clarity {
+    let is_ours = name.starts_with("SLURM_UCX_CHECK");
+    if starts_with_any(name, OF_LAUNCHERS) && !is_ours && !name.starts_with("PMIX_MCA_") {
+        return Clarity::None;
+    }
+    if !value.is_some_and(|value| value.contains(UNKNOWN)) {
+        return Clarity::Full;
+    }
+    if starts_with_any(name, OF_THE_PROGRAM) {
+        return Clarity::None;
+    }
+    if starts_with_any(name, OF_STACKS) {
+        return Clarity::ProgramOnly;
+    }
+    Clarity::Full
+}
+
+fn starts_with_any(name: &str, starts: &str) -> bool {
+    starts.split(' ').any(|start| name.starts_with(start))
+}

@@ -1,0 +1,30 @@
+#!/bin/bash
+# install-stacks.sh: install today's MPI and AI stacks from conda-forge under target/stacks, each once. They work only
+# on a lab's nodes, which have that directory as /run/stacks.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+declare -A stacks=(
+    [ompi5]="python=3.12 openmpi=5.0.11 mpi4py=4.1.2 ucx=1.22.0"
+    [mpich5]="python=3.12 mpich=5.0.2 mpi4py=4.1.2 ucx=1.22.0 libfabric=2.6.0"
+    [impi]="python=3.12 impi_rt=2021.17.0 mpi4py=4.1.1"
+    [torch]="python=3.12 pytorch-cpu=2.13.0 numpy"
+    [apptainer]="apptainer=1.4.5"
+)
+if ! command -v micromamba >/dev/null; then
+    echo "These tests need micromamba on PATH. It is one file: take bin/micromamba from conda-forge's package of that" \
+        "name, or see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
+    exit 1
+fi
+place=$PWD/target/stacks
+install -D -m 755 "$(command -v micromamba)" "$place/micromamba"
+for name in "${!stacks[@]}"; do
+    [[ $(cat "$place/$name.installed" 2>/dev/null) != "${stacks[$name]}" ]] || continue
+    echo "Installing: ${stacks[$name]}"
+    rm -rf "${place:?}/$name"
+    read -ra packages <<<"${stacks[$name]}"
+    micromamba create -q -y --override-channels -c conda-forge -p "$place/$name" \
+        --relocate-prefix "/run/stacks/$name" "${packages[@]}"
+    chmod -R a+rX "$place/$name"
+    echo "${stacks[$name]}" >"$place/$name.installed"
+done
+chmod a+rx "$place"
