@@ -2,8 +2,9 @@
 
 PREFIX ?= /usr/local
 DESTDIR ?=
-# The Slurm whose headers the plugin is built against; empty means the system's.
-SLURM_PREFIX ?=
+# The Slurm that the plugin is built against and tested on; empty means the system's. It holds until another is given.
+LAST_PREFIX := $(shell cat target/slurm-prefix 2>/dev/null)
+SLURM_PREFIX ?= $(LAST_PREFIX)
 # A Debian release to build for, such as bullseye or trixie.
 SUITE ?=
 MULTIARCH := $(shell $(CC) -print-multiarch 2>/dev/null)
@@ -13,6 +14,7 @@ export SLURM_PREFIX
 # Where the plugin looks for the command.
 export COMMAND_DIRECTORY := $(PREFIX)/bin
 
+TRIPLE = $(shell rustc -vV | sed -n 's/^host: //p')
 COMMAND := target/release/ucx-check
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
@@ -22,7 +24,7 @@ THREADS := --test-threads=4
 LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*/*.sh packaging/*.sh)
 
-.PHONY: all plugin command docs install uninstall deb rpm demo lint test test-artefacts test-rdma \
+.PHONY: all plugin command static docs install uninstall deb rpm demo lint test test-artefacts test-rdma \
 	test-series test-stacks test-packages test-load bench fuzz clean
 .NOTPARALLEL:
 
@@ -30,7 +32,11 @@ all: plugin command
 
 ifeq ($(SUITE),)
 plugin:
+ifneq ($(SLURM_PREFIX)$(LAST_PREFIX),)
+	@echo "Building for the Slurm in $(or $(SLURM_PREFIX),/usr); the last build was for $(or $(LAST_PREFIX),/usr). SLURM_PREFIX=DIR chooses."
+endif
 	$(CARGO) build --locked --release -p spank-ucx-check
+	@echo "$(SLURM_PREFIX)" >target/slurm-prefix
 
 command:
 	$(CARGO) build --locked --release -p ucx-check
@@ -46,12 +52,19 @@ command:
 	install -m 755 target/suites/$(SUITE)/build/release/ucx-check target/suites/$(SUITE)/ucx-check
 endif
 
+# The command in one file that needs no library, for containers and older systems.
+static:
+	RUSTFLAGS="-C target-feature=+crt-static" $(CARGO) build --locked --release -p ucx-check --target $(TRIPLE)
+	install -m 755 target/$(TRIPLE)/release/ucx-check target/ucx-check-static
+
 docs: command
 	$(COMMAND) generate target/generated
 	cp target/generated/faults.md docs/faults.md
 
 # Under sudo there is usually no cargo, and what `make` built is installed as it is.
 install: $(if $(shell command -v $(CARGO)),all)
+	@[ "$$(cat target/slurm-prefix 2>/dev/null)" = "$(SLURM_PREFIX)" ] || \
+		{ echo "The plugin was built for another Slurm. Run make SLURM_PREFIX=$(SLURM_PREFIX) first." >&2; exit 1; }
 	packaging/install.sh install "$(DESTDIR)" "$(PREFIX)" "$(PLUGINDIR)"
 
 uninstall:
@@ -105,7 +118,7 @@ test-stacks:
 
 test-packages:
 	scripts/install-packages.sh build lab roots package
-	$(MAKE) deb rpm
+	$(MAKE) deb rpm static
 	$(CARGO) package --locked --allow-dirty -p ucx-check-core
 	scripts/try-cargo-install.sh
 	$(call LAB,test) --features slow --test packages

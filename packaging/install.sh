@@ -26,6 +26,7 @@ if [[ $action == install ]]; then
     # Switched off, so that installing changes no job.
     sed "s,^optional .*,# optional $plugindir/spank_ucx_check.so mode=audit," plugstack.conf.example >"$made/ucx-check.conf"
 fi
+[[ $action == install || $destdir ]] || packaging/still-listed.sh
 
 for ((i = 0; i < ${#files[@]}; i += 2)); do
     target=$destdir${files[i + 1]}

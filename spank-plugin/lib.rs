@@ -4,6 +4,7 @@ mod boundary;
 mod client;
 mod later;
 mod options;
+mod site;
 #[allow(unsafe_code)]
 mod slurm;
 mod srun;
@@ -11,8 +12,9 @@ mod stepd;
 mod submit;
 
 use once_cell::race::OnceBox;
-use ucx_check_core::internal::Site;
+use ucx_check_core::internal::{Site, Spot};
 
+use site::Arguments;
 use slurm::{Context, Spank};
 
 /// The hooks that the plugin exports. Each one more would cost every job something.
@@ -40,7 +42,7 @@ impl Hook {
 }
 
 /// Set once `init` has found that the plugin can work here. Until then every other hook does nothing.
-static SITE: OnceBox<Site> = OnceBox::new();
+static SITE: OnceBox<Arguments> = OnceBox::new();
 
 /// No hook ever fails: under `required`, that can drain the node. A refusal ends its own process instead.
 fn dispatch(hook: Hook, spank: &Spank<'_>) {
@@ -61,7 +63,7 @@ fn dispatch(hook: Hook, spank: &Spank<'_>) {
         (Context::Srun, Hook::LocalUserInit) => srun::local_user_init(spank, site),
         (Context::Stepd, Hook::InitPostOpt) => stepd::init_post_opt(spank, site),
         (Context::Stepd, Hook::TaskInitPrivileged) => stepd::task_init_privileged(),
-        (Context::Stepd, Hook::TaskInit) => stepd::task_init(spank, site),
+        (Context::Stepd, Hook::TaskInit) => stepd::task_init(spank),
         (Context::Stepd, Hook::TaskExit) => stepd::task_exit(spank),
         _ => {}
     }
@@ -78,7 +80,8 @@ fn start(spank: &Spank<'_>, context: Context) -> bool {
         );
         return false;
     }
-    let (site, errors) = Site::parse(spank.site_arguments());
+    let words = spank.site_arguments();
+    let (site, errors) = Site::parse_at(&words, Spot::default());
     for error in errors {
         log::error!("{error} (ignored; the mode is {})", site.mode);
     }
@@ -90,5 +93,6 @@ fn start(spank: &Spank<'_>, context: Context) -> bool {
         ),
         _ => spank.register_options(),
     }
-    SITE.set(Box::new(site)).is_ok()
+    let everywhere = site;
+    SITE.set(Box::new(Arguments { words, everywhere })).is_ok()
 }

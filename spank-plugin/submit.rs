@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::client::{Handoff, Submission};
-use ucx_check_core::internal::{Choice, Environment, Look, Origin, Outcome, Site, Target};
+use ucx_check_core::internal::{Choice, Environment, Look, Origin, Outcome, Target};
 use ucx_check_core::{Mode, Policy, Repair};
 
 use crate::client::{self, Client};
+use crate::site::Arguments;
 use crate::slurm::{self, helper, process};
 
 /// The client as it was started, and what `init` has dropped from its variables.
@@ -22,11 +23,12 @@ static REPORTED: AtomicBool = AtomicBool::new(false);
 /// Inherited variables have to go before the client sets its own of the same names. The mode is not
 /// known until then, since it may be in an `#SBATCH` line; so they go now, and come back if the mode
 /// turns out not to repair.
-pub fn init(site: &Site) {
+pub fn init(arguments: &Arguments) {
     let submission = Submission {
         environment: Environment::current(),
         series: slurm::SERIES,
     };
+    let site = &arguments.around(&submission.environment);
     client::init(site, &submission.environment);
     Client.apply(&[Handoff::default().write()]);
     let choice = Choice {
@@ -43,14 +45,14 @@ pub fn init(site: &Site) {
     Client.apply(&start.dropped);
 }
 
-pub fn init_post_opt(site: &Site) {
-    let policy = client::settle(site);
+pub fn init_post_opt(arguments: &Arguments) {
     let Some(start) = START.get() else { return };
+    let policy = client::settle(&arguments.around(&start.submission.environment));
     // A heterogeneous job comes here once for each component.
     if REPORTED.swap(true, Relaxed) {
         return;
     }
-    if !policy.is_silent() {
+    if policy.leaves_notes() {
         let words: Vec<_> = std::env::args_os().skip(1).collect();
         let submission = &start.submission;
         Client.apply(&[submission.note_own_and_exported(&start.dropped, &words)]);
@@ -70,6 +72,7 @@ pub fn init_post_opt(site: &Site) {
         job: None,
         step: None,
         uid: process::uid(),
+        program: String::new(),
         mode: policy.mode().as_str(),
         look: Look::Before,
     };

@@ -1,9 +1,13 @@
 //! `make test-packages`: what an administrator installs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lab::{Plan, assert_has, assert_lacks, debian_root, own_suite, project, succeed};
+use lab::{
+    Cluster, Plan, assert_has, assert_lacks, built, debian_root, own_suite, project, succeed,
+};
+
+const STILL_LISTED: [&str; 2] = ["still told to load it", "plugstack.conf:"];
 
 fn package(ending: &str) -> PathBuf {
     let files = std::fs::read_dir(project().join("target"))
@@ -15,7 +19,12 @@ fn package(ending: &str) -> PathBuf {
         .expect("make deb rpm")
 }
 
-fn sh(script: &str, arguments: &[&std::path::Path]) -> String {
+fn series() -> String {
+    let version = sh("dpkg-query -W -f '${Version}' slurmd", &[]);
+    version.split('.').take(2).collect::<Vec<_>>().join(".")
+}
+
+fn sh(script: &str, arguments: &[&Path]) -> String {
     succeed(
         Command::new("bash")
             .args(["-ec", script, "-"])
@@ -40,13 +49,12 @@ fn readme_commands() -> Vec<String> {
         .collect()
 }
 
-#[test]
-fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
-    let clean = tempfile::tempdir_in(project().join("target")).unwrap();
-    let root = clean.path().join("root");
+/// A cluster in a clean root of this machine's release, with a broken node and the package at hand.
+fn clean_cluster(place: &Path, package: &Path) -> Cluster {
+    let root = place.join("root");
     sh(
         "cp -a $1 $2; mkdir $2/root/target; cp $3 $2/root/target",
-        &[&debian_root(&own_suite()), &root, &package("deb")],
+        &[&debian_root(&own_suite()), &root, package],
     );
     let cluster = Plan {
         root: Some(root),
@@ -55,6 +63,13 @@ fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
     .start();
     // The lab's Slurm reads its files from its own directory, where a real one's is /etc/slurm.
     cluster.setup("on n2 'chmod 755 /dev/shm'; rm $LAB/bin/ucx-check $LAB/spank_ucx_check.so; ln -sf /etc/slurm/plugstack.conf $LAB/etc");
+    cluster
+}
+
+#[test]
+fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
+    let clean = tempfile::tempdir_in(project().join("target")).unwrap();
+    let cluster = clean_cluster(clean.path(), &package("deb"));
     let job = || cluster.run("srun -K -N2 --mpi=pmi2 $MPICH").text;
     assert_has(&job(), &["Permission denied"]);
 
@@ -68,6 +83,7 @@ fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
             &format!("cd /root; export DEBIAN_FRONTEND=noninteractive; {command}"),
         );
         assert_eq!(output.status, Some(0), "{command}: {}", output.text);
+        output.text
     };
     administer(install);
     assert_lacks(&cluster.run("srun --help").text, "ucx-check");
@@ -77,11 +93,74 @@ fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
     assert_has(&cluster.log("n2"), &["mode=audit fault=shm-unusable"]);
     administer(fix);
     assert_has(&job(), &["ALLREDUCE OK n=2 "]);
+    assert_lacks(&administer(&format!("{install} --reinstall")), "WARNING");
+    assert_has(&administer("dpkg -r ucx-check"), &STILL_LISTED);
+}
+
+/// The root is Debian's, so rpm knows of none of its libraries.
+#[test]
+fn the_rpm_is_installed_by_rpm_and_a_broken_job_runs() {
+    let clean = tempfile::tempdir_in(project().join("target")).unwrap();
+    let cluster = clean_cluster(clean.path(), &package("rpm"));
+    let root = clean.path().join("root");
+    let rpm = "rpm --root $1 --dbpath /var/lib/rpm --nodeps 2>&1";
+    sh(
+        &format!("{rpm} --force-debian -i $2"),
+        &[&root, &package("rpm")],
+    );
+    let switch_on = "sed 's/^# optional/optional/; s/=audit$/=fix/' /etc/slurm/plugstack.conf.d/ucx-check.conf >/etc/slurm/plugstack.conf";
+    assert_eq!(cluster.root("ctl", switch_on).status, Some(0));
+    assert_has(
+        &cluster.run("srun -K -N2 --mpi=pmi2 $MPICH").text,
+        &[lab::OK],
+    );
+    assert_has(
+        &sh(&format!("{rpm} --force-debian -e ucx-check"), &[&root]),
+        &STILL_LISTED,
+    );
+}
+
+#[test]
+fn neither_package_can_stay_beside_another_series() {
+    let series = series();
+    let deb = sh("dpkg-deb -f $1 Depends Breaks", &[&package("deb")]);
+    let rpm = sh("rpm -qp --conflicts $1", &[&package("rpm")]);
+    for (listing, tie) in [
+        (&deb, format!("slurm-wlm-basic-plugins (>= {series})")),
+        (&deb, format!("slurm-smd (>> {series}.9999)")),
+        (&rpm, format!("slurm < {series}\nslurm > {series}.9999")),
+    ] {
+        assert_has(listing, &[&tie]);
+    }
+}
+
+#[test]
+fn the_static_command_runs_with_no_library_at_all() {
+    let root = tempfile::tempdir().unwrap();
+    let script =
+        "cp $1 $2/ucx-check; echo 'Too many open files' | chroot $2 /ucx-check explain || true
+        chroot $2 /ucx-check node --probe 2>&1 || true";
+    let text = sh(script, &[&built("ucx-check-static"), root.path()]);
+    assert_has(&text, &["other-rlimit", "a static build cannot load UCX"]);
+}
+
+/// Only the headers' place matters, and no compiler is run.
+#[test]
+fn a_build_for_one_slurm_is_not_redone_for_another_unasked() {
+    let place = tempfile::tempdir().unwrap();
+    let script = r#"cd $2; mkdir target; make() { env -u SLURM_PREFIX -u MAKEFLAGS make -s -f $Makefile "$@" 2>&1; }; Makefile=$1/Makefile
+        make plugin CARGO=true SLURM_PREFIX=/opt/a >/dev/null
+        make plugin CARGO='printenv SLURM_PREFIX #'
+        make install CARGO=none SLURM_PREFIX=/opt/b || true"#;
+    assert_has(
+        &sh(script, &[project(), place.path()]),
+        &["chooses.\n/opt/a\n", "built for another Slurm"],
+    );
 }
 
 #[test]
 fn both_packages_name_their_series_and_hold_the_manual() {
-    let series = sh("slurmd -V | grep -oE '[0-9]+[.][0-9]+' | head -n 1", &[]);
+    let series = series();
     for listing in [
         sh("dpkg-deb -f $1 Version; dpkg-deb -c $1", &[&package("deb")]),
         sh("rpm -qpil $1", &[&package("rpm")]),
@@ -89,7 +168,7 @@ fn both_packages_name_their_series_and_hold_the_manual() {
         assert_has(
             &listing,
             &[
-                &format!("0.1.0+slurm{series}"),
+                &format!("0.1.0+slurm{series}\n"),
                 "spank_ucx_check.so",
                 "plugstack.conf.d/ucx-check.conf",
             ],

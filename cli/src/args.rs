@@ -40,6 +40,8 @@ pub enum Command {
     /// Check the plugin's installation, and whether Slurm's configuration invites a known fault
     Doctor(Doctor),
     /// Check every idle node through srun, and fold the results by hostlist
+    ///
+    /// It exits 2 if no node could be checked.
     Sweep(Sweep),
     /// Say why a running job hangs: look at its processes and connections, and compare its nodes
     ///
@@ -114,7 +116,7 @@ pub struct Explain {
     /// Give only the findings that are sure
     #[arg(long)]
     pub sure: bool,
-    /// Logs of one job, plain or gzipped; - or none for standard input
+    /// Logs of one job, or those of slurmd, plain or gzipped; - or none for standard input
     #[arg(value_name = "LOG")]
     pub logs: Vec<PathBuf>,
 }
@@ -130,6 +132,12 @@ pub struct Doctor {
     /// Slurm's configuration [default: $SLURM_CONF, else the usual places]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Print the policy of this node [default: this host]
+    #[arg(short = 'w', long, value_name = "NAME")]
+    pub node: Option<String>,
+    /// Print the policy of a job in this partition
+    #[arg(short, long, value_name = "NAME")]
+    pub partition: Option<String>,
 }
 
 #[derive(Args)]
@@ -144,6 +152,10 @@ pub struct Sweep {
     #[arg(long, value_name = "SECONDS", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
     pub timeout: u64,
+    /// Also queue a short job for each busy node, and wait this long for them
+    #[arg(long, value_name = "SECONDS")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=604_800))]
+    pub queue: Option<u64>,
     #[command(flatten)]
     pub site: SiteOptions,
 }

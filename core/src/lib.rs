@@ -50,7 +50,7 @@ pub mod internal {
     pub use crate::model::fault_set::FaultSet;
     pub use crate::model::notice::Notice;
     pub use crate::model::{cure, hostlist, role, text};
-    pub use crate::policy::{Choice, Site, SiteError};
+    pub use crate::policy::{Choice, Pilot, Site, SiteError, Spot};
     pub use crate::session::{
         Asker, Examiner, GaveUp, REFUSED, Session, Target, after, client, in_background, trip,
         watch, within,
@@ -58,4 +58,5 @@ pub mod internal {
     pub use crate::stacks::exercise::parse_variables;
     pub use crate::step::{Look, NodeFacts, Norm, Odd, Origin, Outcome, Place, Step};
     pub use crate::workload::exercise::parse_wrappers;
+    pub use crate::workload::program_name;
 }

@@ -33,6 +33,8 @@ pub struct Board {
     pub answer: Slot<{ 32 << 10 }>,
     /// The faults that those looks have found.
     pub told: Slot<2048>,
+    /// The reason for a refusal, from a task that has left it to `task_exit` to end the step.
+    pub refusal: Slot<{ 16 << 10 }>,
 }
 
 /// Room for some bytes.

@@ -1,6 +1,6 @@
 //! Whether srun has an address for each node of its step.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ucx_check_core::internal::addresses::StepFacts;
 use ucx_check_core::internal::client::{examine_addresses, explain_addresses};
@@ -26,8 +26,8 @@ pub(super) fn look(
     now: &Environment,
     step: Step,
     policy: Policy,
-    deadline: Duration,
 ) -> Result<Vec<Outcome>, GaveUp> {
+    let deadline = policy.deadline();
     let expiry = Instant::now() + deadline;
     let now = now.clone();
     within(deadline, move || {

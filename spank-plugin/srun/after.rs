@@ -16,6 +16,8 @@ use crate::slurm::{outputs, process};
 pub(super) struct Launched {
     pub step: Step,
     pub began: Instant,
+    /// That of the nodes that it has got.
+    pub policy: Policy,
     pub trail: Trail,
 }
 
@@ -61,6 +63,7 @@ pub(super) fn look(
         job: start.srun.environment().parse("SLURM_JOB_ID"),
         step: None,
         uid: process::uid(),
+        program: start.program(),
         mode: policy.mode().as_str(),
         look: Look::After,
     };

@@ -9,12 +9,14 @@ use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::client::{Handoff, Sighting, Srun, Submission};
+use ucx_check_core::internal::role::Role;
 use ucx_check_core::internal::{
-    Environment, Launcher, Look, Origin, REFUSED, Site, Step, Target, hydra,
+    Environment, Launcher, Look, Origin, REFUSED, Site, Step, Target, hydra, program_name,
 };
 use ucx_check_core::{Mode, Policy};
 
 use crate::client::{self, Client};
+use crate::site::Arguments;
 use crate::slurm::{self, Config, Spank, controller, helper, process};
 
 /// srun's status when a refusing task has had the step killed.
@@ -25,6 +27,8 @@ struct Start {
     srun: Srun,
     config: Config,
     sighting: Sighting,
+    /// The policy under which it has made its early changes.
+    policy: Policy,
     parent: u32,
 }
 
@@ -32,6 +36,12 @@ impl Start {
     /// The launcher whose daemons the step starts.
     fn launcher(&self) -> Option<Launcher> {
         Launcher::of_daemon(self.srun.line().programs.first()?)
+    }
+
+    fn program(&self) -> String {
+        let commands = self.srun.line().commands();
+        let command = commands.first().map(Vec::as_slice).unwrap_or_default();
+        program_name(Role::Step, command, self.srun.environment())
     }
 }
 
@@ -43,15 +53,16 @@ static CHECKED: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// The last moment at which the MPI type can be chosen. The hand-off is written here too, since
 /// `srun --async` calls no later hook.
-pub fn init(site: &Site) {
+pub fn init(arguments: &Arguments) {
     let environment = Environment::current();
-    let defaults = client::init(site, &environment);
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     let config = slurm::config();
     let srun = Srun::new(&words, environment.clone(), config.mpi.clone());
-    let policy = Policy::resolve(site, srun.choice().over(defaults));
+    let site = site_for(arguments, &srun, &environment);
+    let defaults = client::init(&site, &environment);
+    let policy = Policy::resolve(&site, srun.choice().over(defaults));
 
-    if !environment.has("SLURM_JOB_ID") && !policy.is_silent() {
+    if !environment.has("SLURM_JOB_ID") && policy.leaves_notes() {
         let series = slurm::SERIES;
         Client.apply(&[Submission {
             environment,
@@ -66,9 +77,14 @@ pub fn init(site: &Site) {
             srun,
             config,
             sighting,
+            policy,
             parent: std::os::unix::process::parent_id(),
         })
     });
+}
+
+fn site_for(arguments: &Arguments, srun: &Srun, now: &Environment) -> Site {
+    arguments.for_step(srun.partition(now).as_deref(), || srun.nodes(now))
 }
 
 fn look(srun: &Srun, policy: &Policy) -> Sighting {
@@ -82,19 +98,20 @@ fn look(srun: &Srun, policy: &Policy) -> Sighting {
 }
 
 /// From here on srun may fail for want of a step.
-pub fn init_post_opt(site: &Site) {
-    let policy = client::settle(site);
+pub fn init_post_opt(arguments: &Arguments) {
+    let Some(start) = START.get() else { return };
+    let policy = client::settle(&site_for(arguments, &start.srun, start.srun.environment()));
     if policy.mode() != Mode::Off && POLICY.set(Box::new(policy)).is_ok() {
         process::before_failing(last_words);
     }
 }
 
 /// Once, even for several components: after the step exists, and before anything is sent to a node.
-pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
-    let policy = client::settle(site);
+pub fn local_user_init(spank: &Spank<'_>, arguments: &Arguments) {
     let (Some(start), Some(step)) = (START.get(), spank.step()) else {
         return;
     };
+    let policy = client::settle(&site_for(arguments, &start.srun, &Environment::current()));
     let key = u64::from(step.job) << 32 | u64::from(step.id);
     if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
         return;
@@ -104,6 +121,7 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
             Box::new(after::Launched {
                 step,
                 began: Instant::now(),
+                policy: policy.clone(),
                 trail: after::trail(start),
             })
         });
@@ -113,17 +131,19 @@ pub fn local_user_init(spank: &Spank<'_>, site: &Site) {
         job: Some(step.job),
         step: Some(step.name()),
         uid: process::uid(),
+        program: start.program(),
         mode: policy.mode().as_str(),
         look: Look::Before,
     };
     let now = Environment::current();
-    let mut outcomes =
-        vec![
-            start
-                .srun
-                .examine_mpi_type(&start.sighting, &policy, &now, step.tasks),
-        ];
-    match addresses::look(start, &now, step, policy, site.deadline) {
+    let mut outcomes = vec![start.srun.examine_mpi_type(
+        &start.sighting,
+        &start.policy,
+        &policy,
+        &now,
+        step.tasks,
+    )];
+    match addresses::look(start, &now, step, policy) {
         Ok(of_components) => outcomes.extend(of_components),
         Err(why) => log::warn!("{origin} the step is not checked in srun: {why}"),
     }
@@ -156,9 +176,9 @@ fn last_words(status: i32) {
     let (Some(start), Some(policy)) = (START.get(), POLICY.get()) else {
         return;
     };
+    let policy = LAUNCHED.get().map_or(policy, |launched| &launched.policy);
     after::look(start, LAUNCHED.get(), policy, status);
-    // In no other mode does a node end a launcher's daemon.
-    if policy.mode() == Mode::Strict {
+    if policy.may_end_daemons() {
         end_mpiexec(status);
     }
 }

@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use ucx_check_core::Action;
 use ucx_check_core::internal::after::{Ending, Failure, Subject};
-use ucx_check_core::internal::{Look, Outcome, Place, Step, trip};
+use ucx_check_core::internal::{Look, Place, REFUSED, Step, trip};
 
 use super::{SHARED, Shared, speak, watch};
 use crate::later;
@@ -18,6 +17,9 @@ use crate::slurm::{Spank, controller};
 const SLACK: Duration = Duration::from_millis(250);
 /// For the ranks that fail by themselves to do so, with their own status, before the step is ended.
 const GRACE: Duration = Duration::from_millis(600);
+
+/// For a node's turn, a message through the controller, and the kill.
+const ENDING_A_STEP: Duration = Duration::from_secs(4);
 
 /// The times of all tasks in this hook add up, so only one is looked at.
 static LOOKED: AtomicBool = AtomicBool::new(false);
@@ -29,11 +31,18 @@ pub(super) fn task_exit(spank: &Spank<'_>) {
     };
     // A script can end well although its mpirun did not.
     let is_of_interest = step.is_batch() || (step.is_numbered() && !ending.is_success());
-    if !shared.policy.looks_after() || !is_of_interest || LOOKED.swap(true, Relaxed) {
+    let may_be_refused = ending == Ending::Exit(REFUSED.into()) && !shared.policy.is_silent();
+    if !(shared.policy.looks_after() || may_be_refused)
+        || !is_of_interest
+        || LOOKED.swap(true, Relaxed)
+    {
         return;
     }
     let Some(user) = spank.user() else { return };
-    let limit = shared.policy.later_deadline() + SLACK;
+    let mut limit = shared.policy.later_deadline() + SLACK;
+    if may_be_refused {
+        limit = limit.max(ENDING_A_STEP);
+    }
     let work = || {
         look(spank, shared, step, ending);
         0
@@ -50,25 +59,31 @@ pub(super) fn task_exit(spank: &Spank<'_>) {
 fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
     trip("after", || spank.environment());
     let began = Instant::now();
-    let Outcome {
-        notices: mut held, ..
-    } = shared.verdict();
-    if held
-        .iter()
-        .any(|notice| notice.finding.action == Action::Refused)
-    {
-        return;
-    }
-    let told = shared.board.map(watch::told).unwrap_or_default();
-    held.retain(|notice| !told.contains(notice.finding.id));
+    let verdict = shared.verdict();
     let (command, environment) = (spank.command(), spank.environment());
     let mut place = Place::of(step, spank.local_tasks(), &command, &environment);
     place.index = spank.node_index();
+    let node = place.node_name(&environment);
+    let place = shared.among_speakers(place);
+    if let Some(refusal) = verdict.refusal() {
+        let left = shared.board.map(|board| board.refusal.read());
+        if let Some(reason) = left.filter(|reason| !reason.is_empty()) {
+            speak::end_refused_step(&place, refusal.scope, &String::from_utf8_lossy(&reason));
+        }
+        return;
+    }
+    if !shared.policy.looks_after() {
+        return;
+    }
+    let told = shared.board.map(watch::told).unwrap_or_default();
+    let mut held = verdict.notices;
+    held.retain(|notice| !told.contains(notice.finding.id));
+    let origin = shared.origin(step, &command, Look::After);
     let mut failure = Failure {
         subject: Subject::Task,
         ending,
         age: shared.began.elapsed(),
-        node: place.node_name(&environment),
+        node,
         trail: shared.trail(step),
         command,
         environment,
@@ -79,7 +94,7 @@ fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
     }
     let trail = failure.trail.clone();
     let outcome = later::aftermath(&shared.policy).look(failure, Some(&place));
-    outcome.log(&shared.origin(step, Look::After));
+    outcome.log(&origin);
     speak::tell_later(&place, &trail, &outcome.likely_causes());
     if outcome.ends_the_step() && step.is_numbered() && place.shape.ranks > 1 {
         let grace = GRACE.min(shared.policy.later_deadline() / 2);

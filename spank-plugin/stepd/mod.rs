@@ -5,32 +5,41 @@
 
 mod after;
 mod speak;
+mod view;
 mod watch;
 
+use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::after::Trail;
 use ucx_check_core::internal::{
-    Choice, Environment, FaultSet, Look, Origin, Outcome, Place, Session, Site, Step, Target,
+    Choice, Environment, FaultSet, Look, Origin, Outcome, Pilot, Place, Session, Site, Step,
+    Target, program_name,
 };
 use ucx_check_core::{FaultId, Launch, Mode, Policy, Resource};
 
 use crate::options;
+use crate::site::Arguments;
 use crate::slurm::board::{Board, Turn};
 use crate::slurm::{self, Spank, helper, outputs, process};
+use view::View;
 
 /// What the tasks inherit from slurmstepd.
 struct Shared {
     policy: Policy,
-    /// Present when the node has several tasks, or a later look may need their verdict.
+    /// Present unless the mode is `off`, or there is no memory for it.
     board: Option<&'static Board>,
     has_siblings: bool,
     site_prolog: bool,
     began: Instant,
     /// The job's variables, as srun or sbatch sent them.
     environment: Environment,
+    /// The site's arguments, where the step's nodes may have different modes.
+    pilot: Option<&'static [String]>,
+    /// slurmstepd's own.
+    view: View,
 }
 
 /// Only for a process that has become the user.
@@ -52,11 +61,23 @@ impl Shared {
         }
     }
 
-    fn origin(&self, step: Step, look: Look) -> Origin {
+    /// The node's place among those that may speak.
+    fn among_speakers(&self, mut place: Place) -> Place {
+        if let Some(arguments) = self.pilot {
+            let partition = self.environment.text(Site::PARTITION_VARIABLE);
+            let pilot = Pilot::new(arguments, partition.as_deref());
+            let earlier = usize::try_from(place.index).unwrap_or(usize::MAX);
+            place.index -= pilot.silent_among(&Place::nodes(&self.environment), earlier);
+        }
+        place
+    }
+
+    fn origin(&self, step: Step, command: &[OsString], look: Look) -> Origin {
         Origin {
             job: Some(step.job),
             step: Some(step.name()),
             uid: process::uid(),
+            program: program_name(step.role(), command, &self.environment),
             mode: self.policy.mode().as_str(),
             look,
         }
@@ -75,7 +96,7 @@ static SHARED: OnceBox<Shared> = OnceBox::new();
 static RAISED: AtomicBool = AtomicBool::new(false);
 static DONE: AtomicBool = AtomicBool::new(false);
 
-pub fn init_post_opt(spank: &Spank<'_>, site: &Site) {
+pub fn init_post_opt(spank: &Spank<'_>, site: &'static Arguments) {
     if SHARED.get().is_none() {
         watch::start(spank, SHARED.get_or_init(|| Box::new(share(spank, site))));
     }
@@ -86,16 +107,18 @@ pub fn task_exit(spank: &Spank<'_>) {
     after::task_exit(spank);
 }
 
-fn share(spank: &Spank<'_>, site: &Site) -> Shared {
+fn share(spank: &Spank<'_>, site: &'static Arguments) -> Shared {
     let environment = spank.environment();
     let (defaults, complaints) = Choice::from_variables(&environment);
     for complaint in complaints {
         log::info!("{complaint}");
     }
-    let policy = Policy::resolve(site, options::given().over(defaults));
+    let choice = options::given().over(defaults);
+    let policy = Policy::resolve(&site.on_this_node(&environment), choice);
+    let has_pilot = site.everywhere.is_divided && choice.mode.is_none();
     let mut board = None;
     let has_siblings = spank.local_tasks() > 1;
-    if policy.mode() != Mode::Off && (has_siblings || policy.looks_later()) {
+    if policy.mode() != Mode::Off {
         board = Board::new();
     }
     Shared {
@@ -104,6 +127,8 @@ fn share(spank: &Spank<'_>, site: &Site) -> Shared {
         has_siblings,
         began: Instant::now(),
         environment,
+        pilot: has_pilot.then_some(&site.words),
+        view: View::own(),
         site_prolog: slurm::config().task_prolog,
     }
 }
@@ -119,7 +144,7 @@ pub fn task_init_privileged() {
     }
 }
 
-pub fn task_init(mut spank: &Spank<'_>, site: &Site) {
+pub fn task_init(mut spank: &Spank<'_>) {
     let (Some(shared), Some(step)) = (SHARED.get(), spank.step()) else {
         return;
     };
@@ -130,7 +155,7 @@ pub fn task_init(mut spank: &Spank<'_>, site: &Site) {
     let mut outcome = None;
     if shared.policy.mode() != Mode::Off {
         process::become_killable();
-        outcome = lead_or_follow(&task, site, shared);
+        outcome = lead_or_follow(&task, shared);
     }
     if let (true, Some(board)) = (step.is_batch(), shared.board) {
         board
@@ -148,6 +173,7 @@ fn describe(spank: &Spank<'_>, step: Step, shared: &Shared) -> Task {
     let (command, environment) = (spank.command(), spank.environment());
     let place = Place::of(step, spank.local_tasks(), &command, &environment);
     let node = environment.text("SLURMD_NODENAME").map(String::from);
+    let origin = shared.origin(step, &command, Look::Before);
     let mut launch = Launch::of(step.role(), command, environment, place.shape);
     if let Some(node) = node {
         launch = launch.with_node_name(node);
@@ -156,20 +182,25 @@ fn describe(spank: &Spank<'_>, step: Step, shared: &Shared) -> Task {
     if shared.site_prolog {
         session.note_task_prolog();
     }
+    if session.is_of_a_container() && View::own().has_another_root_than(shared.view) {
+        session.note_inside_the_container();
+    }
     if RAISED.load(Relaxed) {
         session.note_repaired(FaultId::MemlockLimit);
     }
     Task {
         session,
-        origin: shared.origin(step, Look::Before),
+        origin,
         place,
     }
 }
 
 /// The node's one outcome, from this task's look or a sibling's.
-fn lead_or_follow(task: &Task, site: &Site, shared: &Shared) -> Option<Outcome> {
+fn lead_or_follow(task: &Task, shared: &Shared) -> Option<Outcome> {
     let board = shared.board.filter(|_| shared.has_siblings);
-    match board.map_or(Turn::Look, |board| board.take_turn(site.deadline)) {
+    match board.map_or(Turn::Look, |board| {
+        board.take_turn(shared.policy.deadline())
+    }) {
         Turn::Look => lead(task, shared),
         Turn::Follow(bytes) => Outcome::decode(&bytes),
         Turn::GaveUp => {
@@ -206,9 +237,14 @@ fn lead(task: &Task, shared: &Shared) -> Option<Outcome> {
     outcome.log(&task.origin);
     // The others wait until it is said: their exit could end the step first.
     if let Some(finding) = outcome.refusal() {
-        speak::refuse(&task.place, finding.scope, &outcome, board);
+        // Among other mounts there may be no way to munge, and so none to the controller.
+        let outbox = shared.board.filter(|_| View::own() != shared.view);
+        let place = shared.among_speakers(task.place);
+        speak::refuse(&place, finding.scope, &outcome, board, outbox);
     }
-    speak::warn(&task.place, &outcome);
+    if outcome.has_something_to_say() {
+        speak::warn(&shared.among_speakers(task.place), &outcome);
+    }
     if let Some(board) = board {
         board.release();
     }

@@ -29,34 +29,49 @@ pub(super) fn warn(place: &Place, outcome: &Outcome) {
 }
 
 /// Says why, lets this node's other tasks go, and ends the step: its ranks elsewhere would wait in
-/// `MPI_Init`.
-pub(super) fn refuse(place: &Place, scope: Scope, outcome: &Outcome, board: Option<&Board>) -> ! {
+/// `MPI_Init`. With an `outbox`, what needs the controller is left there for `task_exit`.
+pub(super) fn refuse(
+    place: &Place,
+    scope: Scope,
+    outcome: &Outcome,
+    board: Option<&Board>,
+    outbox: Option<&Board>,
+) -> ! {
     // A fault of the job is the first node's to tell. If that node does not have it, nobody kills us
     // meanwhile.
-    let mut wait_to_kill = place.turn();
     if scope != Scope::Node {
         sleep(place.turn());
-        wait_to_kill = Duration::ZERO;
     }
     let reason = outcome.text_for(place.index, SKIP_HINT);
     if !place.is_muted {
         process::tell(&reason);
     }
+    let is_left = outbox.is_some_and(|outbox| outbox.refusal.write(reason.as_bytes()));
     if let Some(board) = board {
         board.release();
     }
+    if !is_left {
+        end_refused_step(place, scope, &reason);
+    }
+    process::exit_refused()
+}
+
+pub(super) fn end_refused_step(place: &Place, scope: Scope, reason: &str) {
+    let mut wait = FLUSH;
+    if scope == Scope::Node {
+        wait = wait.max(place.turn());
+    }
     let has_other_nodes = place.shape.nodes > 1;
     if has_other_nodes || place.is_muted {
-        sleep(wait_to_kill.max(FLUSH));
+        sleep(wait);
     }
     if place.is_muted {
-        controller::notify_from_task(place.step.job, &reason);
+        controller::notify_from_task(place.step.job, reason);
         sleep(controller::RELAY);
     }
     if has_other_nodes {
         controller::end_step(place);
     }
-    process::exit_refused()
 }
 
 /// From a child of slurmstepd, whose standard error is that of the node's first task.

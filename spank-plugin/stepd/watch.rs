@@ -137,7 +137,7 @@ impl Watcher {
         let watch = Watch {
             policy: &self.shared.policy,
             examiner: later::examiner_in_place(),
-            place: &self.place,
+            place: &self.shared.among_speakers(self.place),
             trail: self.shared.trail(self.place.step),
         };
         if watch.is_of_a_serial_script(&self.command, environment) {
@@ -152,9 +152,11 @@ impl Watcher {
                 return NOTHING;
             }
         };
-        answer
-            .outcome
-            .log(&self.shared.origin(self.place.step, Look::While));
+        answer.outcome.log(
+            &self
+                .shared
+                .origin(self.place.step, &self.command, Look::While),
+        );
         for finding in answer.outcome.findings() {
             told.insert(finding.id);
         }

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::output::{Output, without_waiting};
 use crate::{
-    assert_has, assert_lacks, built, command, debian_root, plugin, project, stock, succeed,
+    assert_has, assert_lacks, built, command, debian_root, plugin, project, slurm_prefix, stock,
+    succeed,
 };
 
 /// No job of a test needs nearly this long.
@@ -102,6 +103,9 @@ impl Plan {
     pub fn start(&self) -> Cluster {
         let root = self.root();
         let directory = stock(&root, &self.plugin(), &self.command()).keep();
+        if let Some(prefix) = slurm_prefix().filter(|_| root == Path::new("/")) {
+            fs::write(directory.join("prefix"), prefix).unwrap();
+        }
         let mut server = Command::new(directory.join("cluster.sh"));
         server
             .arg("serve")

@@ -51,6 +51,12 @@ pub fn built(path: &str) -> PathBuf {
     file
 }
 
+/// The Slurm that the plugin was last built for, unless that is this machine's own.
+pub fn slurm_prefix() -> Option<String> {
+    let noted = std::fs::read_to_string(built("slurm-prefix")).unwrap();
+    Some(noted.trim().to_owned()).filter(|prefix| !prefix.is_empty())
+}
+
 pub fn plugin() -> PathBuf {
     built("release/libspank_ucx_check.so")
 }

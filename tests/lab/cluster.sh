@@ -15,11 +15,13 @@
 # LAB_STACKS   a directory that the nodes have as /run/stacks
 # LAB_EXAMPLE  a slurm.conf to use as it is, with the nodes' /etc/slurm and /var made private for it
 #
+# $LAB/prefix, if it exists, names where Slurm is installed, in place of the root's own.
 # ctl is 10.77.0.10 and fd77::10, and the nodes follow. $LAB/NODE/{hosts,resolv.conf,nsswitch.conf} are a node's files
 # in /etc; edit them in place. $LAB/etc/plugstack.conf is read again for each step.
 set -euo pipefail
 root=${LAB_ROOT:-/} nodes=${LAB_NODES-n1 n2} cloud=${LAB_CLOUD-}
-clean_env=(env -i "PATH=$LAB/bin:/usr/sbin:/usr/bin:/sbin:/bin" "SLURM_CONF=$LAB/etc/slurm.conf" "LAB=$LAB")
+prefix=$(cat "$LAB/prefix" 2>/dev/null || true)
+clean_env=(env -i "PATH=$LAB/bin:${prefix:+$prefix/sbin:$prefix/bin:}/usr/sbin:/usr/bin:/sbin:/bin" "SLURM_CONF=$LAB/etc/slurm.conf" "LAB=$LAB")
 
 die() { echo "cluster.sh: $*" >&2; exit 1; }
 retry() {
@@ -60,12 +62,13 @@ node_init() {
     mkdir -p "$r/run/munge" "$r$LAB"
     [[ -z ${LAB_STACKS-} ]] || mount --no-canonicalize --mkdir --bind /proc/self/fd/8 /run/stacks
     exec 8<&-
-    ln -s "$LAB/munge.sock" "$r/run/munge/munge.socket.2"
+    [[ $prefix ]] || ln -s "$LAB/munge.sock" "$r/run/munge/munge.socket.2"
     mount --no-canonicalize --bind . "$r$LAB"
     for path in hosts resolv.conf nsswitch.conf; do
         [[ -e $r/etc/$path ]] || touch "$r/etc/$path"
         mount --bind "$r$LAB/$name/$path" "$r/etc/$path"
     done
+    [[ -z $prefix ]] || mount --bind "$LAB/etc/passwd" /etc/passwd
     if [[ ${LAB_EXAMPLE-} ]]; then
         install -d -o slurm "$r/var/spool/slurmctld" "$r/var/log/slurm"
         install -d "$r/var/spool/slurmd"
@@ -135,9 +138,11 @@ write_config() {
         n=$((n + 1))
     done
     touch "$LAB/etc/plugstack.conf"
+    # Slurm 26.05 wants a login shell for the job's user.
+    sed '/^nobody:/s,[^:]*$,/bin/bash,' /etc/passwd >"$LAB/etc/passwd"
     (umask 077 && head -c 128 /dev/urandom >"$LAB/etc/munge.key")
     # A node has no cgroup file system, so Slurm must not look for one.
-    case $(chroot "$root" /usr/sbin/slurmd -V) in
+    case $(chroot "$root" "${prefix:-/usr}/sbin/slurmd" -V) in
         *" 20."* | *" 21."*) ;;
         *" 22."* | *" 23."*) echo CgroupPlugin=cgroup/v1 ;;
         *) echo CgroupPlugin=disabled ;;
@@ -146,7 +151,7 @@ write_config() {
     # With etc/no-nodeaddr, the controller is not told the addresses.
     cat >"$LAB/etc/resume" <<END
 #!/bin/bash
-export PATH=/usr/bin:/bin SLURM_CONF=$LAB/etc/slurm.conf
+export PATH=${prefix:-/usr}/bin:/usr/bin:/bin SLURM_CONF=$LAB/etc/slurm.conf
 sleep 2 # A boot in the same second as the request is not believed.
 for n in \$(scontrol show hostnames "\$1"); do
     addr=\$(grep " \$n\\\$" $LAB/etc/addresses)
@@ -155,6 +160,12 @@ for n in \$(scontrol show hostnames "\$1"); do
 done
 END
     chmod +x "$LAB/etc/resume"
+}
+
+start_munge() {
+    echo "munged -F --force --num-threads=4 --socket=$2 --key-file=$LAB/etc/munge.key" \
+        "--pid-file=/run/munged.pid --seed-file=/run/munged.seed" >"$LAB/$1/boot"
+    retry enter "$1" test -S "$2"
 }
 
 listening() { [[ $(enter ctl ss -Hltn "sport = 6817") ]]; }
@@ -169,9 +180,12 @@ up() {
     for name in switch ctl $nodes $cloud; do retry pid_of "$name" >/dev/null; done
     nsenter -t "$(pid_of switch)" -n ip link add br0 up type bridge
     for name in ctl $nodes $cloud; do plug_in "$name" $((n++)); done
-    echo "munged -F --force --num-threads=4 --socket=$LAB/munge.sock --key-file=$LAB/etc/munge.key" \
-        "--pid-file=/run/munged.pid --seed-file=/run/munged.seed" >"$LAB/ctl/boot"
-    retry test -S "$LAB/munge.sock"
+    if [[ $prefix ]]; then
+        # Slurm 26.05 sends one credential to several nodes, which a shared munged takes for a replay.
+        for name in ctl $nodes $cloud; do start_munge "$name" /run/munge/munge.socket.2; done
+    else
+        start_munge ctl "$LAB/munge.sock"
+    fi
     echo slurmctld -D -i >"$LAB/ctl/boot"
     retry listening
     for name in $nodes; do echo slurmd -D -N "$name" >"$LAB/$name/boot"; done
@@ -200,6 +214,7 @@ case ${1-} in
         trap down EXIT
         trap 'exit 1' INT TERM HUP
         ((EUID == 0)) || die "the lab needs root, to make namespaces"
+        [[ ! $prefix =~ ^/(tmp|var/tmp|run)/ ]] || die "the nodes cannot see $prefix, since they have their own /tmp and /run"
         up
         ready=yes
         echo ready

@@ -230,3 +230,23 @@ fn a_configless_node_is_read_from_slurmds_cache() {
     );
     assert_lacks(&text, "plugin-not-registered");
 }
+
+#[test]
+fn a_plugin_that_a_users_srun_cannot_load_is_an_error() {
+    let cluster = tidy();
+    cluster.setup(
+        r"cd $LAB; install -m 600 spank_ucx_check.so private.so; install -D spank_ucx_check.so closed/a.so
+        chmod 750 closed; LC_ALL=C sed 's/GLIBC_2\.28/GLIBC_2.99/' spank_ucx_check.so >newer.so",
+    );
+    for (file, cause) in [
+        ("private.so", "$LAB/private.so has mode 600"),
+        ("closed/a.so", "$LAB/closed has mode 750"),
+        ("newer.so", "needs GLIBC_2.99"),
+    ] {
+        cluster.stack(&format!("required $LAB/{file}"));
+        assert_ne!(cluster.run("srun true").status, Some(0), "{file}");
+        let doctor = cluster.root("ctl", "ucx-check doctor");
+        assert_has(&doctor.text, &["error [plugin-missing]", cause]);
+        assert_eq!(doctor.status, Some(1));
+    }
+}

@@ -35,7 +35,7 @@ fn open_mpi_gets_its_type_behind_each_kind_of_layer() {
 fn a_bridge_is_avoided_behind_each_kind_of_layer() {
     let job = format!(
         r#"for launch in "{CHAIN} $OMPI" "./bind $OMPI" "{PYTHON}" "--multi-prog programs"; do
-            srun -N2 --mpi=pmix $launch || exit; done
+            srun -N2 -n2 --mpi=pmix $launch || exit; done
         LINGER=3 batch -N2 '$MPIRUN -n 2 ./bind $OMPI'"#
     );
     fault("unroutable-interface", &job)
@@ -98,7 +98,7 @@ fn a_layers_own_settings_stand() {
         "srun -N2 --mpi=pmix ./sources $OMPI",
         "srun -N2 --mpi=pmix ./env $OMPI",
         "srun -N2 --mpi=pmix /usr/bin/python3 imports_settings.py",
-        "srun -N2 --mpi=pmix --multi-prog programs",
+        "srun -N2 -n2 --mpi=pmix --multi-prog programs",
         "batch -N2 '$MPIRUN -n 2 ./default $OMPI'",
         "UCX_TLS=rc,sm,self srun -N2 --mpi=pmi2 env -u UCX_TLS UCX_NET_DEVICES=eth0 $MPICH",
     ])
@@ -124,7 +124,8 @@ fn a_layer_that_hides_slurm_keeps_its_worlds_of_one() {
         "srun -N2 ./alone $OMPI",
     ])
     .setup(r#"script alone 'unset SLURM_JOBID SLURM_JOB_ID SLURM_STEPID SLURM_STEP_ID SLURM_NODELIST; exec "$@"'"#)
-    .prints("OK n=1 ", 4)
+    .proof("OK n=1 ")
+    .times(4)
     .is_untouched();
 }
 

@@ -1,6 +1,6 @@
 //! Steps for which srun must not be given `--mpi=pmix`.
 
-use lab::{Cluster, all_healthy, assert_has, healthy};
+use lab::{Cluster, all_healthy, assert_has, fault, healthy};
 
 /// Its library is named as Open MPI 5's, where a lone task needs no PMIx.
 const OPEN_MPI_5: &str = "stand_in app libmpi.so.40.40.7 libopen-pal.so.80";
@@ -57,4 +57,13 @@ fn the_choice_of_a_cli_filter_stands() {
         .setup("stand_in app libmpi.so.40 libopen-pal.so.40 libpmi2.so.0")
         .prints(NO_PMIX, 2)
         .is_untouched();
+}
+
+/// Slurm 26.05 gives a batch script this number by itself.
+#[test]
+fn open_mpi_that_a_batch_script_runs_by_itself_is_no_task_of_sruns() {
+    let job = "SLURM_STEP_ID=-5 SLURM_STEPID=-5 batch $OMPI";
+    fault("pmi-mismatch", job).proof("OK n=1 ").is_fixed();
+    let uses = "SLURM_STEP_ID=-5 batch 'echo number $SLURM_STEP_ID'";
+    healthy(uses).proof("number -5").is_untouched();
 }

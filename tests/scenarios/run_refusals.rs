@@ -51,7 +51,7 @@ fn a_rank_whose_path_has_no_scancel() {
 #[test]
 fn a_rank_in_a_container_that_has_none() {
     let cluster = cluster();
-    cluster.setup("on n2 'mount --bind /dev/null /usr/bin/scancel'");
+    cluster.setup("on n2 'mount --bind /dev/null $(command -v scancel)'");
     assert_ends(&cluster, "srun -N2 --mpi=pmi2 ./rank 1", REASON);
 }
 

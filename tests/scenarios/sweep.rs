@@ -89,7 +89,46 @@ fn hostlists_mean_what_they_mean_to_slurm() {
 fn a_token_in_the_environment_does_not_reach_srun() {
     let cluster = Plan::default().start();
     // The lab issues no tokens, so sinfo, which a real one would serve, is run without it.
-    cluster.setup("script sinfo 'exec env -u SLURM_JWT /usr/bin/sinfo \"$@\"'");
+    cluster.setup("script sinfo 'exec env -u SLURM_JWT PATH=${PATH#*:} sinfo \"$@\"'");
     let output = cluster.run("PATH=$LAB/work:$PATH SLURM_JWT=a.b.c ucx-check sweep --timeout 60");
     assert_has(&output.text, &["checked 2 of 2 nodes"]);
+}
+
+#[test]
+fn a_busy_cluster_gets_no_all_clear_and_can_be_queued_for() {
+    let cluster = Plan::default().start();
+    cluster.setup("on 'n1 n2' 'chmod 755 /dev/shm'");
+    cluster.run(
+        "sbatch -Q -w n1 --exclusive -t 60 --wrap 'until [ -e go ]; do sleep 0.1; done'
+        sbatch -Q -N2 --exclusive -t 60 --wrap true
+        until [[ $(sinfo -h -n n2 -o %T) == planned ]]; do sleep 0.1; done",
+    );
+    let none = cluster.run("ucx-check sweep -w n1");
+    assert_has(
+        &none.text,
+        &["n1: not checked: busy", "no node was checked"],
+    );
+    assert_eq!(none.status, Some(2));
+    let all = cluster.run(
+        "(until squeue -h -t PD -n ucx-check-sweep -o %n | grep -q n1
+        do sleep 0.1; done; touch go) &
+        ucx-check sweep --queue 60 --timeout 30",
+    );
+    assert_has(&all.text, &["n[1-2]: shm-unusable", "checked 2 of 2"]);
+    cluster.settle();
+}
+
+#[test]
+fn a_node_is_compared_only_with_those_of_its_own_partitions() {
+    let plan = Plan {
+        nodes: Some(3),
+        ..Plan::default()
+    };
+    let cluster = plan.start();
+    cluster.setup("on n3 'ip link set eth0 mtu 1400'");
+    let sweep = || cluster.run("ucx-check sweep --timeout 60").text;
+    assert_has(&sweep(), &["n3: odd one out"]);
+    cluster.settle();
+    cluster.setup("on ctl 'scontrol create PartitionName=gpu Nodes=n3'");
+    assert_eq!(sweep(), "checked 3 of 3 nodes: 0 faults\n");
 }

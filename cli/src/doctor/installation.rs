@@ -5,14 +5,20 @@ use std::path::{Path, PathBuf};
 
 use super::advice::{Advice, Cure};
 use super::plugin_file::{Installation, identify, usual_places};
-use super::{arguments, command, flaws, includes, settings};
+use super::policy::Notes;
+use super::{arguments, command, flaws, includes, loadable, settings};
+use crate::args;
 use crate::support::config::plugstack::{Plugin, Stack};
 use crate::support::config::slurm_conf::SlurmConf;
 use crate::support::config::{ConfigError, Place};
 
 const FILE_NAME: &str = "spank_ucx_check.so";
 
-pub fn check(conf: &SlurmConf, slurm: &Installation) -> Result<Vec<Advice>, ConfigError> {
+pub fn check(
+    conf: &SlurmConf,
+    slurm: &Installation,
+    options: &args::Doctor,
+) -> Result<(Vec<Advice>, Notes), ConfigError> {
     let path = conf.plugstack_path();
     let mut stack = Stack::read(&path)?;
     let (ours, others): (Vec<_>, Vec<_>) = stack
@@ -45,7 +51,12 @@ pub fn check(conf: &SlurmConf, slurm: &Installation) -> Result<Vec<Advice>, Conf
         advice.extend(arguments::of_another(plugin));
     }
     advice.extend(stack.includes.iter().filter_map(includes::stray_files));
-    Ok(advice)
+    let mut notes = Notes::default();
+    if let Some(first) = ours.first() {
+        notes.note_policy(first, options);
+        notes.note_pyxis(first, &stack.plugins);
+    }
+    Ok((advice, notes))
 }
 
 fn is_ours(plugin: &Plugin, slurm: &Installation) -> bool {
@@ -106,6 +117,15 @@ fn of_file(plugin: &Plugin, slurm: &Installation) -> Option<Advice> {
         let why = format!("{name} cannot be read, or is not a Slurm plugin");
         return Some(missing(plugin, &why, Cure::Do("install it again".into())));
     };
+    if let Some((why, cure)) = loadable::obstacle(&file) {
+        let message = format!("the plugin cannot be loaded: {why}");
+        return Some(Advice::error(
+            "plugin-missing",
+            plugin.place.clone(),
+            message,
+            cure,
+        ));
+    }
     let series = slurm.series.filter(|&series| series != built_for)?;
     Some(Advice::error(
         "plugin-wrong-series",

@@ -9,8 +9,10 @@ mod controller;
 mod flaws;
 mod includes;
 mod installation;
+mod loadable;
 mod memlock;
 mod plugin_file;
+mod policy;
 mod settings;
 mod state_file;
 
@@ -27,6 +29,7 @@ use crate::support::config::{self, ConfigError, Place};
 use crate::support::output::{self, WriteError};
 use advice::Advice;
 use plugin_file::Installation;
+use policy::Notes;
 
 /// How many findings are shown, errors first.
 const MAX_SHOWN: usize = 300;
@@ -73,24 +76,34 @@ pub fn main(options: &args::Doctor, json: bool) -> Result<ExitCode, DoctorError>
         None => return Err(DoctorError::NoConfiguration),
     };
     let slurm = Installation::find(&conf);
-    let advice = examine(&conf, &slurm, source)?;
+    let (advice, notes) = examine(&conf, &slurm, source, options)?;
 
     let items: Vec<_> = advice.iter().map(Advice::item).collect();
     let more = json!({
         "config": Place::end_of(&conf.path).to_string(),
         "slurm": slurm.series.map(|series| series.to_string()),
+        "policy": notes.policy,
+        "pyxis": notes.pyxis,
     });
-    Ok(output::finish(json, &items, more, || text(&conf, &advice)))
+    Ok(output::finish(json, &items, more, || {
+        notes.text + &text(&conf, &advice)
+    }))
 }
 
 fn examine(
     conf: &SlurmConf,
     slurm: &Installation,
     source: Source,
-) -> Result<Vec<Advice>, ConfigError> {
+    options: &args::Doctor,
+) -> Result<(Vec<Advice>, Notes), ConfigError> {
+    let mut notes = Notes::default();
     let mut advice = flaws::check(&conf.flaws, slurm);
     match source {
-        Source::Files => advice.extend(installation::check(conf, slurm)?),
+        Source::Files => {
+            let found;
+            (found, notes) = installation::check(conf, slurm, options)?;
+            advice.extend(found);
+        }
         Source::Controller => output::complain(
             "this host has no plugstack.conf of its own, so the plugin's installation is not \
              checked",
@@ -107,7 +120,7 @@ fn examine(
         output::complain(&format!("only {MAX_SHOWN} of {total} findings are shown"));
         advice.truncate(MAX_SHOWN);
     }
-    Ok(advice)
+    Ok((advice, notes))
 }
 
 fn text(conf: &SlurmConf, advice: &[Advice]) -> String {

@@ -119,7 +119,7 @@ impl Installation {
 }
 
 /// Where the dynamic loader looks when nothing tells it otherwise.
-fn loader_places() -> Vec<PathBuf> {
+pub fn loader_places() -> Vec<PathBuf> {
     let multiarch = PathBuf::from(format!("/usr/lib/{ARCH}-linux-gnu"));
     if multiarch.is_dir() {
         return vec![multiarch, "/usr/lib".into()];

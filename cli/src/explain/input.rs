@@ -20,17 +20,13 @@ const MAX_READERS: usize = 3;
 const ROOM_FOR_THREADS: u64 = 1 << 30;
 /// A shorter read is over before a progress bar could be seen.
 const LONG: u64 = 16 << 20;
+const MANY: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {name}: {why}")]
 pub struct Unreadable {
     name: String,
     why: io::Error,
-}
-
-struct Log {
-    stream: Stream<'static>,
-    length: Option<u64>,
 }
 
 pub fn name_of(path: &Path) -> String {
@@ -42,13 +38,27 @@ pub fn name_of(path: &Path) -> String {
 
 pub fn read(paths: &[PathBuf]) -> Result<Tally, Unreadable> {
     let mut reading = Reading::new(readers());
-    for path in paths {
-        read_one(&mut reading, path).map_err(|why| Unreadable {
+    let bar = progress_through(paths);
+    let read = paths.iter().try_for_each(|path| {
+        read_one(&mut reading, path, &bar).map_err(|why| Unreadable {
             name: name_of(path),
             why,
-        })?;
+        })
+    });
+    bar.finish_and_clear();
+    read.map(|()| reading.tally())
+}
+
+/// One bar for all, since a thousand nodes have thousands of short logs.
+fn progress_through(paths: &[PathBuf]) -> ProgressBar {
+    let length_of = |path: &PathBuf| Some(path.metadata().ok().filter(|it| it.is_file())?.len());
+    let length: Option<u64> = paths.iter().map(length_of).sum();
+    match length {
+        Some(..LONG) if paths.len() < MANY => ProgressBar::hidden(),
+        None if io::stdin().is_terminal() => ProgressBar::hidden(),
+        Some(_) => output::progress(length, "reading {wide_bar} {bytes}/{total_bytes}"),
+        None => output::progress(None, "reading {bytes}"),
     }
-    Ok(reading.tally())
 }
 
 fn readers() -> usize {
@@ -61,16 +71,8 @@ fn readers() -> usize {
     cores.min(MAX_READERS)
 }
 
-fn read_one(reading: &mut Reading, path: &Path) -> io::Result<()> {
-    let log = open(path)?;
-    let bar = match log.length {
-        Some(..LONG) => ProgressBar::hidden(),
-        None if io::stdin().is_terminal() => ProgressBar::hidden(),
-        Some(_) => output::progress(log.length, "reading {wide_bar} {bytes}/{total_bytes}"),
-        None => output::progress(None, "reading {bytes}"),
-    };
-    let progress = reading.read(Box::new(bar.wrap_read(log.stream)));
-    bar.finish_and_clear();
+fn read_one(reading: &mut Reading, path: &Path, bar: &ProgressBar) -> io::Result<()> {
+    let progress = reading.read(Box::new(bar.wrap_read(open(path)?)));
     let Some(error) = progress.error else {
         return Ok(());
     };
@@ -84,21 +86,14 @@ fn read_one(reading: &mut Reading, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn open(path: &Path) -> io::Result<Log> {
+fn open(path: &Path) -> io::Result<Stream<'static>> {
     if path == Path::new("-") {
-        return Ok(Log {
-            stream: Box::new(io::stdin()),
-            length: None,
-        });
+        return Ok(Box::new(io::stdin()));
     }
     let file = File::open(path)?;
-    let about = file.metadata()?;
-    if about.is_dir() {
+    if file.metadata()?.is_dir() {
         let why = "it is a folder; name the job's output file in it";
         return Err(io::Error::other(why));
     }
-    Ok(Log {
-        stream: Box::new(file),
-        length: Some(about.len()).filter(|_| about.is_file()),
-    })
+    Ok(Box::new(file))
 }

@@ -1,5 +1,6 @@
 //! `ucx-check explain`: from a log to its cause.
 
+mod affected;
 mod file_name;
 mod input;
 mod job;

@@ -3,18 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use ucx_check_core::internal::text::count;
 use ucx_check_core::{FaultId, Severity};
 
+use super::affected::{self, Group};
 use super::present::{Answer, on};
 use crate::support::logs::diagnosis::Certainty;
 use crate::support::logs::nodes::folded;
 use crate::support::logs::records::Records;
 use crate::support::logs::tally::Tally;
 use crate::support::output::{Item, bold};
-
-const MAX_LINES: usize = 25;
 
 pub fn summary(tally: &Tally) -> Answer {
     let mut faults: Vec<_> = tally
@@ -23,29 +22,33 @@ pub fn summary(tally: &Tally) -> Answer {
         .filter_map(|(id, records)| Some((id.parse::<FaultId>().ok()?, records)))
         .collect();
     faults.sort_by_key(|(_, records)| (!records.error, Reverse(records.jobs.len())));
-    let items: Vec<_> = faults
-        .iter()
-        .map(|(fault, records)| item(*fault, records))
-        .collect();
+    let (mut items, mut lines) = (Vec::new(), String::new());
+    for (fault, records) in faults {
+        let groups = affected::groups(records);
+        let item = item(fault, records, &groups);
+        let nodes = on(item.node.as_deref());
+        lines += &format!("  {}{nodes}: {}\n", bold(&item.id), item.message);
+        lines.extend(groups.iter().map(Group::line));
+        items.push(item);
+    }
 
     let all = || tally.records.values();
-    let jobs: HashSet<u32> = all().flat_map(|records| &records.jobs).copied().collect();
+    let jobs: HashSet<u32> = all()
+        .flat_map(|records| records.jobs.keys())
+        .copied()
+        .collect();
     let nodes = folded(all().map(|records| &records.nodes));
     let kind = if all().any(|records| records.audit) {
         "audit"
     } else {
         "plugin log"
     };
-    let mut text = format!(
-        "{kind}: {} in {}{}\n",
+    let text = format!(
+        "{kind}: {} in {}{}\n{lines}",
         count(items.len(), "fault"),
         count(jobs.len(), "job"),
         on(nodes.hostlist.as_deref())
     );
-    for item in items.iter().take(MAX_LINES - 1) {
-        let nodes = on(item.node.as_deref());
-        text += &format!("  {}{nodes}: {}\n", bold(&item.id), item.message);
-    }
     Answer {
         items,
         more: json!({"ended_by": null, "period": {"jobs": jobs.len(), "node": nodes.hostlist}}),
@@ -54,7 +57,7 @@ pub fn summary(tally: &Tally) -> Answer {
     }
 }
 
-fn item(fault: FaultId, records: &Records) -> Item {
+fn item(fault: FaultId, records: &Records, groups: &[Group]) -> Item {
     let outcomes: Vec<_> = records
         .outcomes
         .iter()
@@ -71,7 +74,9 @@ fn item(fault: FaultId, records: &Records) -> Item {
     let remedy = (manual.user, manual.admin);
     let mut item = Item::new(fault.as_str(), severity, manual.scope, message, remedy);
     item.node = folded([&records.nodes]).hostlist;
-    item.with("jobs", records.jobs.len())
+    let affected = groups.iter().map(|group| (group.key, group.as_json()));
+    item.with("affected", Value::from_iter(affected))
+        .with("jobs", records.jobs.len())
         .with("occurrences", records.outcomes.values().sum::<u64>())
         .with("outcomes", json!(records.outcomes))
         .with("certainty", Certainty::Sure.as_str())

@@ -38,6 +38,7 @@ fn survey(node: &str, options: &args::Inspect) -> Result<Survey, Box<dyn std::er
         alive: step.alive,
     });
     Ok(Survey {
+        kind: String::new(),
         node: node.into(),
         failure: None,
         findings: found.outcome.notices.iter().map(Found::from).collect(),

@@ -32,7 +32,7 @@ pub struct Looked {
 }
 
 pub fn look(options: &args::Run, rank: &Rank) -> Looked {
-    let mut site = Site::parse(&options.site.arguments).0;
+    let mut site = config::site_here(&options.site.arguments);
     let mut result = Ok(Outcome::default());
     if policy(options, &site).mode() != Mode::Off {
         result = ask_a_copy(&mut site);
@@ -97,7 +97,7 @@ fn read_answer(socket: UnixStream, site: &mut Site) -> io::Result<Vec<u8>> {
     let mut reader = BufReader::new(socket);
     let mut line = String::new();
     reader.read_line(&mut line)?;
-    *site = Site::parse(serde_json::from_str::<Vec<String>>(&line)?).0;
+    *site = config::site_here(&serde_json::from_str::<Vec<String>>(&line)?);
     reader.get_ref().set_read_timeout(Some(site.deadline))?;
     let mut bytes = Vec::new();
     reader.read_to_end(&mut bytes)?;
@@ -127,12 +127,12 @@ fn serve(options: &args::Run, process: String) -> io::Result<()> {
     if parent_id() != 1 {
         daemon(true, true)?;
     }
-    die_after(Site::parse(&options.site.arguments).0.deadline);
+    die_after(config::site_here(&options.site.arguments).deadline);
     let mut arguments = config::installed_arguments(&Host::local().avoiding_fuse());
     arguments.extend(options.site.arguments.iter().cloned());
     socket.write_all(format!("{}\n", serde_json::to_string(&arguments)?).as_bytes())?;
 
-    let site = Site::parse(arguments).0;
+    let site = config::site_here(&arguments);
     die_after(site.deadline);
     let rank = Rank::of_process(&Environment::current(), process.parse().ok());
     let session = session(options, &rank, policy(options, &site));

@@ -23,12 +23,16 @@ pub type Idle = BTreeMap<String, Vec<String>>;
 #[derive(Default)]
 pub struct Choice {
     pub idle: Idle,
+    pub busy: Idle,
+    /// The partitions and the generic resources of each node. Only nodes of one kind are compared.
+    pub kinds: BTreeMap<String, String>,
     /// The other nodes, each with its reason.
     pub left_alone: Vec<Survey>,
 }
 
 enum Access {
     Through { partition: String },
+    Busy { partition: String },
     Barred { why: String },
 }
 
@@ -36,14 +40,14 @@ impl Choice {
     pub fn ask_sinfo(options: &args::Sweep) -> Result<Self, SweepError> {
         let wanted = options.nodelist.as_deref().map(nodelist).transpose()?;
         let mut sinfo = Command::new("sinfo");
-        sinfo.args(["--noheader", "--Node", "--format=%N %R %a %T"]);
+        sinfo.args(["--noheader", "--Node", "--format=%N %R %a %T %G"]);
         if let Some(name) = &options.partition {
             sinfo.arg(format!("--partition={name}"));
         }
         let listing = child::output(&mut sinfo, PATIENCE)?;
 
         let choice = Self::from_listing(&listing, wanted.as_ref());
-        if !choice.idle.is_empty() || !choice.left_alone.is_empty() {
+        if !choice.kinds.is_empty() || !choice.left_alone.is_empty() {
             return Ok(choice);
         }
         match &options.partition {
@@ -53,24 +57,28 @@ impl Choice {
     }
 
     fn from_listing(listing: &str, wanted: Option<&Hostlist>) -> Self {
-        let mut nodes = BTreeMap::new();
+        let (mut choice, mut nodes) = (Self::default(), BTreeMap::new());
         for line in listing.lines() {
             let words: Vec<&str> = line.split_whitespace().collect();
-            let [node, partition, available, state] = words[..] else {
+            let [node, partition, available, state, resources] = words[..] else {
                 continue;
             };
             if wanted.is_some_and(|wanted| !wanted.contains(node)) {
                 continue;
             }
+            *choice.kinds.entry(node.into()).or_default() += &format!("{partition} {resources} ");
             // A node can be in several partitions, and one that is up will do.
-            if matches!(nodes.get(node), Some(Access::Through { .. })) {
+            if matches!(
+                nodes.get(node),
+                Some(Access::Through { .. } | Access::Busy { .. })
+            ) {
                 continue;
             }
+            let partition = partition.into();
             let access = match obstacle(state, available) {
                 Some(why) => Access::Barred { why },
-                None => Access::Through {
-                    partition: partition.into(),
-                },
+                None if is_busy(state) => Access::Busy { partition },
+                None => Access::Through { partition },
             };
             nodes.insert(node.to_owned(), access);
         }
@@ -81,12 +89,12 @@ impl Choice {
             }
         }
 
-        let mut choice = Self::default();
         for (node, access) in nodes {
             match access {
                 Access::Through { partition } => {
                     choice.idle.entry(partition).or_default().push(node)
                 }
+                Access::Busy { partition } => choice.busy.entry(partition).or_default().push(node),
                 Access::Barred { why } => choice
                     .left_alone
                     .push(Survey::unchecked(&quote(node), &why)),
@@ -104,6 +112,12 @@ fn nodelist(list: &str) -> Result<Hostlist, SweepError> {
         })
 }
 
+fn is_busy(state: &str) -> bool {
+    ["alloc", "mix", "comp"]
+        .iter()
+        .any(|busy| state.starts_with(busy))
+}
+
 /// Why a node in this state must be left alone. A job for a sleeping node would wake it.
 fn obstacle(state: &str, available: &str) -> Option<String> {
     if state.contains(['~', '%', '!']) {
@@ -115,13 +129,9 @@ fn obstacle(state: &str, available: &str) -> Option<String> {
     if state.contains('*') && !state.starts_with("down") {
         return Some("not responding".into());
     }
-    if ["alloc", "mix", "comp"]
-        .iter()
-        .any(|busy| state.starts_with(busy))
-    {
-        return Some("busy".into());
-    }
-    if state != "idle" {
+    // Backfill plans most free nodes of a busy cluster, and still lets a short job in first.
+    let is_free = matches!(state, "idle" | "idle-" | "planned");
+    if !is_free && !is_busy(state) {
         return Some(quote(state.trim_end_matches('*')));
     }
     if available != "up" {
@@ -135,7 +145,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_idle_node_that_is_awake_is_checked() {
+    fn only_a_node_that_is_awake_and_in_service_can_be_checked() {
         for (state, available, why) in [
             ("idle", "up", None),
             ("idle", "down", Some("its partition is down")),
@@ -143,7 +153,9 @@ mod tests {
             ("allocated#", "up", Some("booting")),
             ("idle*", "up", Some("not responding")),
             ("down*", "up", Some("down")),
-            ("mixed", "up", Some("busy")),
+            ("planned", "up", None),
+            ("mixed-", "up", None),
+            ("mixed", "down", Some("its partition is down")),
             ("drained", "up", Some("drained")),
         ] {
             assert_eq!(obstacle(state, available).as_deref(), why, "{state}");
@@ -152,7 +164,8 @@ mod tests {
 
     #[test]
     fn one_partition_that_is_up_will_do() {
-        let listing = "n1 old down idle\nn1 main up idle\nn1 late down idle\nn2 main up idle\n";
+        let listing =
+            "n1 old down idle -\nn1 main up idle -\nn1 late down idle -\nn2 main up idle -\n";
         let choice = Choice::from_listing(listing, Some(&"n1,n9".parse().unwrap()));
         assert_eq!(choice.idle, [("main".into(), vec!["n1".into()])].into());
         assert_eq!(choice.left_alone.len(), 1);

@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 
-use super::choice::Idle;
+use super::choice::{Choice, Idle};
 use super::srun::{self, Batch};
 use crate::args;
 use crate::support::child::{self, ChildError, Finished};
@@ -17,26 +17,51 @@ use crate::support::survey::{Answers, Delivery, Survey};
 const BATCH: usize = 16;
 const MAX_BATCHES: usize = 128;
 const PARALLEL: usize = 16;
+/// How many jobs wait in Slurm's queue at a time.
+const MAX_QUEUED: usize = 64;
+const AT_ONCE: Duration = Duration::from_secs(2);
+const BUSY: &str = "busy";
+/// What srun says when its patience is over.
+const NOT_STARTED: &str = "Requested nodes are busy";
 const MAX_HALVINGS: u32 = 5;
 
-pub fn survey_all(options: &args::Sweep, idle: &Idle) -> Vec<Survey> {
-    let total: usize = idle.values().map(Vec::len).sum();
+/// The idle nodes first. With `--queue`, each busy one then gets a job of its own, since no two need
+/// be free at once.
+pub fn survey_all(options: &args::Sweep, choice: &Choice) -> Vec<Survey> {
+    let total: usize = choice.idle.values().map(Vec::len).sum();
+    let mut all = batches(&choice.idle, BATCH.max(total.div_ceil(MAX_BATCHES)));
+    let mut surveys = Vec::new();
+    match options.queue {
+        Some(_) => all.extend(batches(&choice.busy, 1)),
+        None => surveys.extend(
+            choice
+                .busy
+                .values()
+                .flat_map(|nodes| all_unchecked(nodes, BUSY)),
+        ),
+    }
+    let nodes = all.iter().map(|batch| batch.nodes.len() as u64).sum();
+    let threads = options
+        .queue
+        .map_or(PARALLEL, |_| MAX_QUEUED)
+        .min(all.len());
     let queue = Queue {
-        batches: batches(idle, BATCH.max(total.div_ceil(MAX_BATCHES))),
+        batches: all,
         next: AtomicUsize::new(0),
-        bar: output::progress(Some(total as u64), "checking {wide_bar} {pos}/{len} nodes"),
+        end: options
+            .queue
+            .map(|seconds| Instant::now() + Duration::from_secs(seconds)),
+        bar: output::progress(Some(nodes), "checking {wide_bar} {pos}/{len} nodes"),
     };
     thread::scope(|scope| {
-        let mut workers = Vec::new();
-        for _ in 0..PARALLEL {
-            workers.push(scope.spawn(|| queue.work(options)));
-        }
-        let mut surveys = Vec::new();
+        let workers: Vec<_> = (0..threads)
+            .map(|_| scope.spawn(|| queue.work(options)))
+            .collect();
         for worker in workers {
             surveys.extend(worker.join().unwrap_or_default());
         }
-        surveys
-    })
+    });
+    surveys
 }
 
 fn batches(idle: &Idle, size: usize) -> Vec<Batch<'_>> {
@@ -47,6 +72,7 @@ fn batches(idle: &Idle, size: usize) -> Vec<Batch<'_>> {
                 partition,
                 nodes,
                 delivery: Delivery::ByPath,
+                patience: AT_ONCE,
             });
         }
     }
@@ -57,6 +83,8 @@ fn batches(idle: &Idle, size: usize) -> Vec<Batch<'_>> {
 struct Queue<'a> {
     batches: Vec<Batch<'a>>,
     next: AtomicUsize,
+    /// Until when a job may wait for its nodes.
+    end: Option<Instant>,
     bar: ProgressBar,
 }
 
@@ -64,7 +92,11 @@ impl Queue<'_> {
     fn work(&self, options: &args::Sweep) -> Vec<Survey> {
         let mut surveys = Vec::new();
         while let Some(&batch) = self.batches.get(self.next.fetch_add(1, Ordering::Relaxed)) {
-            surveys.extend(survey_batch(options, batch, 0));
+            let left = self
+                .end
+                .map(|end| end.saturating_duration_since(Instant::now()));
+            let patience = left.unwrap_or_default().max(AT_ONCE);
+            surveys.extend(survey_batch(options, Batch { patience, ..batch }, 0));
             self.bar.inc(batch.nodes.len() as u64);
         }
         surveys
@@ -72,10 +104,13 @@ impl Queue<'_> {
 }
 
 fn survey_batch(options: &args::Sweep, batch: Batch, halvings: u32) -> Vec<Survey> {
+    let began = Instant::now();
     let finished = match launch(options, batch) {
         Ok(finished) => finished,
         Err(error) => return all_unchecked(batch.nodes, &error.to_string()),
     };
+    let patience = batch.patience.saturating_sub(began.elapsed()).max(AT_ONCE);
+    let batch = Batch { patience, ..batch };
     let Answers {
         mut surveys,
         absent,
@@ -106,6 +141,8 @@ fn survey_batch(options: &args::Sweep, batch: Batch, halvings: u32) -> Vec<Surve
                 halvings + 1,
             ));
         }
+    } else if finished.stderr.contains(NOT_STARTED) {
+        surveys.extend(all_unchecked(&missing, BUSY));
     } else {
         surveys.extend(all_unchecked(&missing, &finished.complaint()));
     }
@@ -114,7 +151,7 @@ fn survey_batch(options: &args::Sweep, batch: Batch, halvings: u32) -> Vec<Surve
 
 fn launch(options: &args::Sweep, batch: Batch) -> Result<Finished, ChildError> {
     let input = batch.delivery.input();
-    let limit = Duration::from_secs(options.timeout);
+    let limit = Duration::from_secs(options.timeout) + batch.patience.saturating_sub(AT_ONCE);
     child::run(&mut srun::command(batch, &options.site), input, limit)
 }
 

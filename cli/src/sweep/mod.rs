@@ -26,6 +26,8 @@ pub enum SweepError {
     Nodelist { list: String, why: HostlistError },
     #[error(transparent)]
     Sinfo(#[from] ChildError),
+    #[error("no node was checked; --queue=SECONDS waits for busy ones")]
+    NoneChecked,
     #[error("sinfo lists no nodes")]
     NoNodes,
     #[error("sinfo lists no nodes in partition {}", quote(.0))]
@@ -36,12 +38,17 @@ pub fn main(options: &args::Sweep, json: bool) -> Result<ExitCode, SweepError> {
     // A wrong --site is said once here, and not by every node.
     config::site(&options.site.arguments)?;
     let choice = Choice::ask_sinfo(options)?;
-    let mut surveys = choice.left_alone;
-    surveys.extend(fan_out::survey_all(options, &choice.idle));
+    let mut surveys = fan_out::survey_all(options, &choice);
+    surveys.extend(choice.left_alone);
+    for survey in &mut surveys {
+        survey.kind = choice.kinds.get(&survey.node).cloned().unwrap_or_default();
+    }
 
     let summary = Summary::of(&surveys, Norm::Majority);
     let more = summary.as_json();
-    Ok(output::finish(json, &summary.findings, more, || {
-        summary.text()
-    }))
+    let status = output::finish(json, &summary.findings, more, || summary.text());
+    if surveys.iter().all(|survey| survey.failure.is_some()) {
+        return Err(SweepError::NoneChecked);
+    }
+    Ok(status)
 }

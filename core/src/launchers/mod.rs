@@ -10,6 +10,7 @@ pub(crate) mod options;
 mod ranks;
 pub mod srun;
 pub(crate) mod torchrun;
+pub(crate) mod variables;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;

@@ -33,7 +33,7 @@ const SHORT_WITH_VALUE: &[u8] = b"AbBcCdDeFGiJLmMnNopqrStTwWx";
 const SHORT_WITH_ATTACHED_VALUE: &[u8] = b"IKk";
 
 /// The long names of the short options that matter here.
-const LONG_NAMES: [(u8, &str); 11] = [
+const LONG_NAMES: [(u8, &str); 12] = [
     (b'c', "cpus-per-task"),
     (b'D', "chdir"),
     (b'e', "error"),
@@ -42,6 +42,7 @@ const LONG_NAMES: [(u8, &str); 11] = [
     (b'n', "ntasks"),
     (b'N', "nodes"),
     (b'o', "output"),
+    (b'p', "partition"),
     (b'r', "relative"),
     (b'w', "nodelist"),
     (b'x', "exclude"),
@@ -106,7 +107,7 @@ impl SrunLine {
     }
 
     /// The program of each component, with its arguments.
-    pub(crate) fn commands(&self) -> Vec<Vec<OsString>> {
+    pub fn commands(&self) -> Vec<Vec<OsString>> {
         let pairs = self.programs.iter().zip(&self.arguments);
         pairs
             .map(|(program, arguments)| [std::slice::from_ref(program), arguments].concat())
@@ -148,6 +149,15 @@ impl SrunLine {
     /// The directory that the tasks are to start in, where that is not srun's own.
     pub fn directory(&self, env: &Environment) -> Option<String> {
         self.setting("chdir", &["SLURM_REMOTE_CWD", "SLURM_WORKING_DIR"], env)
+    }
+
+    /// The variables that `--export` gives a value.
+    pub(crate) fn exported(&self) -> Vec<(String, String)> {
+        let list = self.value("export").unwrap_or_default();
+        let pairs = list.split(',').filter_map(|item| item.split_once('='));
+        pairs
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
     }
 
     /// Whether the user has a script run before each task.

@@ -26,7 +26,7 @@ impl<'a> Torchrun<'a> {
     pub fn of(command: &'a [OsString], env: &'a Environment) -> Option<Self> {
         let is_torchrun = |word: &OsString| file_name(word) == Some("torchrun");
         let is_its_module = |word: &OsString| MODULES.iter().any(|module| word == module);
-        let mut start = command.iter().take(4);
+        let mut start = command.iter().take(8);
         let position = start.position(|word| is_torchrun(word) || is_its_module(word))?;
         if position > 0 && !file_name(command.first()?)?.starts_with("python") {
             return None;

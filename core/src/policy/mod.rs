@@ -6,6 +6,8 @@ mod choice;
 mod command;
 mod decision;
 mod mode;
+mod pilot;
+mod reach;
 mod site;
 
 use std::time::Duration;
@@ -13,6 +15,8 @@ use std::time::Duration;
 pub use choice::Choice;
 pub(crate) use decision::Decision;
 pub use mode::{Mode, UnknownMode};
+pub use pilot::Pilot;
+pub use reach::Spot;
 pub use site::{Site, SiteError};
 
 use crate::model::fault::FaultId;
@@ -76,8 +80,22 @@ impl Policy {
         matches!(self.mode, Mode::Off | Mode::Audit)
     }
 
+    /// Whether a client leaves notes in the job's variables. On a divided site, a node may need them
+    /// whatever the client's own mode.
+    #[doc(hidden)]
+    pub fn leaves_notes(&self) -> bool {
+        !self.is_silent() || self.site.is_divided
+    }
+
+    /// Whether a node may end a launcher's daemon. Only `strict` does, and on a divided site a node
+    /// may have that mode where srun has not.
+    #[doc(hidden)]
+    pub fn may_end_daemons(&self) -> bool {
+        self.mode == Mode::Strict || (self.site.is_divided && self.site.has_strict_part)
+    }
+
     fn grant_in(&self, mode: Mode) -> Option<u64> {
-        match self.site.memlock_in(mode) {
+        match self.site.grant_in(mode) {
             Memlock::RaiseTo(bytes) => Some(bytes),
             Memlock::Keep => None,
         }
@@ -129,7 +147,9 @@ impl Policy {
         &self.site
     }
 
-    pub(crate) fn deadline(&self) -> Duration {
+    /// The time for the first look.
+    #[doc(hidden)]
+    pub fn deadline(&self) -> Duration {
         self.site.deadline
     }
 

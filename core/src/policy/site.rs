@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Mode;
+use super::reach::{Reach, Spot};
 use crate::model::fault_set::FaultSet;
 use crate::model::hostlist::Hostlist;
 use crate::model::site_facts::Fabric;
-use crate::model::text::{nearest, number_and_unit, parse_size, quote};
+use crate::model::text::{escape, nearest, number_and_unit, parse_size, quote, size};
 
 const KEYS: [&str; 10] = [
     "mode",
@@ -26,7 +27,7 @@ const LONGEST_DEADLINE: Duration = Duration::from_secs(600);
 const LONGEST_WATCH: Duration = Duration::from_secs(1000 * 3600);
 
 /// How far root raises the hard limit on locked memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Memlock {
     /// Not at all.
     Keep,
@@ -53,7 +54,13 @@ pub struct Site {
     pub after: bool,
     /// The command for the later looks, where the site names it.
     pub command: Option<PathBuf>,
+    /// Some argument is for some nodes or a partition only, so other jobs may have another policy.
+    pub is_divided: bool,
+    /// Some argument gives `strict`, here or elsewhere.
+    pub(super) has_strict_part: bool,
     memlock: Option<Memlock>,
+    /// The most that root may grant here, whatever a job says that its partition is.
+    most_memlock: Memlock,
     pub(super) fabric: Fabric,
 }
 
@@ -89,7 +96,10 @@ impl Default for Site {
             watch: Duration::from_secs(600),
             after: true,
             command: None,
+            is_divided: false,
+            has_strict_part: false,
             memlock: None,
+            most_memlock: Memlock::RaiseTo(u64::MAX),
             fabric: Fabric::Nodes(Hostlist::default()),
         }
     }
@@ -118,22 +128,42 @@ impl Problem {
 }
 
 impl Site {
-    /// Parses `key=value` arguments. The last of a key wins, and lists add up.
+    /// The variable in which a job has its partition.
+    pub const PARTITION_VARIABLE: &str = "SLURM_JOB_PARTITION";
+
+    /// The policy on no particular node, and in no partition.
+    pub fn parse<T: AsRef<str>>(arguments: impl IntoIterator<Item = T>) -> (Self, Vec<SiteError>) {
+        let arguments = arguments.into_iter().map(|word| word.as_ref().to_owned());
+        Self::parse_at(&arguments.collect::<Vec<_>>(), Spot::default())
+    }
+
+    /// Parses `key=value` and `key@WHERE=value` arguments, for one spot. The last of a key that holds
+    /// there wins, and lists add up.
     ///
     /// A bad argument is left out and returned. It may have been meant to hold the plugin back, so
     /// unless another gives the mode, the mode is then `audit`.
-    pub fn parse<T: AsRef<str>>(arguments: impl IntoIterator<Item = T>) -> (Self, Vec<SiteError>) {
+    pub fn parse_at(arguments: &[String], spot: Spot<'_>) -> (Self, Vec<SiteError>) {
+        let (mut site, errors) = Self::read(arguments, spot);
+        if site.is_divided && spot.partition.is_some() {
+            let partition = None;
+            let (of_node, _) = Self::read(arguments, Spot { partition, ..spot });
+            site.most_memlock = of_node.memlock_in(of_node.mode);
+        }
+        (site, errors)
+    }
+
+    fn read(arguments: &[String], spot: Spot<'_>) -> (Self, Vec<SiteError>) {
         let mut site = Self::default();
         let mut errors = Vec::new();
         let mut has_mode = false;
         for argument in arguments {
             // A plugstack.conf with Windows line ends leaves a CR on the last argument.
-            let argument = argument.as_ref().trim();
+            let argument = argument.trim();
             if argument.is_empty() {
                 continue;
             }
-            match site.take(argument) {
-                Ok(key) => has_mode |= key == "mode",
+            match site.take(argument, spot) {
+                Ok(key) => has_mode |= key.as_deref() == Some("mode"),
                 Err(problem) => errors.push(SiteError {
                     argument: quote(argument),
                     problem: problem.what,
@@ -147,8 +177,8 @@ impl Site {
         (site, errors)
     }
 
-    /// Returns the argument's key.
-    fn take(&mut self, argument: &str) -> Result<String, Problem> {
+    /// Returns the argument's key, if it holds at that spot.
+    fn take(&mut self, argument: &str, spot: Spot<'_>) -> Result<Option<String>, Problem> {
         let Some((key, value)) = argument.split_once('=') else {
             let better = match argument.parse::<Mode>() {
                 Ok(mode) => format!("mode={mode}"),
@@ -159,17 +189,27 @@ impl Site {
                 better,
             ));
         };
-        let key = key.to_ascii_lowercase();
+        let (key, place) = key.split_at(key.find('@').unwrap_or(key.len()));
+        let (key, shown) = (
+            key.to_ascii_lowercase(),
+            escape(place.as_bytes(), usize::MAX),
+        );
         let value = value.trim_matches(['"', '\'']);
         if !KEYS.contains(&key.as_str()) {
-            let better = format!("{}={}", nearest(&key, KEYS), quote(value));
+            let better = format!("{}{shown}={}", nearest(&key, KEYS), quote(value));
             return Err(Problem::new("no such key", better));
         }
-        if let Err(mut problem) = self.set(&key, value) {
-            problem.better = problem.better.map(|value| format!("{key}={value}"));
+        let reach = Reach::parse(place.strip_prefix('@')).map_err(Problem::without_suggestion)?;
+        self.is_divided |= reach != Reach::Everywhere;
+        self.has_strict_part |= key == "mode" && value.parse() == Ok(Mode::Strict);
+        // A value for other nodes is read too, so that every host finds a slip in it.
+        let (holds, mut elsewhere) = (reach.has(spot), Self::default());
+        let site = if holds { self } else { &mut elsewhere };
+        if let Err(mut problem) = site.set(&key, value) {
+            problem.better = problem.better.map(|value| format!("{key}{shown}={value}"));
             return Err(problem);
         }
-        Ok(key)
+        Ok(holds.then_some(key))
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<(), Problem> {
@@ -195,6 +235,50 @@ impl Site {
             None if mode.repairs() => Memlock::RaiseTo(u64::MAX),
             None => Memlock::Keep,
         }
+    }
+
+    /// The same, within what the node alone allows.
+    pub(super) fn grant_in(&self, mode: Mode) -> Memlock {
+        self.memlock_in(mode).min(self.most_memlock)
+    }
+
+    /// Each key with its value in force. `node` decides whether the fabric is needed.
+    pub fn describe(&self, node: Option<&str>) -> [(&'static str, String); 10] {
+        let time = |time: Duration| match time.as_millis() {
+            0 => "off".into(),
+            millis if millis % 1000 == 0 => format!("{}s", millis / 1000),
+            millis => format!("{millis}ms"),
+        };
+        let memlock = match self.grant_in(self.mode) {
+            Memlock::Keep => "keep".into(),
+            Memlock::RaiseTo(bytes) => size(bytes).replace(' ', ""),
+        };
+        let needs_fabric = match &self.fabric {
+            Fabric::All => true,
+            Fabric::Nodes(nodes) => {
+                node.is_some_and(|node| nodes.contains(&node.to_ascii_lowercase()))
+            }
+        };
+        [
+            ("mode", self.mode.to_string()),
+            ("memlock", memlock),
+            ("skip", self.skip.to_string()),
+            ("warn", self.warn.to_string()),
+            ("deadline", time(self.deadline)),
+            ("watch", time(self.watch)),
+            ("after", if self.after { "on" } else { "off" }.into()),
+            (
+                "command",
+                self.command.as_ref().map(quote).unwrap_or_default(),
+            ),
+            ("fabric", if needs_fabric { "all" } else { "none" }.into()),
+            (
+                "max-contexts",
+                self.max_contexts
+                    .map(|it| it.to_string())
+                    .unwrap_or_default(),
+            ),
+        ]
     }
 }
 
@@ -395,5 +479,52 @@ mod tests {
                 .problem
                 .contains("at most 1048576 names")
         );
+    }
+
+    #[test]
+    fn an_argument_holds_only_where_it_says_and_a_partition_grants_nothing() {
+        const ALL: Memlock = Memlock::RaiseTo(u64::MAX);
+        for (line, expected) in [
+            ("mode=audit MODE@Gpu[1-4]=fix", (Mode::Fix, ALL)),
+            ("mode=audit mode@gpu[1-4]=fix", (Mode::Audit, Memlock::Keep)),
+            ("mode@Gpu2=fix mode=audit", (Mode::Audit, Memlock::Keep)),
+            (
+                "mode=audit mode@Partition:a,big=fix",
+                (Mode::Fix, Memlock::Keep),
+            ),
+            (
+                "mode=audit mode@partition:big=fix memlock=unlimited",
+                (Mode::Fix, ALL),
+            ),
+            (
+                "memlock=1K memlock@partition:big=unlimited",
+                (Mode::Fix, Memlock::RaiseTo(1024)),
+            ),
+            ("memlock@partition:big=keep", (Mode::Fix, Memlock::Keep)),
+            ("mode@n1=fix slip", (Mode::Audit, Memlock::Keep)),
+        ] {
+            let arguments: Vec<_> = line.split(' ').map(String::from).collect();
+            let spot = Spot {
+                node: Some("Gpu2"),
+                partition: Some("big"),
+            };
+            let site = Site::parse_at(&arguments, spot).0;
+            assert_eq!((site.mode, site.grant_in(site.mode)), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_slip_for_other_nodes_is_found_everywhere() {
+        for (argument, better) in [
+            ("mode@n[1-2]=fxi", Some("mode@n[1-2]=fix")),
+            ("mdoe@n1=fix", Some("mode@n1=fix")),
+            ("mode@n[1-=fix", None),
+            ("mode@=fix", None),
+            ("mode@partition:=fix", None),
+            ("mode@part:gpu=fix", None),
+        ] {
+            let error = Site::parse([argument]).1.pop().unwrap();
+            assert_eq!(error.suggestion.as_deref(), better, "{argument}");
+        }
     }
 }

@@ -81,6 +81,16 @@ impl Session {
         self.launch.hints.prolog = true;
     }
 
+    /// Whether srun was asked for a container, by Slurm's option or by pyxis's.
+    pub fn is_of_a_container(&self) -> bool {
+        self.launch.hints.container
+    }
+
+    /// The task is in its container by now, so what it will run can be seen.
+    pub fn note_inside_the_container(&mut self) {
+        self.launch.hints.container = false;
+    }
+
     /// Root has repaired this fault for the task.
     pub fn note_repaired(&mut self, fault: FaultId) {
         self.repaired.insert(fault);

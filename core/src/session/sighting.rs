@@ -100,6 +100,9 @@ impl Spotter<'_> {
     /// With the file that srun will take the first word for. It looks in the working directory too.
     fn locate(&self, command: Vec<OsString>) -> Option<Launch> {
         let mut launch = Launch::of(Role::Step, command, self.environment.clone(), Shape::SINGLE);
+        for (name, value) in self.line.exported() {
+            launch.environment.set(&name, &value);
+        }
         launch.layers.directory = self.line.directory(self.environment).map(Into::into);
         let host = launch.view_of(self.host);
         let (word, here) = (launch.command.first_mut()?, Path::new("."));
@@ -134,7 +137,7 @@ impl Spotter<'_> {
             .and_then(|it| scene.protocol_under(it));
         spotted.mpi = protocol.map(|protocol| SeenMpi {
             program: quote(workload.name()),
-            is_scripted: workload.is_scripted(),
+            is_scripted: workload.is_scripted() || hints.hidden,
             protocol,
         });
         spotted

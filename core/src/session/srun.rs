@@ -13,8 +13,9 @@ use crate::launchers::srun::{MPI_NONE, MPI_TYPE, SrunLine};
 use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
 use crate::model::fault_set::FaultSet;
+use crate::model::hostlist::Hostlist;
 use crate::model::repair::Repair;
-use crate::policy::{Choice, Policy};
+use crate::policy::{Choice, Policy, Site};
 use crate::step::{Handoff, Outcome};
 use crate::workload::Program;
 
@@ -69,6 +70,33 @@ impl Srun {
                 .union(FaultSet::parse(&list.to_string_lossy()).0);
         }
         choice
+    }
+
+    /// The step's partition, where srun's variables are `now` these. It may not be known yet.
+    pub fn partition(&self, now: &Environment) -> Option<String> {
+        let asked = || {
+            self.line
+                .value("partition")
+                .or_else(|| now.parse("SLURM_PARTITION"))
+        };
+        now.parse(Site::PARTITION_VARIABLE)
+            .filter(|_| now.has("SLURM_JOB_ID"))
+            .or_else(asked)
+    }
+
+    /// The nodes that the step may use; none, before it has a job, unless its line names them.
+    pub fn nodes(&self, now: &Environment) -> Hostlist {
+        let of_job: Option<Hostlist> = now
+            .parse("SLURM_JOB_NODELIST")
+            .or(now.parse("SLURM_NODELIST"));
+        let named = self.line.nodes("nodelist").filter(|named| {
+            let wanted = self
+                .line
+                .value("nodes")
+                .and_then(|count| count.parse().ok());
+            of_job.is_none() || wanted.is_none_or(|wanted: u64| wanted <= named.len())
+        });
+        named.or(of_job).unwrap_or_default()
     }
 
     /// What the line and the variables alone tell.
@@ -128,8 +156,9 @@ impl Srun {
     /// Inside a job, a process that cannot be killed drains the node, and no task need ever open
     /// the program on this one.
     fn cautious(&self, host: Host) -> Host {
+        let may_avoid = |node: &str| self.line.may_avoid(node) || self.line.hides_programs();
         match self.environment.text("SLURMD_NODENAME") {
-            Some(node) if self.line.may_avoid(&node) && host.may_block() => host.avoiding_fuse(),
+            Some(node) if may_avoid(&node) && host.may_block() => host.avoiding_fuse(),
             _ => host,
         }
     }
@@ -205,7 +234,7 @@ impl Srun {
             hints: sighting.hints.clone(),
         };
         changes.push(handoff.write());
-        if self.asks_for_no_mpi() && !policy.is_silent() {
+        if self.asks_for_no_mpi() && policy.leaves_notes() {
             changes.push(Repair::set(MPI_NONE, "1"));
         } else {
             changes.push(Repair::unset(MPI_NONE));
@@ -214,10 +243,12 @@ impl Srun {
     }
 
     /// What there is to say about the MPI type, once the step exists and has `tasks`. It is too late
-    /// for a repair, but one that was made early is told now.
+    /// for a repair, but one that was made early is told now. The `early` policy is another where the
+    /// step's nodes were not known then.
     pub fn examine_mpi_type(
         &self,
         sighting: &Sighting,
+        early: &Policy,
         policy: &Policy,
         now: &Environment,
         tasks: u32,
@@ -225,7 +256,7 @@ impl Srun {
         let Some(mut facts) = self.early_facts(sighting) else {
             return Outcome::default();
         };
-        if judge_mpi_type(Some(facts.clone()), policy)
+        if judge_mpi_type(Some(facts.clone()), early)
             .repairs
             .is_empty()
             && !policy.is_silent()
@@ -314,7 +345,7 @@ mod tests {
             );
             let policy = Policy::new(Mode::Strict);
             srun("-n2 app", true)
-                .examine_mpi_type(&sighting, &policy, &now, 2)
+                .examine_mpi_type(&sighting, &policy, &policy, &now, 2)
                 .findings()
                 .count()
         };

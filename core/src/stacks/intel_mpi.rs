@@ -48,6 +48,9 @@ impl Stack for IntelMpi {
     /// It speaks to Slurm by itself, or through the library that the job names. Where that cannot be
     /// opened, only its own PMI-2 is left.
     fn protocol(&self, scene: &Scene<'_>) -> Option<Protocol> {
+        if scene.workload.may_change_variables() {
+            return None;
+        }
         let mut owner = self.name().to_owned();
         let mut types = vec!["pmi2".to_owned()];
         match scene.env().get(PMI_LIBRARY) {
@@ -91,10 +94,11 @@ fn keeps_to_shared_memory(scene: &Scene<'_>) -> bool {
     fabrics.is_some_and(|fabrics| fabrics.eq_ignore_ascii_case("shm"))
 }
 
-/// It is opened only in `MPI_Init`, so one on FUSE is taken to be there.
+/// It is opened only in `MPI_Init`, so one on FUSE is taken to be there. A login node proves nothing.
 fn is_absent(scene: &Scene<'_>, library: &str) -> bool {
     let host = scene.node.host;
-    library.starts_with('/')
+    scene.env().has("SLURMD_NODENAME")
+        && library.starts_with('/')
         && !host.is_on_fuse(library.as_ref())
         && !host.is_file(library.as_ref())
 }

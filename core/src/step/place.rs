@@ -68,7 +68,7 @@ pub struct Place {
     pub step: Step,
     /// The job whose step is killed: in a step of several components, the first.
     pub leader: u32,
-    /// Which node it is, from 0.
+    /// Which node it is, from 0. Once it is about to speak, only nodes that may do so are counted.
     pub index: u32,
     /// How many ranks there are, and where.
     pub shape: Shape,
@@ -124,12 +124,17 @@ impl Place {
     pub fn node_name(&self, env: &Environment) -> String {
         let mut name = env.parse("SLURMD_NODENAME");
         if self.step.is_numbered() {
-            let nodes: Hostlist = env.parse("SLURM_STEP_NODELIST").unwrap_or_default();
+            let nodes = Self::nodes(env);
             // The list of a heterogeneous step has every component's nodes.
             let is_own_list = nodes.len() == u64::from(self.step.nodes);
             name = nodes.get(self.index.into()).filter(|_| is_own_list);
         }
         name.unwrap_or_else(|| Host::local().short_name())
+    }
+
+    /// The nodes of a step of srun's.
+    pub fn nodes(env: &Environment) -> Hostlist {
+        env.parse("SLURM_STEP_NODELIST").unwrap_or_default()
     }
 
     /// Whether the step may have several ranks, its own or a launcher's.

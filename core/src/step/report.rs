@@ -61,6 +61,11 @@ impl Outcome {
             .map(|notice| &notice.finding)
     }
 
+    /// Whether any node that had found this would print something.
+    pub fn has_something_to_say(&self) -> bool {
+        self.summary.is_some() || self.notices.iter().any(|notice| notice.when == When::Now)
+    }
+
     /// Those as text. The first node also sums up.
     pub fn text_for(&self, index: u32, skip_hint: &str) -> String {
         let mut text = String::new();
@@ -116,6 +121,8 @@ pub struct Origin {
     pub step: Option<String>,
     /// The job's owner.
     pub uid: u32,
+    /// What the job runs, as people would call it.
+    pub program: String,
     /// The mode in force.
     pub mode: &'static str,
     /// The look that has found it.
@@ -147,6 +154,10 @@ impl Origin {
             line += &format!(" would={}", would.as_str());
         }
         let message = finding.message.replace('\\', "\\\\").replace('"', "\\\"");
-        line + &format!(" look={} message=\"{message}\"", self.look.as_str())
+        line += &format!(" look={}", self.look.as_str());
+        if !self.program.is_empty() {
+            line += &format!(" program={}", quote(self.program.replace([' ', '"'], "_")));
+        }
+        line + &format!(" message=\"{message}\"")
     }
 }

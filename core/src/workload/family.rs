@@ -10,8 +10,9 @@ use crate::launchers::{PROCESS_NAMES, Rank, is_launcher};
 use crate::model::role::Role;
 
 /// Parts of the paths that an MPI maps only once it has been started.
-const SIGNS_OF_MPI: [&str; 5] = [
+const SIGNS_OF_MPI: [&str; 6] = [
     "/mpi4py/MPI.",
+    "/mca_pml_",
     "ucx_shm",
     "mpich_sh",
     "vader_segment",

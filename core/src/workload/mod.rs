@@ -29,6 +29,7 @@ use python::PythonLine;
 pub(crate) use reach::Reach;
 
 use crate::host::Host;
+use crate::launchers::options::file_name;
 use crate::launchers::{self, Hints, Launcher, Rank};
 use crate::model::environment::Environment;
 use crate::model::observation::Usage;
@@ -289,13 +290,23 @@ impl<'a> Workload<'a> {
     /// Whether the command or its script gives a variable a value, perhaps only as a default. Every
     /// launch asks this, so even a glance reads the script: the task's very next act is to do so.
     pub fn assigns(&self, variable: &str) -> bool {
-        // A task prolog may yet change which file that is.
-        if self.hints().prolog && self.role() != Role::Batch {
+        // A task prolog may yet change which file that is, and `timeout` would limit the wait for it.
+        let is_behind_a_layer = self.launch.layers.count > 0 && self.host.is_glancing();
+        if is_behind_a_layer || (self.hints().prolog && self.role() != Role::Batch) {
             return script::assigns(&script::command_line(self.launch), variable);
         }
+        script::assigns(self.script_even_in_a_glance(), variable)
+    }
+
+    /// Whether a batch script has one of these words at all. Slurm's copy of it is on the node.
+    pub fn names_any(&self, words: &[&str]) -> bool {
+        let script = self.script_even_in_a_glance();
+        words.iter().any(|word| script.contains(word))
+    }
+
+    fn script_even_in_a_glance(&self) -> &str {
         let host = self.host.without_holding_back();
-        let text = self.script.get_or_init(|| script::text(&host, self.launch));
-        script::assigns(text, variable)
+        self.script.get_or_init(|| script::text(&host, self.launch))
     }
 
     /// Whether the program is a binary that has this part of a variable's name, and can set one.
@@ -331,6 +342,19 @@ impl<'a> Workload<'a> {
         }
         script::launchers_in(self.script())
     }
+}
+
+/// What a task runs, for the log. It opens nothing. A batch script goes by its job's name.
+pub fn program_name(role: Role, command: &[OsString], env: &Environment) -> String {
+    if role == Role::Batch {
+        return env.text("SLURM_JOB_NAME").unwrap_or_default().into();
+    }
+    let command = layers::behind_passers(command);
+    let first = command.first().map(OsString::as_os_str);
+    let word = PythonLine::of(&command)
+        .map(|python| python.name())
+        .or(first);
+    word.and_then(file_name).unwrap_or_default().into()
 }
 
 fn known_without_opening(launch: &Launch) -> Option<Program> {

@@ -17,8 +17,9 @@ pub mod slurm_conf;
 use std::path::PathBuf;
 
 use ucx_check_core::Host;
-use ucx_check_core::internal::Site;
+use ucx_check_core::internal::{Site, Spot};
 
+use super::this_node;
 pub use error::{BadSiteOption, ConfigError};
 pub use place::Place;
 use plugstack::Stack;
@@ -61,7 +62,22 @@ pub fn check_site_options(options: &[String]) -> Result<(), BadSiteOption> {
 /// The site's policy as the plugin would have it, with `options` on top.
 pub fn site(options: &[String]) -> Result<Site, BadSiteOption> {
     check_site_options(options)?;
-    Ok(Site::parse(installed_arguments(&Host::local()).iter().chain(options)).0)
+    let mut arguments = installed_arguments(&Host::local());
+    arguments.extend_from_slice(options);
+    Ok(site_here(&arguments))
+}
+
+/// What arguments mean on this node, in the partition of the job that this process is in.
+pub fn site_here(arguments: &[String]) -> Site {
+    let (node, partition) = (
+        this_node::name(),
+        std::env::var(Site::PARTITION_VARIABLE).ok(),
+    );
+    let spot = Spot {
+        node: Some(&node),
+        partition: partition.as_deref(),
+    };
+    Site::parse_at(arguments, spot).0
 }
 
 /// The plugin's arguments in plugstack.conf; none where that cannot be read, or `host` avoids it.

@@ -1,6 +1,9 @@
 //! The plugin's `key=value` lines in slurmd's log or syslog, and their sum for each fault.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use ucx_check_core::FaultId;
 
@@ -17,7 +20,12 @@ const REACH: usize = 1024;
 pub struct Record<'t> {
     pub fault: FaultId,
     pub job: Option<u32>,
+    pub uid: Option<u32>,
+    /// Older lines have none.
+    pub program: Option<&'t [u8]>,
     pub node: &'t [u8],
+    /// It is of a look at a step that runs or has failed.
+    pub is_later: bool,
     pub outcome: &'static str,
     pub error: bool,
     pub audit: bool,
@@ -46,6 +54,9 @@ impl<'t> Record<'t> {
         Some(Self {
             fault: parsed(field("fault=")?)?,
             job: parsed(field("job=")?),
+            uid: field("uid=").and_then(parsed),
+            program: field("program="),
+            is_later: field("look=").is_some_and(|look| look != b"before"),
             node: field("node=")?,
             outcome,
             error: field("severity=")? == b"error",
@@ -58,10 +69,51 @@ fn parsed<T: std::str::FromStr>(word: &[u8]) -> Option<T> {
     std::str::from_utf8(word).ok()?.parse().ok()
 }
 
+/// What the lines about one fault say of one job.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub uid: Option<u32>,
+    /// That of its weightiest line.
+    pub program: Option<Arc<[u8]>>,
+    /// Or in an audit, it would have been.
+    pub was_refused: bool,
+    pub was_changed: bool,
+    /// Found before its exec, and left as it was.
+    pub was_held: bool,
+    pub was_found_later: bool,
+}
+
+impl Job {
+    pub fn of(record: &Record<'_>, program: Option<Arc<[u8]>>) -> Self {
+        let was_refused = record.outcome.ends_with("refused");
+        let was_changed = record.outcome.ends_with("fixed");
+        Self {
+            uid: record.uid,
+            program,
+            was_refused,
+            was_changed,
+            was_held: !(record.is_later || was_refused || was_changed),
+            was_found_later: record.is_later,
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        let weight = |job: &Self| (job.program.is_some(), job.was_refused, job.was_changed);
+        if (weight(&other), &other.program) > (weight(self), &self.program) {
+            self.program = other.program;
+        }
+        self.uid = self.uid.max(other.uid);
+        self.was_refused |= other.was_refused;
+        self.was_changed |= other.was_changed;
+        self.was_held |= other.was_held;
+        self.was_found_later |= other.was_found_later;
+    }
+}
+
 /// All of the lines about one fault.
 #[derive(Clone, Debug, Default)]
 pub struct Records {
-    pub jobs: HashSet<u32>,
+    pub jobs: HashMap<u32, Job>,
     pub nodes: Names,
     /// How often each of `would be fixed`, `refused` and so on was the outcome.
     pub outcomes: BTreeMap<&'static str, u64>,
@@ -71,7 +123,9 @@ pub struct Records {
 
 impl Records {
     pub fn merge(&mut self, other: Self) {
-        self.jobs.extend(other.jobs);
+        for (id, job) in other.jobs {
+            self.jobs.entry(id).or_default().merge(job);
+        }
         self.nodes.extend(other.nodes);
         for (outcome, count) in other.outcomes {
             *self.outcomes.entry(outcome).or_default() += count;

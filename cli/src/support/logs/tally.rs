@@ -1,13 +1,17 @@
 //! What a reading has found so far, in bounded memory.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::evidence::Evidence;
 use super::nodes::{Budget, Names};
-use super::records::{Record, Records};
+use super::records::{Job, Record, Records};
 
 /// Job ids that one reader keeps, over all faults.
 const MAX_JOBS: usize = 400_000;
+const MAX_PROGRAMS: usize = 20_000;
 
 /// A place in the logs. Offsets are right to within a line's noise, which is enough to put messages
 /// in order.
@@ -68,6 +72,14 @@ fn merge(slot: &mut Option<Hits>, theirs: Option<Hits>) {
     ours.nodes.extend(theirs.nodes);
 }
 
+/// One copy of a program's name serves all its jobs.
+fn keep(programs: &mut HashSet<Arc<[u8]>>, name: &[u8]) -> Option<Arc<[u8]>> {
+    if !programs.contains(name) && programs.len() < MAX_PROGRAMS {
+        programs.insert(name.into());
+    }
+    programs.get(name).cloned()
+}
+
 #[derive(Debug, Default)]
 pub struct Tally {
     /// By the index of their pattern.
@@ -81,6 +93,7 @@ pub struct Tally {
     pub lengths: Vec<u64>,
     names: Budget,
     jobs_kept: usize,
+    programs: HashSet<Arc<[u8]>>,
 }
 
 impl Tally {
@@ -97,7 +110,7 @@ impl Tally {
 
     /// Whether some names or ids were not kept.
     pub fn overflowed(&self) -> bool {
-        self.names.overflowed || self.jobs_kept >= MAX_JOBS
+        self.names.overflowed || self.jobs_kept >= MAX_JOBS || self.programs.len() >= MAX_PROGRAMS
     }
 
     pub fn add(
@@ -153,9 +166,21 @@ impl Tally {
         records.error |= record.error;
         records.audit |= record.audit;
         self.names.keep(&mut records.nodes, record.node);
-        if let Some(job) = record.job.filter(|_| self.jobs_kept < MAX_JOBS) {
-            self.jobs_kept += usize::from(records.jobs.insert(job));
+        let Some(id) = record.job else { return };
+        if !records.jobs.contains_key(&id) {
+            if self.jobs_kept >= MAX_JOBS {
+                return;
+            }
+            self.jobs_kept += 1;
         }
+        let program = record
+            .program
+            .and_then(|name| keep(&mut self.programs, name));
+        records
+            .jobs
+            .entry(id)
+            .or_default()
+            .merge(Job::of(record, program));
     }
 
     /// Adds what another reader of the same logs found.

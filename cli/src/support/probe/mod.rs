@@ -41,6 +41,12 @@ pub fn run() -> Result<Probed, ChildError> {
 
 /// With these variables set or removed.
 pub fn run_with(changes: &[(&OsStr, Option<&OsStr>)]) -> Result<Probed, ChildError> {
+    if cfg!(target_feature = "crt-static") {
+        return Err(ChildError::Failed {
+            program: "--probe".into(),
+            complaint: "a static build cannot load UCX".into(),
+        });
+    }
     let mut command = Command::new("/proc/self/exe");
     for (name, value) in changes {
         match value {

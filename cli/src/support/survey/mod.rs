@@ -23,6 +23,9 @@ const PIECE: usize = 200;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
     pub node: String,
+    /// It is compared only with nodes of the same kind.
+    #[serde(skip)]
+    pub kind: String,
     /// Why it could not be checked.
     #[serde(default)]
     pub failure: Option<String>,

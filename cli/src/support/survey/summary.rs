@@ -33,10 +33,7 @@ impl Summary {
         let checked = surveys.iter().filter(|survey| survey.failure.is_none());
         Self {
             findings: fold_findings(surveys),
-            odd: NodeFacts::compare(
-                surveys.iter().map(|one| (one.node.as_str(), &one.traits)),
-                norm,
-            ),
+            odd: compare(surveys, norm),
             unchecked: fold_failures(surveys),
             checked: checked.map(|survey| survey.node.clone()).collect(),
             total: surveys.len(),
@@ -96,6 +93,18 @@ impl Summary {
             "not_checked": Value::from_iter(self.unchecked.iter().map(Unchecked::as_json)),
         })
     }
+}
+
+fn compare(surveys: &[Survey], norm: Norm) -> Vec<Odd> {
+    let mut kinds: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for survey in surveys {
+        let nodes = kinds.entry(&survey.kind).or_default();
+        nodes.push((survey.node.as_str(), &survey.traits));
+    }
+    let kinds = kinds.into_values();
+    kinds
+        .flat_map(|nodes| NodeFacts::compare(nodes, norm))
+        .collect()
 }
 
 fn line_of(item: &Item) -> String {

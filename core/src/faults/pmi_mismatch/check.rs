@@ -1,6 +1,6 @@
 //! The check for `pmi-mismatch`: in srun, which can choose the MPI type, and under `run`.
 
-use super::clean_container;
+use super::{batch_step, clean_container};
 use crate::faults::checks::{Check, Context};
 use crate::launchers::Launcher;
 use crate::launchers::srun::{MPI_NONE, MPI_TYPE};
@@ -18,7 +18,8 @@ pub(super) const DESCRIPTION: &str = "srun reads the program's libraries. Open M
     gets pmi2 in place of the site's default. Other MPICH, Intel MPI, and Open MPI 5 behind a \
     script are warned and left alone, since worlds of one may be meant; `strict` chooses for them. \
     A wrong `--mpi=` is told the right value, and `--mpi=none` stands. A container whose \
-    `--cleanenv` drops the launcher's variables is told once its rank runs.";
+    `--cleanenv` drops the launcher's variables is told once its rank runs. From Slurm 26.05, a \
+    batch script that does not name `SLURM_STEP_ID` loses it, since it kills Open MPI 4 there.";
 
 pub(crate) const CHECK: Check = Check {
     maturity: Maturity::Established,
@@ -27,6 +28,7 @@ pub(crate) const CHECK: Check = Check {
 
 fn run(context: &Context<'_>) -> Vec<Observation> {
     let seen = gather(context).as_ref().and_then(judge);
+    let seen = seen.or_else(|| batch_step::check(context));
     Vec::from_iter(seen.or_else(|| clean_container::before_the_exec(context)))
 }
 

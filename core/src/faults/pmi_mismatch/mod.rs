@@ -1,5 +1,6 @@
 //! `pmi-mismatch`: the MPI library and srun share no start-up protocol.
 
+mod batch_step;
 pub(crate) mod check;
 pub(crate) mod clean_container;
 pub(crate) mod plugins;

@@ -15,6 +15,8 @@ use crate::workload::{Launch, Workload};
 
 /// By this age of a step, an agent that has met its peers has started its ranks.
 const AGENTS_START: u64 = 4;
+/// For how many seconds a rank calls before that is no mere wait for a slow first one.
+const LONG_WAIT: u64 = 8;
 /// A process that uses less than so many hundredths of a processor is idle.
 const IDLE: u64 = 10;
 
@@ -31,10 +33,15 @@ pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
     if !is_loopback(&env.text(ADDRESS)?) || env.has("TORCHELASTIC_RUN_ID") {
         return None;
     }
+    // On the first node, loopback does lead to rank 0.
+    if env.parse("SLURM_NODEID") == Some(0) {
+        return None;
+    }
     let caller = caller_of(look, process.pid)?;
     let found = check(look, &launch, FaultId::RendezvousFailure)?;
-    memory.caller = Some(caller);
-    calls_in_vain(earlier?, caller).then_some(found)
+    let first = earlier.filter(|earlier| calls_in_vain(*earlier, caller));
+    memory.caller = first.or(Some(caller));
+    (caller.seen.saturating_sub(first?.seen) >= LONG_WAIT).then_some(found)
 }
 
 fn launch_of(look: &Look<'_>, pid: u32) -> Option<Launch> {

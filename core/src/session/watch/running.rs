@@ -14,7 +14,7 @@ use crate::model::hostlist::Hostlist;
 use crate::model::notice::Notice;
 use crate::model::observation::{Observation, Outlook};
 use crate::model::site_facts::Effort;
-use crate::policy::{Choice, Policy, Site};
+use crate::policy::{Choice, Policy, Site, Spot};
 use crate::step::wire::{Reader, Writer};
 use crate::step::{Handoff, Outcome};
 use crate::workload::Family;
@@ -103,7 +103,11 @@ impl Running {
             some: &family,
             all: &everyone,
         };
-        let policy = Policy::resolve(&Site::parse(&self.arguments).0, Choice::default());
+        let spot = Spot {
+            node: Some(&self.node),
+            partition: None,
+        };
+        let policy = Policy::resolve(&Site::parse_at(&self.arguments, spot).0, Choice::default());
         let mut memory = Memory::from_text(&self.memory);
         let outcome = self.look(host, &processes, &policy, Effort::Cheap, &mut memory);
         Answer {

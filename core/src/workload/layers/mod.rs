@@ -18,24 +18,18 @@ use std::path::PathBuf;
 use super::container::ContainerLine;
 use super::{Launch, script};
 use crate::host::Host;
+use crate::launchers::variables::{OF_LAUNCHERS, OF_STACKS, OF_THE_PROGRAM, is_among};
 use crate::model::environment::Environment;
 use crate::model::observation::{Fix, FixKind};
 use crate::model::repair::Repair;
 use crate::model::role::{Role, Shape};
 
 const MAX_LAYERS: usize = 16;
+const MAX_DIRECTORIES: usize = 512;
 
 /// Stands in a word for text that is not known, or differs between tasks. Bytes that are no UTF-8
 /// turn into it too.
 pub(crate) const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
-
-/// How the variables start by which a launcher reaches its ranks. Jobs change them to get worlds of
-/// one rank.
-const OF_LAUNCHERS: &str = "SLURM PMI OMPI_COMM_";
-/// Those that choose the program, its libraries or their protocol.
-const OF_THE_PROGRAM: &str = "PATH LD_ HOME PYTHON MPI4PY_ OMPI_ OPAL_ I_MPI_ BASH IFS";
-/// Those that the stacks read besides.
-const OF_STACKS: &str = "UCX_ PRTE_ MPI FI_ NCCL_ GLOO_ PSM TMP TEMP MASTER_ PET_";
 
 /// How well the variables and the program behind the layers are known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,7 +63,7 @@ struct Layer {
     command: Vec<OsString>,
     /// The variables that it sets, or with no value removes, in order.
     changes: Vec<(String, Option<String>)>,
-    /// Others for which it has a default.
+    /// Others for which it has a default, or a value of its own.
     defaults: Vec<String>,
     clears: bool,
     directory: Option<PathBuf>,
@@ -80,9 +74,7 @@ struct Layer {
 impl Layers {
     /// Whether the ranks get the stacks' variables just as the outermost command does.
     pub fn leave_the_stacks_alone(&self) -> bool {
-        let matters = |name: &String| {
-            starts_with_any(name, OF_THE_PROGRAM) || starts_with_any(name, OF_STACKS)
-        };
+        let matters = |name: &String| is_among(OF_THE_PROGRAM, name) || is_among(OF_STACKS, name);
         self.clarity == Clarity::Full && !self.claimed.iter().any(matters)
     }
 
@@ -111,11 +103,15 @@ impl Launch {
             && !self.hints.hidden
             && self.running.is_none();
         while has_own_command && launch.layers.clarity != Clarity::None {
-            let host = launch.view_of(host);
+            let host = launch.view_of(host).into_owned();
             let Some(layer) = outermost_layer(&host, &launch) else {
                 break;
             };
-            launch.to_mut().enter(layer);
+            let launch = launch.to_mut();
+            launch.enter(layer);
+            if launch.layers.clarity == Clarity::ProgramOnly && launch.searches_fuse(&host) {
+                launch.layers.clarity = Clarity::None;
+            }
         }
         launch
     }
@@ -144,6 +140,15 @@ impl Launch {
         Some(fix)
     }
 
+    /// A search that has to pass over a directory may find another program than the task will.
+    fn searches_fuse(&self, host: &Host) -> bool {
+        let host = self.view_of(host);
+        let lists = ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH"];
+        let lists = lists.iter().filter_map(|name| self.environment.get(name));
+        let mut directories = lists.flat_map(std::env::split_paths).take(MAX_DIRECTORIES);
+        directories.any(|directory| host.avoids(&directory))
+    }
+
     fn enter(&mut self, layer: Layer) {
         self.command = layer.command;
         let layers = &mut self.layers;
@@ -160,7 +165,9 @@ impl Launch {
         }
         for (name, value) in layer.changes {
             layers.clarity = layers.clarity.max(clarity_after(&name, value.as_deref()));
-            match value.filter(|value| !value.contains(UNKNOWN)) {
+            // No list of a stack's is judged by a part of it.
+            let is_of_a_stack = is_among(OF_STACKS, &name);
+            match value.filter(|value| !(is_of_a_stack && value.contains(UNKNOWN))) {
                 Some(value) => self.environment.set(&name, &value),
                 None => self.environment.unset(&name),
             }
@@ -192,6 +199,18 @@ fn is_no_script(host: &Host, launch: &Launch) -> bool {
     file.is_some_and(|file| script::is_a_binary(host, &file))
 }
 
+/// The command behind the programs that only pass their arguments on, by their names alone.
+pub(super) fn behind_passers(command: &[OsString]) -> Cow<'_, [OsString]> {
+    let mut command = Cow::Borrowed(command);
+    for _ in 0..MAX_LAYERS {
+        let Some(layer) = passers::peel(&command) else {
+            break;
+        };
+        command = layer.command.into();
+    }
+    command
+}
+
 /// Has the parsers of files read `text`, and those that would open one read `words`.
 pub(super) fn exercise(text: &str, words: &[OsString], env: &Environment) {
     shell::understand(text, words.get(..2).unwrap_or_default(), env);
@@ -203,21 +222,17 @@ pub(super) fn exercise(text: &str, words: &[OsString], env: &Environment) {
 /// What is left of the certainty once a layer has changed a variable.
 fn clarity_after(name: &str, value: Option<&str>) -> Clarity {
     let is_ours = name.starts_with("SLURM_UCX_CHECK");
-    if starts_with_any(name, OF_LAUNCHERS) && !is_ours && !name.starts_with("PMIX_MCA_") {
+    if is_among(OF_LAUNCHERS, name) && !is_ours && !name.starts_with("PMIX_MCA_") {
         return Clarity::None;
     }
     if !value.is_some_and(|value| value.contains(UNKNOWN)) {
         return Clarity::Full;
     }
-    if starts_with_any(name, OF_THE_PROGRAM) {
+    if is_among(OF_THE_PROGRAM, name) {
         return Clarity::None;
     }
-    if starts_with_any(name, OF_STACKS) {
+    if is_among(OF_STACKS, name) {
         return Clarity::ProgramOnly;
     }
     Clarity::Full
-}
-
-fn starts_with_any(name: &str, starts: &str) -> bool {
-    starts.split(' ').any(|start| name.starts_with(start))
 }

@@ -89,15 +89,16 @@ enum Done {
 
 impl Shell<'_> {
     fn statement(&mut self) -> Option<Done> {
-        let mut assigned = Vec::new();
+        let earlier = self.reader.variables.own.len();
         while let Some(name) = self.reader.take_assigned_name() {
             let value = self.reader.take_value()?;
             self.reader.variables.own.push((name.into(), Some(value)));
-            assigned.push(name.to_owned());
             if !self.reader.has_a_word() {
                 return Some(Done::Preparation);
             }
         }
+        // Those are for the command's program, and not for its words.
+        let assigned = self.reader.variables.own.split_off(earlier);
         let mut words = self.reader.take_word()?;
         if words == ["export"] && assigned.is_empty() {
             return self.export();
@@ -110,6 +111,7 @@ impl Shell<'_> {
         match (name.as_str(), arguments) {
             ("echo" | ":", _) => self.reader.variables.defaults.truncate(defaults),
             ("ulimit", [option, _]) if option == "-s" || option == "-c" => {}
+            ("ulimit", [_, value]) if value == "unlimited" => {}
             ("set", _) => arguments
                 .iter()
                 .all(|word| is_harmless_setting(word))
@@ -119,12 +121,15 @@ impl Shell<'_> {
             ("cd", [directory]) => self.enter(directory)?,
             ("export" | "shift" | "cd", _) => return None,
             _ => {
-                self.exported.extend(assigned);
+                self.exported
+                    .extend(assigned.iter().map(|(name, _)| name.clone()));
+                self.reader.variables.own.extend(assigned);
                 return Some(Done::Command(words));
             }
         }
-        // An assignment before one of the shell's own commands may or may not last.
-        assigned.is_empty().then_some(Done::Preparation)
+        // An assignment before one of the shell's own commands may or may not last. A file that it
+        // writes may be a stack's.
+        (assigned.is_empty() && !self.reader.has_opened_a_file).then_some(Done::Preparation)
     }
 
     /// All of its words are expanded before any is assigned.
@@ -192,19 +197,30 @@ impl Shell<'_> {
         {
             return None;
         }
+        // Were we to set a variable that it only assigns, that would export the script's value.
+        let own = variables.own.iter().map(|(name, _)| name.clone());
         Some(Layer {
             command: command.iter().map(OsString::from).collect(),
             changes: self.changes(),
-            defaults: self.reader.variables.defaults,
+            defaults: own.chain(variables.defaults.clone()).collect(),
             directory: self.directory,
             is_script: true,
             ..Layer::default()
         })
     }
 
-    /// Whether nothing follows but an `exit`.
+    /// Whether nothing follows but a last `exit`.
     fn only_exits(&mut self) -> bool {
-        !self.reader.has_a_statement() || self.reader.take_word().is_some_and(|it| it == ["exit"])
+        if !self.reader.has_a_statement() {
+            return true;
+        }
+        if self.reader.take_word().is_none_or(|word| word != ["exit"]) {
+            return false;
+        }
+        if self.reader.has_a_word() && self.reader.take_word().is_none() {
+            return false;
+        }
+        !self.reader.has_a_statement()
     }
 
     /// An inherited variable stays exported until it is unset.

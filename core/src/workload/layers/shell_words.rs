@@ -1,15 +1,13 @@
 //! A shell's words: quotes, comments and variables. Whatever else it meets is not understood.
 
-use super::{UNKNOWN, starts_with_any};
+use super::UNKNOWN;
+use crate::launchers::variables::{OF_EACH_TASK, is_among};
 use crate::model::environment::Environment;
 
 /// The most text that a script's words may grow to.
 const MAX_EXPANDED: usize = 1 << 20;
-/// How the variables start that differ between tasks, or between srun and its tasks.
-const OF_EACH_TASK: &str = "SLURM PMI OMPI_COMM_ MPI_LOCAL HOSTNAME RANDOM SECONDS BASH OLDPWD \
-    CUDA_VISIBLE ROCR_VISIBLE GPU_DEVICE ZE_AFFINITY";
 /// Commands that only print, and so may stand in `$(...)`.
-const HARMLESS: &str = "date hostname id nproc pwd uname whoami";
+const HARMLESS: &str = "date expr hostname id nproc pwd uname whoami";
 
 /// What a shell knows while it reads.
 pub(super) struct Variables<'a> {
@@ -36,7 +34,7 @@ impl Variables<'_> {
         if name == "PWD" {
             return Some(".".into());
         }
-        if starts_with_any(name, OF_EACH_TASK) {
+        if is_among(OF_EACH_TASK, name) && name != "SLURM_SUBMIT_DIR" {
             return Some(UNKNOWN.into());
         }
         self.inherited.text(name).map(String::from)
@@ -47,6 +45,7 @@ impl Variables<'_> {
 pub(super) struct Reader<'a> {
     rest: &'a str,
     pub variables: Variables<'a>,
+    pub has_opened_a_file: bool,
     /// The words that the present one has turned into, and the start of the next.
     fields: Vec<String>,
     field: Option<String>,
@@ -65,6 +64,7 @@ impl<'a> Reader<'a> {
         Self {
             rest: script,
             variables,
+            has_opened_a_file: false,
             fields: Vec::new(),
             field: None,
             expanded: 0,
@@ -141,6 +141,7 @@ impl<'a> Reader<'a> {
             return self.take(Splitting::AtBlanks);
         };
         if !sign.contains('&') {
+            self.has_opened_a_file = true;
             self.has_a_word().then_some(())?;
             // An empty word is the second half of a sign that is not known.
             self.take(Splitting::Never)?.first()?;
@@ -235,8 +236,12 @@ impl<'a> Reader<'a> {
         if operation.is_empty() {
             return Some(value);
         }
-        if operation.contains(['=', '{', '(', '`', '"', '\'', '\\']) {
+        if operation.contains(['=', '(', '`', '"', '\'', '\\']) {
             return None;
+        }
+        // Such as `${A:-${B}}`.
+        for _ in operation.matches('{') {
+            self.eat("}").then_some(())?;
         }
         self.variables.defaults.push(name.into());
         let (default, value) = match operation.split_once('-') {
@@ -244,8 +249,10 @@ impl<'a> Reader<'a> {
             Some(("", default)) => (default, value),
             _ => return Some(Some(UNKNOWN.into())),
         };
-        let default = default.replace(['$', '~'], &UNKNOWN.to_string());
-        Some(value.or(Some(default)))
+        if default.contains(['$', '~']) {
+            return Some(value.or(Some(UNKNOWN.into())));
+        }
+        Some(value.or(Some(default.into())))
     }
 
     fn push_letter(&mut self, letter: char) {

@@ -99,11 +99,11 @@ fn scripts_that_are_understood_in_full() {
     for (script, expected) in [
         (
             "export CUDA_VISIBLE_DEVICES=$SLURM_LOCALID\nexec \"$@\"",
-            "app,a b CUDA_VISIBLE_DEVICES=-",
+            "app,a b CUDA_VISIBLE_DEVICES=?",
         ),
         (
             "export G=$((3 - SLURM_LOCALID % 4)) # GPUs\n$*",
-            "app,a,b G=-",
+            "app,a,b G=?",
         ),
         (
             "set -euo pipefail\nulimit -s unlimited\n/sw/x \"$2\" >out 2>&1\nexit $?",
@@ -111,7 +111,7 @@ fn scripts_that_are_understood_in_full() {
         ),
         (
             "echo \"$(hostname): ${A:-none}\"; p=$1; shift; time ~/$p",
-            "/h/app",
+            "/h/app p=-",
         ),
         (
             "export A=${A:-1} X=${X-2}\nunset Y\nB=$X app",
@@ -119,17 +119,22 @@ fn scripts_that_are_understood_in_full() {
         ),
         (
             "local_only=1\nX=new\nexec taskset -c $SLURM_LOCALID env C=$local_only $1",
-            "app C=1 X=new",
+            "app C=1 X=new local_only=-",
         ),
         ("cd /w && cd run && ./app", "./app in /w/run"),
         (
             "export UCX_NET_DEVICES=mlx5_$SLURM_LOCALID:1\nexec $1\nrm -r /",
             "app UCX_NET_DEVICES=- ProgramOnly",
         ),
-        ("PATH=/sw/$SLURM_PROCID app", "app PATH=- None"),
+        ("PATH=/sw/$SLURM_PROCID app", "app PATH=/sw/? None"),
+        ("X=new app $X", "app,old X=new"),
+        (
+            "ulimit -l unlimited; export R=${A:-${SLURM_LOCALID}} D=/run/$UID; app",
+            "app A=- D=/run/? R=?",
+        ),
         ("unset SLURM_JOBID; app", "app SLURM_JOBID=- None"),
         ("PMI_FD= ; app", "app PMI_FD= None"),
-        ("IFS=:\n$X", "old IFS=- None"),
+        ("IFS=:\n$X", "old IFS=? None"),
     ] {
         for start in ["#!/bin/bash\n", "#! /bin/env  sh\n\n"] {
             tree.script("/w/run", &format!("{start}{script}\n"));
@@ -161,6 +166,8 @@ fn any_other_script_is_left_as_it_is() {
         "A=$(cat f) a",
         "A=`id` a",
         "eval a",
+        "a && exit 0\nb",
+        "echo pml=ucx >~/.openmpi/mca-params.conf; a",
         "a <<END\nEND",
         "a 9>f",
         "exec -c a",

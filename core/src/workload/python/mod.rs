@@ -114,7 +114,10 @@ impl<'a> PythonLine<'a> {
             find_installation()?.find(host, "torch/__init__.py")?;
             return Some(Program::PyTorch);
         };
-        if OF_MPI4PY.iter().any(|name| env.has(name)) {
+        let has_another_mpi = env
+            .text("LD_PRELOAD")
+            .is_some_and(|list| list.contains("mpi"));
+        if has_another_mpi || OF_MPI4PY.iter().any(|name| env.has(name)) {
             return None;
         }
         let mut linkage = find_installation()?.linkage_of_mpi4py(host, env)?;

@@ -1,0 +1,41 @@
+//! The site's arguments, as they hold for the job that this process serves.
+
+use ucx_check_core::Host;
+use ucx_check_core::internal::hostlist::Hostlist;
+use ucx_check_core::internal::{Environment, Pilot, Site, Spot};
+
+/// The words in plugstack.conf, and what they mean with no node and no partition.
+pub struct Arguments {
+    pub words: Vec<String>,
+    pub everywhere: Site,
+}
+
+impl Arguments {
+    /// In slurmstepd. The node's name is from Slurm's own variables, and never from the job's.
+    pub fn on_this_node(&self, job: &Environment) -> Site {
+        if !self.everywhere.is_divided {
+            return self.everywhere.clone();
+        }
+        let node = std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| Host::local().short_name());
+        self.at(Some(&node), job)
+    }
+
+    /// In sbatch and salloc, whose new job has neither yet: those of the job that they run in.
+    pub fn around(&self, own: &Environment) -> Site {
+        self.at(own.text("SLURMD_NODENAME").as_deref(), own)
+    }
+
+    fn at(&self, node: Option<&str>, job: &Environment) -> Site {
+        let partition = job.text(Site::PARTITION_VARIABLE);
+        let partition = partition.as_deref();
+        Site::parse_at(&self.words, Spot { node, partition }).0
+    }
+
+    /// In srun. The nodes are asked for only where they matter.
+    pub fn for_step(&self, partition: Option<&str>, nodes: impl FnOnce() -> Hostlist) -> Site {
+        if !self.everywhere.is_divided {
+            return self.everywhere.clone();
+        }
+        Pilot::new(&self.words, partition).for_step(&nodes())
+    }
+}
