@@ -10,7 +10,10 @@ SUITE ?=
 MULTIARCH := $(shell $(CC) -print-multiarch 2>/dev/null)
 PLUGINDIR ?= $(PREFIX)/$(if $(MULTIARCH),lib/$(MULTIARCH),lib64)/slurm
 CARGO ?= cargo
-export SLURM_PREFIX
+# The jobs of test-generated, and the steps of test-load.
+SEEDS ?= 0..48
+STEPS ?= 1000
+export SLURM_PREFIX SEEDS STEPS
 # Where the plugin looks for the command.
 export COMMAND_DIRECTORY := $(PREFIX)/bin
 
@@ -18,14 +21,14 @@ TRIPLE = $(shell rustc -vV | sed -n 's/^host: //p')
 COMMAND := target/release/ucx-check
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
-AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=["sudo"]')
+AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=["sudo", "--preserve-env=SEEDS,STEPS"]')
 # A scenario spends most of its time waiting for Slurm, so even two cores can run four.
 THREADS := --test-threads=4
 LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*/*.sh packaging/*.sh)
 
 .PHONY: all plugin command static docs install uninstall deb rpm demo lint test test-artefacts test-rdma \
-	test-series test-stacks test-packages test-load bench fuzz clean
+	test-series test-stacks test-generated test-packages test-load bench fuzz clean
 .NOTPARALLEL:
 
 all: plugin command
@@ -115,6 +118,12 @@ test-stacks:
 	scripts/install-stacks.sh
 	$(MAKE) all
 	$(call LAB,test) --features slow --test stacks -- --test-threads=2
+
+test-generated:
+	scripts/install-packages.sh build lab test
+	scripts/install-stacks.sh
+	$(MAKE) all
+	$(call LAB,test) --features slow --test generated -- --nocapture
 
 test-packages:
 	scripts/install-packages.sh build lab roots package

@@ -34,7 +34,7 @@ fn sixty_four_nodes_refuse_at_once() {
         );
         println!("a fault of {what}: {kills} kills, {refusals} refusals in {lines} lines");
         assert!(
-            output.status.is_some_and(|status| status != 0) && (1..=64).contains(&refusals),
+            output.status.is_some_and(|status| status != 0) && (1..=16).contains(&refusals),
             "{}",
             output.text
         );
@@ -72,6 +72,29 @@ fn of_sixty_four_nodes_that_fail_at_once_few_speak() {
     cluster.settle();
 }
 
+/// Each node waits for an answer from the first, which drops it.
+#[test]
+fn of_sixty_four_nodes_that_hang_at_once_few_speak() {
+    let plan = Plan {
+        nodes: Some(64),
+        ..Plan::default()
+    };
+    let cluster = plan.start().plugged("");
+    cluster.setup("drop n1 'tcp dport 9999'");
+    cluster.root("ctl", "sdiag -r");
+    let job = "srun -N64 bash -c 'exec 3<>/dev/tcp/n1/9999'";
+    let text = cluster.run_until(job, &|text| text.contains("admin:")).text;
+    let requests = number(
+        &cluster,
+        "ctl",
+        "sdiag | grep -oP '^\\tnobody .*?count:\\K[0-9]+'",
+    );
+    let warnings = text.matches("warning [network-unavailable]").count();
+    println!("a hang: {warnings} warnings, and {requests} requests of the job's in all");
+    assert!((1..=16).contains(&warnings) && requests < 10, "{text}");
+    cluster.settle();
+}
+
 #[test]
 fn an_address_that_was_not_sampled_is_named_after_the_launch_has_failed() {
     let plan = Plan {
@@ -84,54 +107,95 @@ fn an_address_that_was_not_sampled_is_named_after_the_launch_has_failed() {
     assert_has(&text, &["n5: likely cause [slurm-node-address]"]);
 }
 
+/// Of each hundred steps ten fail, one hangs until it is killed, and nine meet a mishap in one of our looks.
+const STEP: &str = r#"script step 'run() { srun -Q --overlap -N1 -n2 "$@"; }
+    node=n$(($1 / 100 % 3 + 1)) mishaps=(panic stall die)
+    case $(($1 % 100)) in
+        0 | 1 | 2 | 3 | 4) run -w n4 --mpi=pmi2 $MPICH &>/dev/null; echo refused $? ;;
+        5 | 6 | 7 | 8 | 9) run -w $node ./absent &>/dev/null; echo failed $? ;;
+        10) run -w $node timeout -s KILL 2.5 sleep 600 &>/dev/null; echo hung $? ;;
+        11 | 12) SLURM_UCX_CHECK_INJECT=${mishaps[$1 % 100 - 11]}:shm-unusable run -w $node true; echo unharmed $? ;;
+        13 | 14 | 15) SLURM_UCX_CHECK_INJECT=${mishaps[$1 % 100 - 13]}:watch run -w $node sleep 1.2; echo unharmed $? ;;
+        16 | 17 | 18) SLURM_UCX_CHECK_INJECT=${mishaps[$1 % 100 - 16]}:after run -w $node false &>/dev/null; echo own $? ;;
+        19) SLURM_UCX_CHECK_INJECT=panic:task_init run -w $node true; echo unharmed $? ;;
+        2?) run -w n4 sh -c "echo moved \$UCX_POSIX_DIR" | uniq ;;
+        *) run -w $node bash -c "[[ \$(ulimit -Sl) != 64 ]] && echo fine\$UCX_POSIX_DIR" | uniq ;;
+    esac'
+    script command 'case $((RANDOM % 3)) in 0) sleep 600 ;; 1) kill -KILL $$ ;; *) exec yes ;; esac'"#;
+
+/// n1 has the command, n2 one that hangs or dies, and n3 none. On n4 /dev/shm is full.
 #[test]
-fn two_thousand_steps_get_the_right_verdicts() {
-    let cluster = Plan {
-        nodes: Some(3),
+fn many_steps_with_faults_and_mishaps_leave_nothing_behind() {
+    let hundreds = std::env::var("STEPS")
+        .expect("STEPS, which the Makefile sets")
+        .parse::<u64>()
+        .unwrap()
+        / 100;
+    let plan = Plan {
+        nodes: Some(4),
+        injectable: true,
         ..Plan::default()
-    }
-    .start()
-    .plugged("");
-    // Every tenth step is on n3, where a script is repaired and MPICH is refused.
-    cluster.setup(
-        r#"fill n3 /dev/shm
-        script step 'case $(($1 % 20)) in
-            0) srun -Q --overlap -N1 -n2 -w n3 --mpi=pmi2 $MPICH &>/dev/null; echo refused $? ;;
-            10) srun -Q --overlap -N1 -n2 -w n3 sh -c "echo moved \$UCX_POSIX_DIR" | uniq ;;
-            *) srun -Q --overlap -N1 -n2 -w n$(($1 % 2 + 1)) bash -c "[[ \$(ulimit -Sl) != 64 ]] && echo fine\$UCX_POSIX_DIR" | uniq ;;
-        esac'"#,
+    };
+    let cluster = plan.start();
+    cluster.plug(
+        "required",
+        "command@n[1,4]=$LAB/bin/ucx-check command@n2=$LAB/work/command",
     );
-    let steps = |count: u32| {
+    cluster.setup(STEP);
+    cluster.setup(
+        "fill n4 /dev/shm; rm $LAB/ucx-check; on 'ctl n2 n3' 'mount -t tmpfs tmpfs /usr/local/bin'",
+    );
+    let steps = |hundreds: u64| {
         let job = format!(
-            "ulimit -Sl 64; salloc -Q -N3 -n12 sh -c 'seq {count} | xargs -P 4 -n 1 ./step' | sort | uniq -c | xargs"
+            "ulimit -Sl 64; salloc -Q -N4 -n16 sh -c 'seq {} | xargs -P 8 -n 1 ./step' | sort | uniq -c | xargs",
+            100 * hundreds
         );
-        cluster.run_for(&job, Duration::from_secs(1200)).text
+        let text = cluster
+            .run_for(&job, Duration::from_secs(60 * hundreds + 60))
+            .text;
+        let counts = [
+            (5, "failed 2"),
+            (70, "fine"),
+            (1, "hung 137"),
+            (10, "moved /tmp"),
+            (3, "own 1"),
+            (5, "refused 78"),
+            (6, "unharmed 0"),
+        ];
+        let expected = counts.map(|(count, what)| format!("{} {what}", count * hundreds));
+        assert_eq!(text.trim_end(), expected.join(" "));
+        cluster.assert_nothing_is_left();
     };
-    let data = || {
-        ["n1", "n3"].map(|node| {
-            number(
-                &cluster,
-                node,
-                "awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status",
-            )
-        })
+    let nodes = ["n1", "n2", "n3", "n4"];
+    let of_each = |script| nodes.map(|node| number(&cluster, node, script));
+    let memory = || of_each("awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status");
+    let traces = || {
+        of_each(
+            "for _ in {1..100}; do pgrep 'slurmstepd|ucx-check|sleep|yes' >/dev/null || break; sleep 0.1; done
+            { ls /proc/$(</run/slurmd.pid)/fd /tmp /dev/shm /var/tmp; pgrep -r D,R,S 'slurmstepd|ucx-check|sleep|yes'; } | wc -l",
+        )
     };
-    let growth = |run: &dyn Fn()| {
-        let before = data();
-        run();
-        data()
-            .into_iter()
-            .zip(before)
-            .map(|(after, before)| after.saturating_sub(before))
-            .max()
-            .unwrap()
-    };
-    steps(200);
-    let kib = growth(&|| assert_eq!(steps(2000), "1800 fine 100 moved /tmp 100 refused 78\n"));
-    println!("2000 steps: slurmd grew by at most {kib} KiB");
+    steps(3);
+    let (memory_before, traces_before) = (memory(), traces());
+    steps(hundreds);
+    assert_eq!(traces(), traces_before, "descriptors, files and processes");
+    let growth = memory()
+        .into_iter()
+        .zip(memory_before)
+        .map(|(after, before)| after.saturating_sub(before));
+    let kib = growth.max().unwrap();
+    println!("{hundreds}00 steps: slurmd grew by at most {kib} KiB");
     // slurmd itself remembers each step's credential for a while.
     assert!(kib < 2048);
-    cluster.settle();
+    assert_has(
+        &cluster.log("n1"),
+        &["injected in watch", "injected in after", "look=after"],
+    );
+    assert_has(&cluster.log("n2"), &["the command gave no answer"]);
+    assert_has(
+        &cluster.log("n3"),
+        &["the command is not beside the plugin"],
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod speak;
 mod view;
 mod watch;
 
+use std::cell::LazyCell;
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
@@ -144,18 +145,19 @@ pub fn task_init_privileged() {
     }
 }
 
-pub fn task_init(mut spank: &Spank<'_>) {
+pub fn task_init(spank: &Spank<'_>) {
     let (Some(shared), Some(step)) = (SHARED.get(), spank.step()) else {
         return;
     };
     if DONE.swap(true, Relaxed) {
         return;
     }
-    let task = describe(spank, step, shared);
+    // A task that follows its sibling's verdict needs no description of its own.
+    let task = LazyCell::new(|| describe(spank, step, shared));
     let mut outcome = None;
     if shared.policy.mode() != Mode::Off {
         process::become_killable();
-        outcome = lead_or_follow(&task, shared);
+        outcome = lead_or_follow(&|| &task, shared);
     }
     if let (true, Some(board)) = (step.is_batch(), shared.board) {
         board
@@ -166,7 +168,8 @@ pub fn task_init(mut spank: &Spank<'_>) {
     if outcome.refusal().is_some() {
         process::exit_refused();
     }
-    spank.apply(&outcome.repairs);
+    let mut target = spank;
+    target.apply(&outcome.repairs);
 }
 
 fn describe(spank: &Spank<'_>, step: Step, shared: &Shared) -> Task {
@@ -196,15 +199,15 @@ fn describe(spank: &Spank<'_>, step: Step, shared: &Shared) -> Task {
 }
 
 /// The node's one outcome, from this task's look or a sibling's.
-fn lead_or_follow(task: &Task, shared: &Shared) -> Option<Outcome> {
+fn lead_or_follow<'a>(task: &dyn Fn() -> &'a Task, shared: &Shared) -> Option<Outcome> {
     let board = shared.board.filter(|_| shared.has_siblings);
     match board.map_or(Turn::Look, |board| {
         board.take_turn(shared.policy.deadline())
     }) {
-        Turn::Look => lead(task, shared),
+        Turn::Look => lead(task(), shared),
         Turn::Follow(bytes) => Outcome::decode(&bytes),
         Turn::GaveUp => {
-            let origin = &task.origin;
+            let origin = &task().origin;
             log::warn!("{origin} the task that was looking gave no verdict in time; the job runs");
             None
         }

@@ -37,11 +37,8 @@ pub(super) fn refuse(
     board: Option<&Board>,
     outbox: Option<&Board>,
 ) -> ! {
-    // A fault of the job is the first node's to tell. If that node does not have it, nobody kills us
-    // meanwhile.
-    if scope != Scope::Node {
-        sleep(place.turn());
-    }
+    // If no node before this one has the fault, nobody kills us meanwhile.
+    sleep(place.turn_to_refuse(scope));
     let reason = outcome.text_for(place.index, SKIP_HINT);
     if !place.is_muted {
         process::tell(&reason);
@@ -57,10 +54,10 @@ pub(super) fn refuse(
 }
 
 pub(super) fn end_refused_step(place: &Place, scope: Scope, reason: &str) {
-    let mut wait = FLUSH;
-    if scope == Scope::Node {
-        wait = wait.max(place.turn());
-    }
+    let wait = match place.turn_to_refuse(scope) {
+        Duration::ZERO => place.turn().max(FLUSH),
+        _ => FLUSH,
+    };
     let has_other_nodes = place.shape.nodes > 1;
     if has_other_nodes || place.is_muted {
         sleep(wait);

@@ -13,6 +13,8 @@ const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
 fn equip(lab: &Path) {
     let script = r#"cd "$1"; cc -O2 -shared -fPIC -o stamp.so "$0/stamp.c"; cc -O2 -DTASK -o stamped "$0/stamp.c"
         mpicc.mpich -O2 -Wl,--no-as-needed -o holder "$0/holder.c"
+        mpicc.mpich -O2 -DTASK -Wl,--no-as-needed -o stamped-mpi "$0/stamp.c"
+        printf '#!/bin/sh\nexport A=$SLURM_LOCALID\nexec "$@"\n' >bind; chmod 755 bind stamped-mpi
         cp "$0/rounds.sh" "$0/timed.sh" .; printf '#!/bin/bash\necho export A=1\n' >prolog; chmod 755 stamp.so stamped holder ./*.sh prolog"#;
     succeed(
         Command::new("sh")
@@ -58,6 +60,15 @@ fn against_a_prolog(samples: &Samples) {
 pub fn node() {
     let cluster = start("");
     against_a_prolog(&rounds(&cluster, 150, &format!("{ARMS} prolog"), LAUNCH));
+    for program in [
+        "$LAB/stamped-mpi",
+        "$LAB/bind $LAB/stamped",
+        "env A=1 $LAB/stamped",
+    ] {
+        println!("-- {program}");
+        let launch = format!("srun -w n1 --mpi=pmi2 $OPTION {program}");
+        against_a_prolog(&rounds(&cluster, 50, &format!("{ARMS} prolog"), &launch));
+    }
     // Whether to warn of the absent device depends on the program, which a glance may not open.
     let doubtful = format!("SLURM_UCX_CHECK=warn UCX_NET_DEVICES=mlx5_0:1 {LAUNCH}");
     println!(

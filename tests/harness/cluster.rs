@@ -234,8 +234,18 @@ impl Cluster {
 
     /// A job that may hang: it is cut off soon after its output satisfies `enough`.
     pub fn run_until(&self, script: &str, enough: &dyn Fn(&str) -> bool) -> Output {
+        self.run_until_or_for(script, enough, PATIENCE)
+    }
+
+    /// The same, but that it is cut off after `in_all` in any case.
+    pub fn run_until_or_for(
+        &self,
+        script: &str,
+        enough: &dyn Fn(&str) -> bool,
+        in_all: Duration,
+    ) -> Output {
         let limit = Limit {
-            in_all: PATIENCE,
+            in_all,
             enough,
             grace: EXIT,
         };

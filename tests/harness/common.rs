@@ -142,7 +142,10 @@ pub fn a_refusal_ends_the_launcher_too(suite: Suite) {
     let cluster = start(suite).plugged("");
     cluster.setup("fill n2 /dev/shm");
     for (launch, reason) in [
-        ("$MPIEXEC sh -c true", "n2: refused [shm-too-small]"),
+        (
+            "$MPIEXEC sh -c \"true; true\"",
+            "n2: refused [shm-too-small]",
+        ),
         (
             "$MPIEXEC -hosts n2 -n 2 $MPICH",
             "n2: refused [shm-too-small]",

@@ -96,12 +96,27 @@ pub(crate) fn same(without: &Output, with: &Output) -> Result<(), Flaw> {
 
 /// As [`same`], but the plugin may add lines of its own.
 pub(crate) fn same_but_for_messages(without: &Output, with: &Output) -> Result<(), Flaw> {
-    let lines = with.text.split_inclusive('\n');
-    let jobs_own = Output {
-        text: lines.filter(|line| !line.starts_with(OURS)).collect(),
-        status: with.status,
-    };
-    same(without, &jobs_own)
+    same(without, &with.without_ours())
+}
+
+impl Output {
+    /// Less the plugin's lines, which srun may have labelled.
+    pub fn without_ours(&self) -> Self {
+        let lines = self.text.split_inclusive('\n');
+        let is_ours = |line: &str| {
+            line.trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c))
+                .starts_with(OURS)
+        };
+        Self {
+            text: lines.filter(|line| !is_ours(line)).collect(),
+            status: self.status,
+        }
+    }
+
+    /// How two runs differ in their status or their lines, if they do.
+    pub fn difference_to(&self, other: &Self) -> Option<String> {
+        same(self, other).err().map(|flaw| format!("{flaw:?}"))
+    }
 }
 
 fn status(output: &Output) -> Result<i32, Flaw> {

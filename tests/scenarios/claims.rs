@@ -8,7 +8,7 @@ const DOCKER: &str = "bridge 'n1 n2' docker0 172.17.0.1/16";
 fn a_bridge_that_could_not_be_kept_from_a_script() {
     let cluster = Cluster::with("mode=strict");
     cluster.setup(DOCKER);
-    cluster.setup("script wrap 'exec $OMPI --help'");
+    cluster.setup("script wrap '. /dev/null; exec $OMPI --help'");
     for job in [
         "srun -N2 --mpi=pmix ./wrap",
         "batch -N2 '$MPIRUN -n 2 ./wrap'",
@@ -77,13 +77,13 @@ fn a_lone_rank_of_mpich_5_needs_dev_shm_too() {
 fn a_program_that_could_not_be_seen() {
     let cluster = Cluster::with("mode=strict");
     cluster.setup(
-        "script wrap 'exec $MPICH --help'; cd $LAB/work
-        install -m 711 $LAB/bin/allreduce.mpich unreadable; echo '0 true' >list
+        "script wrap '. /dev/null; exec $MPICH --help'; cd $LAB/work
+        install -m 711 $LAB/bin/allreduce.mpich unreadable; echo '0 ./wrap' >list
         echo 'int main(void) {}' | cc -static -o static -x c -",
     );
     for program in [
         "./wrap",
-        "env $MPICH --help",
+        "env -i $MPICH --help",
         "./unreadable --help",
         "./static",
         "--multi-prog list",

@@ -124,3 +124,12 @@ fn only_a_parallel_step_that_lasts_is_looked_at_and_never_by_its_child() {
     assert_eq!(cluster.run(children).text, "-1\n-1\n");
     assert_has(&calls(), &["examine-running\n"]);
 }
+
+/// Open MPI pairs the interfaces that both nodes have, so the bridge is never used.
+#[test]
+fn ranks_that_have_got_round_a_bridge() {
+    let job = "LINGER=5 srun -N2 --mpi=pmix bash -c '. /dev/null; $OMPI'";
+    healthy(job)
+        .setup("bridge n2 docker0 172.17.0.1/16")
+        .is_untouched();
+}

@@ -111,7 +111,8 @@ fn ranks_that_share_their_launchers_namespaces_keep_cross_memory_attach() {
 fn too_many_ranks_under_mpirun_get_one_message_a_node() {
     let cluster = Plan::default().start();
     cluster.setup("adapter 'n1 n2' mlx4_0");
-    let job = "batch -N2 -n8 '$MPIRUN -n 8 ucx-check run --site max-contexts=3 -- sh -c true'";
+    let job =
+        "batch -N2 -n8 '$MPIRUN -n 8 ucx-check run --site max-contexts=3 -- sh -c \"true; true\"'";
     let text = cluster
         .run(&format!(
             "export OMPI_MCA_pml=ucx SLURM_UCX_CHECK_SKIP=rdma-device-inaccessible,bad-transport-selection; {job}"

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::host::Host;
 use crate::launchers::{Launcher, is_launcher};
 use crate::model::environment::Environment;
+use crate::model::finding::Scope;
 use crate::model::hostlist::Hostlist;
 use crate::model::role::{Role, Shape};
 
@@ -14,6 +15,7 @@ const BATCH_STEP: u32 = 0xffff_fffb;
 const INTERACTIVE_STEP: u32 = 0xffff_fffa;
 /// How many nodes of a step may have the controller pass on a warning. Each is a request.
 const RELAYING_NODES: u32 = 8;
+const SPEAKING_AT_ONCE: u32 = 4;
 
 /// A step, as Slurm and not the job describes it. In a heterogeneous step, one component.
 #[derive(Clone, Copy, Debug)]
@@ -177,6 +179,16 @@ impl Place {
         }
         let doublings = self.shape.nodes.max(self.index).ilog2().max(1);
         Duration::from_millis(u64::from(400 + 600 * self.index.ilog2() / doublings))
+    }
+
+    /// How long this node gives others to say why a step is refused. A fault of the job is the first
+    /// node's to tell. Of nodes that have faults of their own, the first few all speak at once.
+    pub fn turn_to_refuse(&self, scope: Scope) -> Duration {
+        match scope {
+            Scope::Node if self.index < SPEAKING_AT_ONCE => Duration::ZERO,
+            Scope::Node => self.turn_after_a_failure(),
+            _ => self.turn(),
+        }
     }
 
     /// How long this node gives others to tell a cause. The first node goes first, then the one in

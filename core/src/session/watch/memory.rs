@@ -51,6 +51,8 @@ pub struct Memory {
     pub(super) timeouts: Option<Timeouts>,
     pub(super) connections: Vec<Suspect>,
     pub(super) waiting_srun: Option<Suspect>,
+    /// The step's age when its ranks were first seen beside a bridge, with no connection to another host.
+    pub(super) silent_since: Option<u64>,
     pub(super) caller: Option<Caller>,
     /// A torchrun has a flaw, and is too young to be said to wait.
     pub(super) has_waiting_agent: bool,
@@ -89,6 +91,7 @@ impl Memory {
     pub(super) fn has_suspects(&self) -> bool {
         !self.connections.is_empty()
             || self.waiting_srun.is_some()
+            || self.silent_since.is_some()
             || self.caller.is_some()
             || self.has_waiting_agent
     }
@@ -110,6 +113,9 @@ impl Memory {
         {
             lines.push(format!("caller={pid} {seen} {ticks} {failed_attempts}"));
         }
+        if let Some(since) = self.silent_since {
+            lines.push(format!("silent={since}"));
+        }
         for connection in self.connections.iter().take(MOST) {
             lines.push(format!("connection={}", connection.to_text()));
         }
@@ -126,6 +132,7 @@ impl Memory {
                 "examined" => memory.examined = value.into(),
                 "timeouts" => memory.timeouts = timeouts_from(value),
                 "srun" => memory.waiting_srun = Suspect::from_text(value),
+                "silent" => memory.silent_since = value.parse().ok(),
                 "caller" => memory.caller = Caller::from_text(value),
                 "connection" => memory.connections.extend(Suspect::from_text(value)),
                 "outsider" => memory.outsiders.extend(value.parse::<IpAddr>()),

@@ -41,6 +41,9 @@ const OF_VARIABLES: [FaultId; 3] = [
 /// These hold only for a program that starts its MPI.
 const OF_LAUNCHERS: [FaultId; 2] = [FaultId::PmiMismatch, FaultId::MpiInstallMismatch];
 
+/// Ranks that have loaded their stack reach one another within so many seconds.
+const SILENT_SECONDS: u64 = 3;
+
 /// One process stands for the node's ranks. They are examined again only when one has loaded more.
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Vec<Seen> {
     let fingerprint = look.family.fingerprint(look.host);
@@ -48,11 +51,30 @@ pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Vec<Seen> {
         return Vec::new();
     }
     memory.examined = fingerprint;
-    look.family
-        .likeliest_ranks()
-        .iter()
-        .find_map(|process| examine_one(look, process.pid))
-        .unwrap_or_default()
+    let ranks = look.family.likeliest_ranks();
+    let found = ranks.iter().find_map(|rank| examine_one(look, rank.pid));
+    let mut found = found.unwrap_or_default();
+    let is_a_bridge = |(fault, _): &Seen| *fault == FaultId::UnroutableInterface;
+    let earlier = memory.silent_since.take();
+    if found.iter().any(is_a_bridge) && !stay_silent(look, earlier, memory) {
+        found.retain(|seen| !is_a_bridge(seen));
+    }
+    found
+}
+
+/// Ranks that a bridge has misled never reach another host. Those that have, have got round it.
+fn stay_silent(look: &Look<'_>, earlier: Option<u64>, memory: &mut Memory) -> bool {
+    if network::ranks_talk(look) {
+        return false;
+    }
+    let now = look.step.age.as_secs();
+    let since = earlier.unwrap_or(now);
+    if now.saturating_sub(since) >= SILENT_SECONDS {
+        return true;
+    }
+    memory.silent_since = Some(since);
+    memory.examined.clear();
+    false
 }
 
 /// `None` for a process that has no stack.
