@@ -152,6 +152,7 @@ pub fn task_init(spank: &Spank<'_>) {
     if DONE.swap(true, Relaxed) {
         return;
     }
+    let buffer = keep_slurms_buffer_whole();
     // A task that follows its sibling's verdict needs no description of its own.
     let task = LazyCell::new(|| describe(spank, step, shared));
     let mut outcome = None;
@@ -168,8 +169,15 @@ pub fn task_init(spank: &Spank<'_>) {
     if outcome.refusal().is_some() {
         process::exit_refused();
     }
+    drop(buffer);
     let mut target = spank;
     target.apply(&outcome.repairs);
+}
+
+/// Slurm clears a buffer of this size for each variable that it sets, and has just freed one. Were our
+/// small allocations cut from that, the next would cost the task 64 new pages.
+fn keep_slurms_buffer_whole() -> Vec<u8> {
+    std::hint::black_box(Vec::with_capacity((256 << 10) + 16))
 }
 
 fn describe(spank: &Spank<'_>, step: Step, shared: &Shared) -> Task {

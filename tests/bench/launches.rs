@@ -13,6 +13,7 @@ const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
 fn equip(lab: &Path) {
     let script = r#"cd "$1"; cc -O2 -shared -fPIC -o stamp.so "$0/stamp.c"; cc -O2 -DTASK -o stamped "$0/stamp.c"
         mpicc.mpich -O2 -Wl,--no-as-needed -o holder "$0/holder.c"
+        cc -O2 -shared -fPIC -o floor.so "$0/floor.c"; chmod 755 floor.so
         mpicc.mpich -O2 -DTASK -Wl,--no-as-needed -o stamped-mpi "$0/stamp.c"
         printf '#!/bin/sh\nexport A=$SLURM_LOCALID\nexec "$@"\n' >bind; chmod 755 bind stamped-mpi
         cp "$0/rounds.sh" "$0/timed.sh" .; printf '#!/bin/bash\necho export A=1\n' >prolog; chmod 755 stamp.so stamped holder ./*.sh prolog"#;
@@ -59,7 +60,12 @@ fn against_a_prolog(samples: &Samples) {
 
 pub fn node() {
     let cluster = start("");
-    against_a_prolog(&rounds(&cluster, 150, &format!("{ARMS} prolog"), LAUNCH));
+    let samples = rounds(&cluster, 100, &format!("{ARMS} prolog floor"), LAUNCH);
+    against_a_prolog(&samples);
+    println!(
+        "a C plugin that only repairs: {} us",
+        samples.added("floor", "node")
+    );
     for program in [
         "$LAB/stamped-mpi",
         "$LAB/bind $LAB/stamped",
@@ -67,7 +73,7 @@ pub fn node() {
     ] {
         println!("-- {program}");
         let launch = format!("srun -w n1 --mpi=pmi2 $OPTION {program}");
-        against_a_prolog(&rounds(&cluster, 50, &format!("{ARMS} prolog"), &launch));
+        against_a_prolog(&rounds(&cluster, 40, &format!("{ARMS} prolog"), &launch));
     }
     // Whether to warn of the absent device depends on the program, which a glance may not open.
     let doubtful = format!("SLURM_UCX_CHECK=warn UCX_NET_DEVICES=mlx5_0:1 {LAUNCH}");
@@ -83,15 +89,17 @@ pub fn tasks() {
     let [one, many] = [1, 128].map(|tasks| {
         rounds(
             &cluster,
-            40,
-            ARMS,
+            30,
+            &format!("{ARMS} floor"),
             &format!("srun -w n1 -O -n{tasks} $LAB/stamped"),
         )
     });
     println!("task hooks, 1 task: {}", one.line("task_cpu", "us"));
     println!("task hooks, 128 tasks: {}", many.line("task_cpu", "us"));
-    let [one, many] = [one, many].map(|samples| samples.added("plugin", "task_cpu").median);
-    println!("each extra task: {:.0} us", (many - one) / 127.0);
+    for arm in ["plugin", "floor"] {
+        let [one, many] = [&one, &many].map(|samples| samples.added(arm, "task_cpu").median);
+        println!("each extra task, {arm}: {:.0} us", (many - one) / 127.0);
+    }
 }
 
 pub fn guest() {

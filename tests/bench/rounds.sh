@@ -8,6 +8,7 @@ for ((round = 0; round <= rounds; round++)); do
         {
             echo "required $LAB/stamp.so"
             [[ $arm != plugin ]] || echo "required $LAB/spank_ucx_check.so"
+            [[ $arm != floor ]] || echo "required $LAB/floor.so"
             [[ $arm != first ]] || echo "required $LAB/spank_ucx_check.so after=off watch=off"
             echo "required $LAB/stamp.so last"
         } >"$stack"

@@ -13,7 +13,7 @@ use lab::Plan;
 use trial::Verdict;
 
 /// A job spends most of its time waiting for Slurm.
-const CLUSTERS: usize = 6;
+const CLUSTERS: usize = 8;
 /// So many jobs with the same nodes share a cluster.
 const JOBS_A_CLUSTER: usize = 25;
 

@@ -17,6 +17,8 @@ pub enum Verdict {
     Untouched,
     /// The same, but for a line that the manual lists.
     Warned,
+    /// It works, and a repair has taken away its library's own complaint.
+    Relieved,
     Harmed,
     /// Its runs differ even without the plugin, so they show nothing.
     Unsteady,
@@ -89,6 +91,11 @@ fn judge(job: &Job, without: &Output, with: &Output) -> Verdict {
     }
     if without.difference_to(with).is_none() {
         return Verdict::Untouched;
+    }
+    let is_spared = |output: &Output| !output.text.contains("not enough space for /dev/shm");
+    if !is_spared(without) && is_spared(with) && has_worked(job, with) && !with.text.contains(OURS)
+    {
+        return Verdict::Relieved;
     }
     let are_worlds_of_one = job.tasks > 1 && without.text.contains("OK n=1 ");
     let is_listed =
