@@ -5,8 +5,8 @@ use crate::faults::selection;
 use crate::model::observation::{Maturity, Observation};
 
 pub(super) const DESCRIPTION: &str = "Holds `UCX_NET_DEVICES`, Open MPI's `btl_tcp_if_include` and \
-    `btl_tcp_if_exclude`, `NCCL_SOCKET_IFNAME`, `NCCL_IB_HCA` and `GLOO_SOCKET_IFNAME` against the \
-    node. When no way to a peer is left, it lists what the node has: `strict` and `run` refuse, \
+    `btl_tcp_if_exclude`, `NCCL_SOCKET_IFNAME`, `NCCL_IB_HCA`, `GLOO_SOCKET_IFNAME`, `FI_TCP_IFACE` \
+    and `FI_VERBS_IFACE` against the node. When no way to a peer is left, it lists what the node has: `strict` and `run` refuse, \
     and `fix` waits for a task to fail. It never changes the list, since the fallback could be a \
     slow or a wrong network.";
 

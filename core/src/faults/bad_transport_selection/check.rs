@@ -4,8 +4,9 @@ use crate::faults::checks::{Check, Context};
 use crate::faults::selection;
 use crate::model::observation::{Maturity, Observation};
 
-pub(super) const DESCRIPTION: &str = "Holds `UCX_TLS`, with its aliases and negation, and Open \
-    MPI's forced `pml` and `btl` against the node. When no way to a peer is left, it lists what \
+pub(super) const DESCRIPTION: &str = "Holds `UCX_TLS`, with its aliases and negation, Open \
+    MPI's forced `pml` and `btl`, libfabric's `FI_PROVIDER` and Intel MPI's `I_MPI_FABRICS` \
+    against the node. When no way to a peer is left, it lists what \
     the node has: `strict` and `run` refuse, and `fix` waits for a task to fail. A name that it \
     does not know is only warned of. It never adds TCP unasked.";
 

@@ -15,7 +15,7 @@ use crate::workload::Program;
 pub(super) const DESCRIPTION: &str = "In a step of several nodes, finds bridges that have an \
     address, no port to a network card, no default route and no peer behind them. Keeps them out \
     of Open MPI's, UCX's and NCCL's way on that node, unless the job has chosen interfaces in a \
-    variable, a parameter file or on mpirun's command line. A script may have a default of its \
+    variable, a parameter file or on mpirun's command line. An opaque script may have a default of its \
     own for each of these lists, so it is given none.";
 const ADMIN_CURE: &str =
     "take the bridge down on compute nodes, or exclude it in the site's MPI parameter files";
