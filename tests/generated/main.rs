@@ -13,7 +13,7 @@ use lab::Plan;
 use trial::Verdict;
 
 /// A job spends most of its time waiting for Slurm.
-const CLUSTERS: usize = 8;
+const CLUSTERS: usize = 6;
 /// So many jobs with the same nodes share a cluster.
 const JOBS_A_CLUSTER: usize = 25;
 
@@ -37,6 +37,7 @@ fn try_all(jobs: &[Job], counts: &Mutex<BTreeMap<Verdict, usize>>) {
         }
         *counts.lock().unwrap().entry(verdict).or_default() += 1;
     }
+    println!("so far: {:?}", counts.lock().unwrap());
 }
 
 #[test]

@@ -70,9 +70,8 @@ fn run_once(cluster: &Cluster, job: &Job, stack: &str) -> Output {
 
 /// The ids of the faults that the plugin has told.
 fn told(text: &str) -> impl Iterator<Item = &str> {
-    let ours = text.lines().filter_map(|line| line.split_once(OURS));
-    let heads = ours.filter_map(|(_, line)| line.split_once("]: "));
-    heads.filter_map(|(head, _)| Some(head.rsplit_once('[')?.1))
+    let ours = text.lines().filter(|line| line.contains(OURS));
+    ours.filter_map(|line| Some(line.split_once(" [")?.1.split_once("]: ")?.0))
 }
 
 fn has_worked(job: &Job, output: &Output) -> bool {
@@ -115,7 +114,7 @@ fn each_verdict_can_come_about() {
         text: text.replace("OK", "ALLREDUCE OK n=2 \n"),
         status: Some(status),
     };
-    let told = |id| format!("ucx-check: n2: refused [{id}]: why\n");
+    let told = |id| format!("ucx-check: n[1-2]: refused [{id}]: why\n");
     for (without, with, expected) in [
         (("OK", 0), ("OK", 0), Verdict::Untouched),
         (("OK", 0), ("OK", 1), Verdict::Harmed),

@@ -207,3 +207,24 @@ fn a_site_or_a_job_can_do_without() {
         assert_eq!(is_logged, site == "mode=audit", "{site}{option}");
     }
 }
+
+#[test]
+fn a_bus_error_is_put_down_to_shared_memory_only_where_that_is_full() {
+    let cluster = Cluster::with("watch=off");
+    cluster.setup(r#"fill n2 /dev/shm; script wrap '. /dev/null; "$@"'"#);
+    let cause = "n2: likely cause [shm-too-small]";
+    for job in [
+        "srun -w n2 -n2 --mpi=pmi2 ./wrap $MPICH",
+        "batch -N2 -n4 --ntasks-per-node=2 '$MPIEXEC $MPICH'",
+    ] {
+        assert_has(
+            &cluster.run_until(job, &|text| text.contains(cause)).text,
+            &[cause],
+        );
+        cluster.settle();
+    }
+    assert_lacks(
+        &cluster.run("srun -w n1 sh -c 'kill -BUS $$'").text,
+        "ucx-check:",
+    );
+}

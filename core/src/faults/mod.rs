@@ -41,7 +41,7 @@ mod rdma_stack_mismatch;
 pub(crate) mod rendezvous_failure;
 mod roce_gid_index;
 mod shared_cache_race;
-mod shm_too_small;
+pub(crate) mod shm_too_small;
 mod shm_unusable;
 mod slingshot_vni_missing;
 pub(crate) mod slurm_node_address;

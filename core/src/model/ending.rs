@@ -42,6 +42,11 @@ impl Ending {
         matches!(self, Self::Signal(signal) if CANCELLING.contains(&signal))
     }
 
+    /// SIGBUS, also as a shell passes it on.
+    pub(crate) fn is_a_bus_error(self) -> bool {
+        matches!(self, Self::Signal(7) | Self::Exit(135))
+    }
+
     /// Whether a shell or the loader says that it could not start something.
     pub(crate) fn is_not_runnable(self) -> bool {
         matches!(self, Self::Exit(status) if OF_SHELLS.contains(&status))

@@ -109,8 +109,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("pals_init2() failed"),
     Signature::symptom("pals_get_apid failed"),
     Signature::symptom("write_line error; fd={_} buf=:cmd=init"),
-    // Intel MPI, which also says so once for a program that is meant to run alone
-    Signature::cause("PMI server not found. Please set I_MPI_PMI_LIBRARY*PMI server not found"),
+    // Intel MPI, which then runs on, and also says so for programs that are meant to run alone
+    Signature::symptom("PMI server not found. Please set I_MPI_PMI_LIBRARY*PMI server not found"),
     Signature::symptom("MPI startup(): PMI server not found").unless_ended_otherwise(),
     // Slurm's PMI-2 server, given another dialect
     Signature::cause("mpi/pmi2: request not begin with"),

@@ -2,7 +2,7 @@
 
 use crate::faults::checks::{Check, Context};
 use crate::faults::segments;
-use crate::host::{Directory, SHM, Space};
+use crate::host::{Directory, Host, SHM, Space};
 use crate::model::cure::Cure;
 use crate::model::finding::Scope;
 use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
@@ -125,6 +125,15 @@ fn of_the_node(outlook: Outlook, usage: Usage, space: Space, need: &str) -> Obse
         after: String::new(),
     };
     Observation::new(Scope::Node, outlook, usage, message).cures(Cure::ExcludeNodes, admin)
+}
+
+/// The rank's own segments are gone by now, so only a /dev/shm that is full without them tells.
+pub(crate) fn after_a_bus_error(host: &Host) -> Option<Observation> {
+    let Directory::Usable(Some(space)) = host.directory(SHM.as_ref()) else {
+        return None;
+    };
+    let effect = "a rank died of a bus error, as one does when its shared memory has no room";
+    (space.free < 1 << 20).then(|| of_the_node(Outlook::Likely, Usage::Hinted, space, effect))
 }
 
 /// Any job can fill it, so that must not take the node out of service.

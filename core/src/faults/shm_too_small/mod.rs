@@ -82,8 +82,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // A write to a sparse segment that the file system cannot back
     Signature::symptom("Bus error: nonexistent physical address").with(&["uct_mm_iface_t_init"]),
     Signature::symptom("Bus error: nonexistent physical address").with(&["MPIDU_Init_shm_init"]),
-    Signature::symptom("Bus error: nonexistent physical address")
-        .with(&["libmpich.so.12(MPI_Init"]),
+    Signature::cause("Bus error: nonexistent physical address").with(&["libmpich.so.12(MPI_Init"]),
     Signature::warning("Bus error: nonexistent physical address").unless(&["slurmstepd: error"]),
     Signature::warning("Non-existant physical address").unless(&["slurmstepd: error"]),
     Signature::warning("Bus error (signal 7)").unless(&["slurmstepd: error"]),

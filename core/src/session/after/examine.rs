@@ -1,7 +1,7 @@
 //! Finding the cause of a failure. It runs in the command, in the task's working directory.
 
 use super::{Failure, Subject};
-use crate::faults::{cannot_start, uncreated_step};
+use crate::faults::{cannot_start, shm_too_small, uncreated_step};
 use crate::host::{Host, Node};
 use crate::launchers::srun::SrunLine;
 use crate::launchers::{FAILURE_BANNERS, Launcher};
@@ -63,6 +63,9 @@ impl Failure {
             .iter()
             .filter(|held| self.confirms(host, held, &printed, &reading));
         let mut causes: Vec<_> = held.cloned().collect();
+        if causes.is_empty() {
+            causes.extend(self.bus_error(host, &printed));
+        }
         // The rest of a step's output is srun's to explain, once it is whole.
         if causes.is_empty() && (self.subject != Subject::Task || self.ending.is_not_runnable()) {
             causes.extend(reading.sure.into_iter().map(Notice::of));
@@ -73,6 +76,23 @@ impl Failure {
 
     fn wants_its_output_read(&self) -> bool {
         self.subject != Subject::Task || self.ending.is_not_runnable() || !self.held.is_empty()
+    }
+
+    /// A rank that writes to a segment for which there is no room dies with no other word.
+    fn bus_error(&self, host: &Host, printed: &Printed) -> Option<Notice> {
+        let is_a_task = matches!(self.subject, Subject::Task | Subject::Batch);
+        if !is_a_task
+            || !self.is_early()
+            || !(self.ending.is_a_bus_error() || printed.has("Bus error"))
+        {
+            return None;
+        }
+        let seen = shm_too_small::check::after_a_bus_error(host)?;
+        Some(Notice::of_observation(
+            FaultId::ShmTooSmall,
+            seen,
+            &self.node,
+        ))
     }
 
     fn excess(&self) -> Option<Notice> {
