@@ -68,6 +68,7 @@ docs: command
 install: $(if $(shell command -v $(CARGO)),all)
 	@[ "$$(cat target/slurm-prefix 2>/dev/null)" = "$(SLURM_PREFIX)" ] || \
 		{ echo "The plugin was built for another Slurm. Run make SLURM_PREFIX=$(SLURM_PREFIX) first." >&2; exit 1; }
+	@echo "Installing the plugin for the Slurm in $(or $(SLURM_PREFIX),/usr)."
 	packaging/install.sh install "$(DESTDIR)" "$(PREFIX)" "$(PLUGINDIR)"
 
 uninstall:

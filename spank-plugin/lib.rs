@@ -82,15 +82,15 @@ fn start(spank: &Spank<'_>, context: Context) -> bool {
     }
     let words = spank.site_arguments();
     let (site, errors) = Site::parse_at(&words, Spot::default());
+    let mut mode = site.mode.to_string();
+    if site.is_divided {
+        mode += " where no argument with @ says otherwise";
+    }
     for error in errors {
-        log::error!("{error} (ignored; the mode is {})", site.mode);
+        log::error!("{error} (ignored; the mode is {mode})");
     }
     match context {
-        Context::Slurmd => log::info!(
-            "version {} loaded, mode={}",
-            env!("CARGO_PKG_VERSION"),
-            site.mode
-        ),
+        Context::Slurmd => log::info!("version {} loaded, mode={mode}", env!("CARGO_PKG_VERSION")),
         _ => spank.register_options(),
     }
     let everywhere = site;

@@ -376,3 +376,41 @@ fn a_command_that_the_plugin_would_not_run_is_a_warning() {
         }
     }
 }
+
+#[test]
+fn an_argument_for_nodes_or_a_partition_that_do_not_exist_is_told() {
+    let site = Site::new();
+    let cluster = format!("{TIDY}NodeName=cpu[001-064]\nPartitionName=gpu Nodes=ALL\n");
+    for (more, argument, absent) in [
+        ("", "mode@cpu064=off mode@partition:old,gpu=off", None),
+        ("", "mode@cpu[1-64]=off", Some("node")),
+        ("", "mode@CPU001=off", Some("node")),
+        ("", "mode@gpu=off", Some("node")),
+        ("", "mode@partition:cpu=off", Some("partition")),
+        ("MaxNodeCount=99\n", "mode@dynamic1=off", None),
+    ] {
+        site.write("slurm.conf", &format!("{cluster}{more}"));
+        site.write("plugstack.conf", &format!("optional $P {argument}\n"));
+        let Some(absent) = absent else {
+            site.assert_passes(argument);
+            continue;
+        };
+        let findings = site.doctor().findings;
+        let expected = format!("'{argument}' names no {absent} ");
+        assert!(findings[0].contains(&expected), "{findings:?}");
+    }
+}
+
+#[test]
+fn the_command_is_sought_for_the_node_that_is_asked_about() {
+    let site = Site::new();
+    site.write("plugstack.conf", "optional $P command@n1=$D/absent\n");
+    for (node, expected) in [("n1", true), ("n2", false)] {
+        let output = Command::new(COMMAND)
+            .args(["doctor", "-w", node, "--config"])
+            .arg(site.path("slurm.conf"))
+            .output();
+        let text = String::from_utf8(output.unwrap().stdout).unwrap();
+        assert_eq!(text.contains("absent is not run"), expected, "{text}");
+    }
+}

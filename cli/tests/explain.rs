@@ -391,6 +391,8 @@ fn the_logs_of_a_thousand_nodes_name_who_is_affected_and_older_lines_count_too()
             1 => json!({"MESSAGE": line(job, "would=refused look=before program=a\u{1b}")})
                 .to_string(),
             2 => line(999, "would=none look=after program=b"),
+            3 => line(job, "look=before").replace("action=none", "action=refused"),
+            4 => line(job, "would=fixed").replace("job=4", "job=-"),
             _ => format!(
                 "Dec 27 n{job} slurmstepd[9]: {}",
                 line(job, "would=none look=before program=b")
@@ -408,12 +410,14 @@ fn the_logs_of_a_thousand_nodes_name_who_is_affected_and_older_lines_count_too()
     let users = [0, 1].map(|uid| json!({"uid": uid, "jobs": 1}));
     let programs = [json!({"name": "a\\u001b", "jobs": 1})];
     assert_eq!(
-        affected["refused"],
+        affected["would_refuse"],
         json!({"jobs": [0, 1], "users": users, "programs": programs})
     );
     assert_eq!(affected["confirmed"]["jobs"], json!([999]));
     assert_eq!(
         affected["unconfirmed"]["programs"],
-        json!([{"name": "b", "jobs": 996}])
+        json!([{"name": "b", "jobs": 994}])
     );
+    assert_eq!(affected["refused"]["jobs"], json!([3]));
+    assert_eq!(affected["submitted"]["users"], json!([users[0]]));
 }

@@ -50,7 +50,7 @@ pub mod internal {
     pub use crate::model::fault_set::FaultSet;
     pub use crate::model::notice::Notice;
     pub use crate::model::{cure, hostlist, role, text};
-    pub use crate::policy::{Choice, Pilot, Site, SiteError, Spot};
+    pub use crate::policy::{Choice, Pilot, Reach, Site, SiteError, Spot};
     pub use crate::session::{
         Asker, Examiner, GaveUp, REFUSED, Session, Target, after, client, in_background, trip,
         watch, within,

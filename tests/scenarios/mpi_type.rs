@@ -66,4 +66,8 @@ fn open_mpi_that_a_batch_script_runs_by_itself_is_no_task_of_sruns() {
     fault("pmi-mismatch", job).proof("OK n=1 ").is_fixed();
     let uses = "SLURM_STEP_ID=-5 batch 'echo number $SLURM_STEP_ID'";
     healthy(uses).proof("number -5").is_untouched();
+    healthy("SLURM_STEP_ID=-5 batch ./inner")
+        .setup("script inner 'echo number $SLURM_STEP_ID'")
+        .proof("number -5")
+        .is_untouched();
 }

@@ -12,8 +12,7 @@ use crate::support::config::plugstack::Plugin;
 const ID: &str = "command-not-found";
 
 /// `file` is the plugin's own. Jobs run without the command, so its absence is only a warning.
-pub fn check(plugin: &Plugin, file: &Path) -> Option<Advice> {
-    let (site, _) = Site::parse(&plugin.arguments);
+pub fn check(plugin: &Plugin, site: &Site, file: &Path) -> Option<Advice> {
     if (!site.after && site.watch.is_zero()) || site.mode == Mode::Off {
         return None;
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::advice::{Advice, Cure};
 use super::plugin_file::{Installation, identify, usual_places};
 use super::policy::Notes;
-use super::{arguments, command, flaws, includes, loadable, settings};
+use super::{arguments, command, flaws, includes, loadable, policy, reach, settings};
 use crate::args;
 use crate::support::config::plugstack::{Plugin, Stack};
 use crate::support::config::slurm_conf::SlurmConf;
@@ -39,8 +39,10 @@ pub fn check(
         advice.extend(of_file(plugin, slurm));
         advice.extend(arguments::of_ours(plugin));
         if let Some(file) = slurm.locate(&plugin.path) {
-            advice.extend(command::check(plugin, &file));
+            let site = policy::asked_about(plugin, options);
+            advice.extend(command::check(plugin, &site, &file));
         }
+        advice.extend(reach::check(plugin, conf));
     }
     match ours.split_first() {
         None => advice.push(not_registered(&stack, &path, slurm)),

@@ -13,6 +13,7 @@ mod loadable;
 mod memlock;
 mod plugin_file;
 mod policy;
+mod reach;
 mod settings;
 mod state_file;
 

@@ -16,16 +16,24 @@ pub struct Notes {
     pub pyxis: Value,
 }
 
+fn node(options: &args::Doctor) -> String {
+    options.node.clone().unwrap_or_else(this_node::name)
+}
+
+/// The policy of the node and the partition in the options; by default, of this node.
+pub fn asked_about(ours: &Plugin, options: &args::Doctor) -> Site {
+    let spot = Spot {
+        node: Some(&node(options)),
+        partition: options.partition.as_deref(),
+    };
+    Site::parse_at(&ours.arguments, spot).0
+}
+
 impl Notes {
     /// The policy is printed where it was asked for, or is not the same everywhere.
     pub fn note_policy(&mut self, ours: &Plugin, options: &args::Doctor) {
-        let node = options.node.clone().unwrap_or_else(this_node::name);
-        let partition = options.partition.as_deref();
-        let spot = Spot {
-            node: Some(&node),
-            partition,
-        };
-        let site = Site::parse_at(&ours.arguments, spot).0;
+        let (node, partition) = (node(options), options.partition.as_deref());
+        let site = asked_about(ours, options);
         let mut line = format!("ucx-check: the policy of {}", quote(&node));
         if let Some(partition) = partition {
             line += &format!(" in partition {}", quote(partition));

@@ -23,16 +23,18 @@ pub struct Group {
     programs: Vec<(String, usize)>,
 }
 
-/// Those that have a job.
+/// Those that are not empty.
 pub fn groups(records: &Records) -> Vec<Group> {
-    let (refused, changed) = match records.audit {
-        true => ("would be refused", "would be changed"),
-        false => ("refused", "changed"),
-    };
     let group = |key, label, has: fn(&Job) -> bool| Group::of(key, label, records, has);
     let mut groups = vec![
-        group("refused", refused, |job| job.was_refused),
-        group("changed", changed, |job| job.was_changed),
+        group("refused", "refused", |job| job.was_refused),
+        group("changed", "changed", |job| job.was_changed),
+        group("would_refuse", "would be refused", |job| {
+            job.would_be_refused
+        }),
+        group("would_change", "would be changed", |job| {
+            job.would_be_changed
+        }),
         group("confirmed", "held, and then confirmed", |job| {
             job.was_held && job.was_found_later
         }),
@@ -40,7 +42,8 @@ pub fn groups(records: &Records) -> Vec<Group> {
             job.was_held && !job.was_found_later
         }),
     ];
-    groups.retain(|group| !group.jobs.is_empty());
+    groups.push(Group::of_submissions(records));
+    groups.retain(|group| !group.jobs.is_empty() || !group.users.is_empty());
     groups
 }
 
@@ -67,22 +70,33 @@ impl Group {
         }
     }
 
+    fn of_submissions(records: &Records) -> Self {
+        let mut users: Vec<_> = records.submissions.clone().into_iter().collect();
+        users.sort_by_key(|&(uid, times)| (Reverse(times), uid));
+        Self {
+            key: "submitted",
+            label: "in sbatch or salloc",
+            jobs: Vec::new(),
+            users,
+            programs: Vec::new(),
+        }
+    }
+
     pub fn line(&self) -> String {
-        let jobs = some_of(&self.jobs, u32::to_string);
-        let mut line = format!(
-            "    {}: {} ({jobs})",
-            self.label,
-            count(self.jobs.len(), "job")
-        );
+        let mut parts = Vec::new();
+        if !self.jobs.is_empty() {
+            let jobs = some_of(&self.jobs, u32::to_string);
+            parts.push(format!("{} ({jobs})", count(self.jobs.len(), "job")));
+        }
         if !self.users.is_empty() {
             let user = |(uid, jobs): &(u32, usize)| format!("{} ({jobs})", name_of(*uid));
-            line += &format!("; users {}", some_of(&self.users, user));
+            parts.push(format!("users {}", some_of(&self.users, user)));
         }
         if !self.programs.is_empty() {
             let program = |(name, jobs): &(String, usize)| format!("{name} ({jobs})");
-            line += &format!("; programs {}", some_of(&self.programs, program));
+            parts.push(format!("programs {}", some_of(&self.programs, program)));
         }
-        line + "\n"
+        format!("    {}: {}\n", self.label, parts.join("; "))
     }
 
     pub fn as_json(&self) -> Value {

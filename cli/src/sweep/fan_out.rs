@@ -1,5 +1,6 @@
 //! Running the survey on many nodes at once, and getting one result for each whatever happens.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -28,39 +29,25 @@ const MAX_HALVINGS: u32 = 5;
 /// The idle nodes first. With `--queue`, each busy one then gets a job of its own, since no two need
 /// be free at once.
 pub fn survey_all(options: &args::Sweep, choice: &Choice) -> Vec<Survey> {
-    let total: usize = choice.idle.values().map(Vec::len).sum();
-    let mut all = batches(&choice.idle, BATCH.max(total.div_ceil(MAX_BATCHES)));
-    let mut surveys = Vec::new();
-    match options.queue {
-        Some(_) => all.extend(batches(&choice.busy, 1)),
-        None => surveys.extend(
-            choice
-                .busy
-                .values()
-                .flat_map(|nodes| all_unchecked(nodes, BUSY)),
-        ),
-    }
-    let nodes = all.iter().map(|batch| batch.nodes.len() as u64).sum();
-    let threads = options
+    let end = options
         .queue
-        .map_or(PARALLEL, |_| MAX_QUEUED)
-        .min(all.len());
-    let queue = Queue {
-        batches: all,
-        next: AtomicUsize::new(0),
-        end: options
-            .queue
-            .map(|seconds| Instant::now() + Duration::from_secs(seconds)),
-        bar: output::progress(Some(nodes), "checking {wide_bar} {pos}/{len} nodes"),
-    };
-    thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads)
-            .map(|_| scope.spawn(|| queue.work(options)))
-            .collect();
-        for worker in workers {
-            surveys.extend(worker.join().unwrap_or_default());
-        }
-    });
+        .map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let total: usize = choice.idle.values().map(Vec::len).sum();
+    let idle = batches(&choice.idle, BATCH.max(total.div_ceil(MAX_BATCHES)));
+    let mut surveys = Queue::new(idle, None).survey(options);
+    if end.is_none() {
+        let busy = choice.busy.values();
+        surveys.extend(busy.flat_map(|nodes| all_unchecked(nodes, BUSY)));
+        return surveys;
+    }
+    let (taken, mut surveys): (Vec<_>, Vec<_>) = surveys
+        .into_iter()
+        .partition(|survey| survey.failure.as_deref() == Some(BUSY));
+    let taken: HashSet<_> = taken.into_iter().map(|survey| survey.node).collect();
+    let mut busy = batches(&choice.idle, 1);
+    busy.retain(|batch| batch.nodes.iter().any(|node| taken.contains(node)));
+    busy.extend(batches(&choice.busy, 1));
+    surveys.extend(Queue::new(busy, end).survey(options));
     surveys
 }
 
@@ -88,19 +75,52 @@ struct Queue<'a> {
     bar: ProgressBar,
 }
 
-impl Queue<'_> {
+impl<'a> Queue<'a> {
+    fn new(batches: Vec<Batch<'a>>, end: Option<Instant>) -> Self {
+        let nodes = batches.iter().map(|batch| batch.nodes.len() as u64).sum();
+        Self {
+            batches,
+            next: AtomicUsize::new(0),
+            end,
+            bar: output::progress(Some(nodes), "checking {wide_bar} {pos}/{len} nodes"),
+        }
+    }
+
+    fn survey(self, options: &args::Sweep) -> Vec<Survey> {
+        let threads = self.end.map_or(PARALLEL, |_| MAX_QUEUED);
+        thread::scope(|scope| {
+            let workers: Vec<_> = (0..threads.min(self.batches.len()))
+                .map(|_| scope.spawn(|| self.work(options)))
+                .collect();
+            let results = workers.into_iter().map(|worker| worker.join());
+            results.flat_map(Result::unwrap_or_default).collect()
+        })
+    }
+
     fn work(&self, options: &args::Sweep) -> Vec<Survey> {
         let mut surveys = Vec::new();
-        while let Some(&batch) = self.batches.get(self.next.fetch_add(1, Ordering::Relaxed)) {
+        loop {
+            let index = self.next.fetch_add(1, Ordering::Relaxed);
+            let Some(&batch) = self.batches.get(index) else {
+                return surveys;
+            };
             let left = self
                 .end
                 .map(|end| end.saturating_duration_since(Instant::now()));
-            let patience = left.unwrap_or_default().max(AT_ONCE);
+            let patience = share_of(left.unwrap_or_default(), index, self.batches.len());
             surveys.extend(survey_batch(options, Batch { patience, ..batch }, 0));
             self.bar.inc(batch.nodes.len() as u64);
         }
-        surveys
     }
+}
+
+/// How long one of `total` batches may wait, so that the first leave time for the last.
+fn share_of(left: Duration, index: usize, total: usize) -> Duration {
+    let rounds = total
+        .div_ceil(MAX_QUEUED)
+        .saturating_sub(index / MAX_QUEUED);
+    let rounds = u32::try_from(rounds).unwrap_or(u32::MAX).max(1);
+    (left / rounds).max(AT_ONCE)
 }
 
 fn survey_batch(options: &args::Sweep, batch: Batch, halvings: u32) -> Vec<Survey> {
@@ -160,4 +180,24 @@ fn all_unchecked(nodes: &[String], why: &str) -> Vec<Survey> {
         .iter()
         .map(|node| Survey::unchecked(node, why))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn busy_nodes_share_the_time_only_where_they_cannot_all_queue() {
+        for (left, index, total, expected) in [
+            (600, 0, 64, 600),
+            (600, 0, 640, 60),
+            (600, 63, 640, 60),
+            (540, 64, 640, 60),
+            (60, 639, 640, 60),
+            (0, 0, 1, 2),
+        ] {
+            let share = share_of(Duration::from_secs(left), index, total);
+            assert_eq!(share.as_secs(), expected, "{index} of {total}");
+        }
+    }
 }

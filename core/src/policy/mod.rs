@@ -16,14 +16,13 @@ pub use choice::Choice;
 pub(crate) use decision::Decision;
 pub use mode::{Mode, UnknownMode};
 pub use pilot::Pilot;
-pub use reach::Spot;
+pub use reach::{Reach, Spot};
 pub use site::{Site, SiteError};
 
 use crate::model::fault::FaultId;
 use crate::model::fault_set::FaultSet;
 use crate::model::role::Role;
 use crate::model::site_facts::{Effort, SiteFacts};
-use site::Memlock;
 
 /// What to check, and what to do about it.
 #[derive(Clone, Debug)]
@@ -71,7 +70,7 @@ impl Policy {
         if !self.mode_for(FaultId::MemlockLimit).repairs() {
             return None;
         }
-        self.grant_in(self.site.mode)
+        self.site.grant_in(self.site.mode).bytes()
     }
 
     /// Whether the job is to see no sign of us.
@@ -92,13 +91,6 @@ impl Policy {
     #[doc(hidden)]
     pub fn may_end_daemons(&self) -> bool {
         self.mode == Mode::Strict || (self.site.is_divided && self.site.has_strict_part)
-    }
-
-    fn grant_in(&self, mode: Mode) -> Option<u64> {
-        match self.site.grant_in(mode) {
-            Memlock::RaiseTo(bytes) => Some(bytes),
-            Memlock::Keep => None,
-        }
     }
 
     /// The mode as it applies to one fault.
@@ -176,7 +168,7 @@ impl Policy {
         }
         if role.is_in_hook() && self.mode == Mode::Audit {
             facts.effort = Effort::Audit;
-            facts.withheld_memlock = self.grant_in(Mode::Fix);
+            facts.withheld_memlock = self.site.memlock_in(Mode::Fix).bytes();
         }
         facts
     }
@@ -192,6 +184,18 @@ mod tests {
             ..Choice::default()
         };
         Policy::resolve(&Site::parse(site.split(' ')).0, choice).hard_memlock()
+    }
+
+    #[test]
+    fn an_audit_beside_a_pilot_still_counts_on_what_fix_would_grant() {
+        let arguments = ["mode=audit", "mode@n1=fix"].map(String::from);
+        let spot = Spot {
+            node: Some("n2"),
+            partition: Some("main"),
+        };
+        let policy = Policy::resolve(&Site::parse_at(&arguments, spot).0, Choice::default());
+        assert_eq!(policy.facts(Role::Step).withheld_memlock, Some(u64::MAX));
+        assert_eq!(policy.hard_memlock(), None);
     }
 
     #[test]

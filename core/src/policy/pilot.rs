@@ -20,12 +20,9 @@ pub struct Pilot<'a> {
 impl<'a> Pilot<'a> {
     /// For a job in this partition.
     pub fn new(arguments: &'a [String], partition: Option<&'a str>) -> Self {
-        let nodes_of = |argument: &String| {
-            let (_, reach) = argument.split_once('=')?.0.split_once('@')?;
-            match Reach::parse(Some(reach)) {
-                Ok(Reach::Nodes(nodes)) => Some(nodes),
-                _ => None,
-            }
+        let nodes_of = |argument: &String| match Reach::of_argument(argument)? {
+            Reach::Nodes(nodes) => Some(nodes),
+            _ => None,
         };
         Self {
             arguments,

@@ -15,8 +15,10 @@ pub struct Spot<'a> {
 
 /// Where an argument holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Reach {
+pub enum Reach {
+    /// It has no `@`.
     Everywhere,
+    /// By Slurm's names for them.
     Nodes(Hostlist),
     /// Comma-separated.
     Partitions(String),
@@ -31,8 +33,14 @@ pub(super) enum BadReach {
 }
 
 impl Reach {
+    /// That of a whole argument, if it can be read.
+    pub fn of_argument(argument: &str) -> Option<Self> {
+        let (key, _) = argument.split_once('=')?;
+        Self::parse(key.split_once('@').map(|(_, place)| place)).ok()
+    }
+
     /// From what follows the `@`, if there is one.
-    pub fn parse(text: Option<&str>) -> Result<Self, BadReach> {
+    pub(super) fn parse(text: Option<&str>) -> Result<Self, BadReach> {
         let Some(text) = text else {
             return Ok(Self::Everywhere);
         };
@@ -45,6 +53,7 @@ impl Reach {
         }
     }
 
+    /// Whether the argument holds there.
     pub fn has(&self, spot: Spot<'_>) -> bool {
         match self {
             Self::Everywhere => true,

@@ -35,6 +35,15 @@ pub(super) enum Memlock {
     RaiseTo(u64),
 }
 
+impl Memlock {
+    pub fn bytes(self) -> Option<u64> {
+        match self {
+            Self::Keep => None,
+            Self::RaiseTo(bytes) => Some(bytes),
+        }
+    }
+}
+
 /// The site's arguments, parsed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {

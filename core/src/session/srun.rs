@@ -84,7 +84,7 @@ impl Srun {
             .or_else(asked)
     }
 
-    /// The nodes that the step may use; none, before it has a job, unless its line names them.
+    /// The nodes that the step may use; none, before it has a job, unless its line names them all.
     pub fn nodes(&self, now: &Environment) -> Hostlist {
         let of_job: Option<Hostlist> = now
             .parse("SLURM_JOB_NODELIST")
@@ -94,7 +94,7 @@ impl Srun {
                 .line
                 .value("nodes")
                 .and_then(|count| count.parse().ok());
-            of_job.is_none() || wanted.is_none_or(|wanted: u64| wanted <= named.len())
+            wanted.is_none_or(|wanted: u64| wanted <= named.len())
         });
         named.or(of_job).unwrap_or_default()
     }
@@ -256,11 +256,10 @@ impl Srun {
         let Some(mut facts) = self.early_facts(sighting) else {
             return Outcome::default();
         };
-        if judge_mpi_type(Some(facts.clone()), early)
+        let was_repaired = !judge_mpi_type(Some(facts.clone()), early)
             .repairs
-            .is_empty()
-            && !policy.is_silent()
-        {
+            .is_empty();
+        if !was_repaired && !policy.is_silent() {
             facts.chooser = Chooser::Settled;
         }
         if self.config.has_cli_filter {
@@ -268,7 +267,8 @@ impl Srun {
         }
         let components = u32::try_from(self.line.programs.len()).unwrap_or(u32::MAX);
         facts.tasks = Some(tasks.max(components));
-        let mut outcome = judge_mpi_type(Some(facts), policy);
+        let in_force = if was_repaired { early } else { policy };
+        let mut outcome = judge_mpi_type(Some(facts), in_force);
         outcome.repairs.clear();
         outcome
     }
@@ -351,6 +351,27 @@ mod tests {
         };
         assert_eq!(findings("SLURM_MPI_TYPE=pmix_v4"), 0);
         assert_eq!(findings("SLURM_MPI_TYPE=pmi2"), 1);
+    }
+
+    #[test]
+    fn a_list_stands_for_the_steps_nodes_only_if_it_has_them_all() {
+        for (line, variables, expected) in [
+            ("-w n1 app", "", 1),
+            ("-w n1 -N2 app", "", 0),
+            ("-w n1 -N2 app", "SLURM_JOB_NODELIST=n[1-3]", 3),
+        ] {
+            let nodes = srun(line, false).nodes(&Environment::from_words(variables));
+            assert_eq!(nodes.len(), expected, "{line} {variables}");
+        }
+    }
+
+    #[test]
+    fn a_repair_made_before_the_nodes_were_known_is_recorded_as_made() {
+        let (early, late) = (Policy::new(Mode::Fix), Policy::new(Mode::Audit));
+        let sighting = sighting(WithoutProtocol::Fails);
+        let now = Environment::default();
+        let outcome = srun("-n2 app", false).examine_mpi_type(&sighting, &early, &late, &now, 2);
+        assert!(outcome.repaired.contains(FaultId::PmiMismatch));
     }
 
     #[test]

@@ -39,6 +39,11 @@ impl Callees {
         script::may_set(&self.0, variable)
     }
 
+    /// Whether any of them has one of these words at all.
+    pub fn name_any(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.0.contains(word))
+    }
+
     /// The mpiruns and mpiexecs that any of them names.
     pub fn launchers(&self) -> Vec<&str> {
         script::launchers_in(&self.0)

@@ -298,10 +298,9 @@ impl<'a> Workload<'a> {
         script::assigns(self.script_even_in_a_glance(), variable)
     }
 
-    /// Whether a batch script has one of these words at all. Slurm's copy of it is on the node.
+    /// Whether a batch script, or a script that it names, has one of these words at all.
     pub fn names_any(&self, words: &[&str]) -> bool {
-        let script = self.script_even_in_a_glance();
-        words.iter().any(|word| script.contains(word))
+        Callees::of(self.host, self.script_even_in_a_glance(), self.env()).name_any(words)
     }
 
     fn script_even_in_a_glance(&self) -> &str {

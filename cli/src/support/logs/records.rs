@@ -16,6 +16,12 @@ const MAX_KEYS: usize = 16;
 /// How much of a line can lie before its message.
 const REACH: usize = 1024;
 
+const FIXED: &str = "fixed";
+const REFUSED: &str = "refused";
+const WOULD_BE_FIXED: &str = "would be fixed";
+const WOULD_BE_REFUSED: &str = "would be refused";
+const LEFT: &str = "left as it was";
+
 /// One line.
 pub struct Record<'t> {
     pub fault: FaultId,
@@ -45,11 +51,11 @@ impl<'t> Record<'t> {
             words.find_map(|word| word.strip_prefix(key.as_bytes()))
         };
         let outcome = match (field("would="), field("action=")?) {
-            (Some(b"fixed"), _) => "would be fixed",
-            (Some(b"refused"), _) => "would be refused",
-            (_, b"fixed") => "fixed",
-            (_, b"refused") => "refused",
-            _ => "left as it was",
+            (Some(b"fixed"), _) => WOULD_BE_FIXED,
+            (Some(b"refused"), _) => WOULD_BE_REFUSED,
+            (_, b"fixed") => FIXED,
+            (_, b"refused") => REFUSED,
+            _ => LEFT,
         };
         Some(Self {
             fault: parsed(field("fault=")?)?,
@@ -75,9 +81,11 @@ pub struct Job {
     pub uid: Option<u32>,
     /// That of its weightiest line.
     pub program: Option<Arc<[u8]>>,
-    /// Or in an audit, it would have been.
     pub was_refused: bool,
     pub was_changed: bool,
+    /// What an audit says that `fix` would have done.
+    pub would_be_refused: bool,
+    pub would_be_changed: bool,
     /// Found before its exec, and left as it was.
     pub was_held: bool,
     pub was_found_later: bool,
@@ -85,26 +93,34 @@ pub struct Job {
 
 impl Job {
     pub fn of(record: &Record<'_>, program: Option<Arc<[u8]>>) -> Self {
-        let was_refused = record.outcome.ends_with("refused");
-        let was_changed = record.outcome.ends_with("fixed");
         Self {
             uid: record.uid,
             program,
-            was_refused,
-            was_changed,
-            was_held: !(record.is_later || was_refused || was_changed),
+            was_refused: record.outcome == REFUSED,
+            was_changed: record.outcome == FIXED,
+            would_be_refused: record.outcome == WOULD_BE_REFUSED,
+            would_be_changed: record.outcome == WOULD_BE_FIXED,
+            was_held: record.outcome == LEFT && !record.is_later,
             was_found_later: record.is_later,
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        let weight = |job: &Self| (job.program.is_some(), job.was_refused, job.was_changed);
+        let weight = |job: &Self| {
+            (
+                job.program.is_some(),
+                job.was_refused || job.would_be_refused,
+                job.was_changed || job.would_be_changed,
+            )
+        };
         if (weight(&other), &other.program) > (weight(self), &self.program) {
             self.program = other.program;
         }
         self.uid = self.uid.max(other.uid);
         self.was_refused |= other.was_refused;
         self.was_changed |= other.was_changed;
+        self.would_be_refused |= other.would_be_refused;
+        self.would_be_changed |= other.would_be_changed;
         self.was_held |= other.was_held;
         self.was_found_later |= other.was_found_later;
     }
@@ -114,6 +130,8 @@ impl Job {
 #[derive(Clone, Debug, Default)]
 pub struct Records {
     pub jobs: HashMap<u32, Job>,
+    /// For each user, the lines of sbatch and salloc, which come before there is a job.
+    pub submissions: HashMap<u32, usize>,
     pub nodes: Names,
     /// How often each of `would be fixed`, `refused` and so on was the outcome.
     pub outcomes: BTreeMap<&'static str, u64>,
@@ -125,6 +143,9 @@ impl Records {
     pub fn merge(&mut self, other: Self) {
         for (id, job) in other.jobs {
             self.jobs.entry(id).or_default().merge(job);
+        }
+        for (uid, count) in other.submissions {
+            *self.submissions.entry(uid).or_default() += count;
         }
         self.nodes.extend(other.nodes);
         for (outcome, count) in other.outcomes {

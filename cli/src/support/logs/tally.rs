@@ -166,7 +166,12 @@ impl Tally {
         records.error |= record.error;
         records.audit |= record.audit;
         self.names.keep(&mut records.nodes, record.node);
-        let Some(id) = record.job else { return };
+        let Some(id) = record.job else {
+            if let Some(uid) = record.uid.filter(|_| records.submissions.len() < MAX_JOBS) {
+                *records.submissions.entry(uid).or_default() += 1;
+            }
+            return;
+        };
         if !records.jobs.contains_key(&id) {
             if self.jobs_kept >= MAX_JOBS {
                 return;

@@ -11,7 +11,7 @@ use crate::model::role::Role;
 const VARIABLES: [&str; 2] = ["SLURM_STEP_ID", "SLURM_STEPID"];
 const NUMBER_OF_A_BATCH_STEP: &str = "-5";
 
-/// Every earlier series leaves them unset. A script that names one may count on it, and keeps both.
+/// Every earlier series leaves them unset. A job whose scripts name one may count on it, and keeps both.
 pub(super) fn check(context: &Context<'_>) -> Option<Observation> {
     let workload = context.workload;
     if workload.role() != Role::Batch
@@ -48,9 +48,12 @@ mod tests {
         let tree = Tree::new();
         tree.script("/plain", "#!/bin/sh\n./app\n");
         tree.script("/uses", "#!/bin/sh\n./app >out.$SLURM_STEP_ID\n");
+        tree.script("/calls", "#!/bin/sh\npython3 /train.py\n");
+        tree.write("/train.py", "step = os.environ['SLURM_STEP_ID']\n");
         for (role, script, number, is_removed) in [
             (Role::Batch, "/plain", -5, true),
             (Role::Batch, "/uses", -5, false),
+            (Role::Batch, "/calls", -5, false),
             (Role::Batch, "/plain", -6, false),
             (Role::Step, "/plain", -5, false),
         ] {

@@ -19,7 +19,7 @@ pub(super) const DESCRIPTION: &str = "srun reads the program's libraries. Open M
     script are warned and left alone, since worlds of one may be meant; `strict` chooses for them. \
     A wrong `--mpi=` is told the right value, and `--mpi=none` stands. A container whose \
     `--cleanenv` drops the launcher's variables is told once its rank runs. From Slurm 26.05, a \
-    batch script that does not name `SLURM_STEP_ID` loses it, since it kills Open MPI 4 there.";
+    batch job whose scripts do not name `SLURM_STEP_ID` loses it, since it kills Open MPI 4 there.";
 
 pub(crate) const CHECK: Check = Check {
     maturity: Maturity::Established,

@@ -146,6 +146,12 @@ impl SlurmConf {
         nodes
     }
 
+    pub fn partitions(&self) -> impl Iterator<Item = &str> {
+        self.lines
+            .iter()
+            .filter_map(|line| line.get("PartitionName"))
+    }
+
     /// A relative `PlugStackConfig` is taken as it was meant: beside slurm.conf.
     pub fn plugstack_path(&self) -> PathBuf {
         let name = self.value("PlugStackConfig").unwrap_or("plugstack.conf");
