@@ -140,6 +140,9 @@ impl Watcher {
             place: &self.shared.among_speakers(self.place),
             trail: self.shared.trail(self.place.step),
         };
+        if watch.place.index == 0 {
+            step.trail = watch.trail.clone();
+        }
         if watch.is_of_a_serial_script(&self.command, environment) {
             return SERIAL;
         }

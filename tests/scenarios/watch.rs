@@ -133,3 +133,26 @@ fn audit_only_logs_and_the_looks_can_be_switched_off() {
     assert_lacks(&cluster.run(job).text, "ucx-check:");
     assert_has(&cluster.log("n1"), &["fault=pmi-mismatch", "look=while"]);
 }
+
+/// Its ranks raise an exception, and then wait for each other in `MPI_Finalize`.
+#[test]
+fn python_that_hangs_after_an_exception_is_told_of_its_settings() {
+    let cluster = Cluster::with("");
+    cluster.setup(r#"script late 'sleep 2.5; "$@"'"#);
+    let python = "/usr/bin/python3 $LAB/allreduce_mpi.py";
+    for (job, fault) in [
+        (
+            format!("OMPI_MCA_btl_tcp_if_include=ib0 srun -N2 --mpi=pmix ./late {python}"),
+            "bad-device-selection",
+        ),
+        (
+            format!(
+                "mkdir .openmpi; echo 'btl = self,vader' >.openmpi/mca-params.conf
+                batch -N2 '$MPIRUN -n 2 {python}'"
+            ),
+            "bad-transport-selection",
+        ),
+    ] {
+        told_once(&cluster, &job, &format!("warning [{fault}]"));
+    }
+}

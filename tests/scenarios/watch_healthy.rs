@@ -133,3 +133,20 @@ fn ranks_that_have_got_round_a_bridge() {
         .setup("bridge n2 docker0 172.17.0.1/16")
         .is_untouched();
 }
+
+#[test]
+fn python_that_corrects_a_setting_and_gets_over_an_exception() {
+    let program = r#"cat >$LAB/work/app.py <<'END'
+import os, time
+os.environ["OMPI_MCA_btl_tcp_if_include"] = "eth0"
+from mpi4py import MPI
+time.sleep(3)
+size = MPI.COMM_WORLD.allreduce(1)
+if MPI.COMM_WORLD.rank == 0:
+    print(f"mpi4py.MPI.Exception: caught\nALLREDUCE OK n={size} ", flush=True)
+time.sleep(6)
+END"#;
+    healthy("OMPI_MCA_btl_tcp_if_include=ib0 srun -N2 --mpi=pmix /usr/bin/python3 app.py")
+        .setup(program)
+        .is_untouched();
+}

@@ -16,6 +16,7 @@ use ucx_check_core::internal::after::{Failure, Reading, Subject};
 use ucx_check_core::internal::watch::Running;
 
 use crate::support::logs;
+use crate::support::logs::diagnosis::Certainty;
 
 /// Slurm itself passes on no job whose command and variables are as long.
 const MAX_REQUEST: u64 = 64 << 20;
@@ -72,8 +73,10 @@ fn answer(bytes: &[u8]) -> io::Result<ExitCode> {
 
 fn read(files: &[Vec<u8>]) -> Reading {
     let each: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
+    let suspect = logs::first_suspect(&files.join(&b'\n'));
     Reading {
         sure: logs::sure_findings(&each),
-        suspect: logs::likely_fault(&files.join(&b'\n')),
+        suspect: suspect.map(|(fault, _)| fault),
+        is_harmless: matches!(suspect, Some((_, Certainty::Possible))),
     }
 }

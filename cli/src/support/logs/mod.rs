@@ -29,7 +29,7 @@ use memchr::memmem;
 use ucx_check_core::{FaultId, Finding};
 
 use catalogue::Catalogue;
-use diagnosis::Diagnosis;
+use diagnosis::{Certainty, Diagnosis};
 use scan::Scanner;
 use source::{Block, Blocks, Stream};
 use tally::Tally;
@@ -122,10 +122,16 @@ pub fn diagnose(tally: &Tally) -> Diagnosis<'_> {
 
 /// The fault that a log in memory points to first.
 pub fn likely_fault(log: &[u8]) -> Option<FaultId> {
+    Some(first_suspect(log)?.0)
+}
+
+/// The same, and how surely.
+pub fn first_suspect(log: &[u8]) -> Option<(FaultId, Certainty)> {
     let mut reading = Reading::new(1);
     reading.read(Box::new(log));
     let tally = reading.tally();
-    Some(diagnose(&tally).suspects.first()?.fault)
+    let suspect = diagnose(&tally).suspects.into_iter().next()?;
+    Some((suspect.fault, suspect.certainty))
 }
 
 /// The findings that are sure enough to print unasked into a failed job's output, the likeliest

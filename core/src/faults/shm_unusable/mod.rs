@@ -30,6 +30,9 @@ pub(super) const MANUAL: Manual = Manual {
     ],
 };
 
+const OWN_DIRECTORY: Form = Form::new("UCX cannot write to the directory that UCX_POSIX_DIR names")
+    .user("unset UCX_POSIX_DIR, or name a directory that you can write to on every node");
+
 const NOT_UCX: Form = Form::new("the program cannot make or find its files in /dev/shm")
     .user("exclude the node; in a container, mount a writable /dev/shm");
 
@@ -39,6 +42,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("shm_open(file_name={path} flags={_} failed: Read-only file system"),
     Signature::cause("shm_open(file_name={path} flags={_} failed: Function not implemented"),
     Signature::symptom("shm_open(file_name={path} flags={_} failed: No such file or directory"),
+    Signature::cause("ERROR open(file_name={_} flags={_} failed: Permission denied")
+        .means(&OWN_DIRECTORY),
+    Signature::cause("ERROR open(file_name={_} flags={_} failed: Read-only file system")
+        .means(&OWN_DIRECTORY),
     Signature::symptom("using md posix for mm_recv_fifo: Shared memory error")
         .unless(&["Too many open files"]),
     // Open MPI 1.x to 5

@@ -34,6 +34,8 @@ pub struct Reading {
     pub sure: Vec<Finding>,
     /// The likeliest fault, however unsure.
     pub suspect: Option<FaultId>,
+    /// Jobs often run in spite of the suspect's messages.
+    pub is_harmless: bool,
 }
 
 impl Failure {
@@ -180,7 +182,7 @@ impl Failure {
             return self.leads_to_a_stack(host);
         }
         // Several faults print the same words, and the finding tells them apart.
-        reading.suspect.is_some() && reading.sure.is_empty()
+        reading.suspect.is_some() && !reading.is_harmless && reading.sure.is_empty()
     }
 
     /// Whether the command shows any sign of a parallel program.
@@ -274,19 +276,21 @@ mod tests {
         )
     }
 
-    /// Takes the words `device`, `port` and `vague` for signatures.
+    /// Takes the words `device`, `port`, `vague` and `noise` for signatures.
     fn read(files: &[Vec<u8>]) -> Reading {
         let text = String::from_utf8_lossy(&files.concat()).into_owned();
         for (word, fault, is_sure) in [
             ("device!", HELD, true),
             ("port!", OTHER, true),
             ("vague!", OTHER, false),
+            ("noise!", OTHER, false),
         ] {
             if text.contains(word) {
                 let sure = Vec::from_iter(is_sure.then(|| finding(fault)));
                 return Reading {
                     sure,
                     suspect: Some(fault),
+                    is_harmless: word == "noise!",
                 };
             }
         }
@@ -313,6 +317,7 @@ mod tests {
             ("sh /train.py", "my own error", false),
             ("sh -c false", "device!", true),
             ("sh -c false", "vague!", true),
+            ("sh /train.py", "noise!", false),
             ("sh /train.py", "port!", false),
         ] {
             let mut failure = Failure::of_words(command, 1);

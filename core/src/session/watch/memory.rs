@@ -56,6 +56,8 @@ pub struct Memory {
     pub(super) caller: Option<Caller>,
     /// A torchrun has a flaw, and is too young to be said to wait.
     pub(super) has_waiting_agent: bool,
+    /// The ranks are Python's, and may yet raise an exception.
+    pub(super) awaits_exception: bool,
     /// Addresses that belong to no node of the step.
     pub(super) outsiders: Vec<IpAddr>,
 }
@@ -94,6 +96,7 @@ impl Memory {
             || self.silent_since.is_some()
             || self.caller.is_some()
             || self.has_waiting_agent
+            || self.awaits_exception
     }
 
     pub(super) fn to_text(&self) -> String {
@@ -116,6 +119,9 @@ impl Memory {
         if let Some(since) = self.silent_since {
             lines.push(format!("silent={since}"));
         }
+        if self.awaits_exception {
+            lines.push("awaits=exception".into());
+        }
         for connection in self.connections.iter().take(MOST) {
             lines.push(format!("connection={}", connection.to_text()));
         }
@@ -133,6 +139,7 @@ impl Memory {
                 "timeouts" => memory.timeouts = timeouts_from(value),
                 "srun" => memory.waiting_srun = Suspect::from_text(value),
                 "silent" => memory.silent_since = value.parse().ok(),
+                "awaits" => memory.awaits_exception = true,
                 "caller" => memory.caller = Caller::from_text(value),
                 "connection" => memory.connections.extend(Suspect::from_text(value)),
                 "outsider" => memory.outsiders.extend(value.parse::<IpAddr>()),
@@ -157,8 +164,8 @@ mod tests {
 
     #[test]
     fn it_reads_back_as_written() {
-        let text = "examined=9 40 kB\ntimeouts=3 1\nsrun=7 1 2 -\nconnection=5 2 4 300\n\
-            outsider=fd00::1";
+        let text = "examined=9 40 kB\ntimeouts=3 1\nsrun=7 1 2 -\nawaits=exception\n\
+            connection=5 2 4 300\noutsider=fd00::1";
         assert_eq!(Memory::from_text(text).to_text(), text);
     }
 }

@@ -4,6 +4,7 @@
 //! connections, and answers with what it has found and with a [`Memory`] for the next look. What is
 //! told of that is settled in [`Watch`].
 
+mod exception;
 mod inspection;
 mod memory;
 mod network;

@@ -3,8 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::memory::Memory;
-use super::network;
 use super::running::{Look, Seen};
+use super::{exception, network};
 use crate::faults::checks::Context;
 use crate::faults::launcher_misuse;
 use crate::faults::pmi_mismatch::clean_container;
@@ -13,7 +13,7 @@ use crate::launchers::Launcher;
 use crate::model::fault::FaultId;
 use crate::model::observation::{Observation, Outlook, Usage};
 use crate::model::role::Role;
-use crate::model::site_facts::SiteFacts;
+use crate::model::site_facts::{Effort, SiteFacts};
 use crate::stacks::Scene;
 use crate::workload::{RealRank, Workload};
 
@@ -44,15 +44,19 @@ const OF_LAUNCHERS: [FaultId; 2] = [FaultId::PmiMismatch, FaultId::MpiInstallMis
 /// Ranks that have loaded their stack reach one another within so many seconds.
 const SILENT_SECONDS: u64 = 3;
 
-/// One process stands for the node's ranks. They are examined again only when one has loaded more.
+/// One process stands for the node's ranks. They are examined again only when one has loaded more,
+/// or has raised an exception.
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Vec<Seen> {
     let fingerprint = look.family.fingerprint(look.host);
-    if memory.examined == fingerprint {
+    memory.awaits_exception &= exception::is_in_time(look);
+    if memory.examined == fingerprint && !(memory.awaits_exception && exception::has_come(look)) {
         return Vec::new();
     }
     memory.examined = fingerprint;
     let ranks = look.family.likeliest_ranks();
-    let found = ranks.iter().find_map(|rank| examine_one(look, rank.pid));
+    let found = ranks
+        .iter()
+        .find_map(|rank| examine_one(look, rank.pid, memory));
     let mut found = found.unwrap_or_default();
     let is_a_bridge = |(fault, _): &Seen| *fault == FaultId::UnroutableInterface;
     let earlier = memory.silent_since.take();
@@ -78,9 +82,15 @@ fn stay_silent(look: &Look<'_>, earlier: Option<u64>, memory: &mut Memory) -> bo
 }
 
 /// `None` for a process that has no stack.
-fn examine_one(look: &Look<'_>, pid: u32) -> Option<Vec<Seen>> {
+fn examine_one(look: &Look<'_>, pid: u32, memory: &mut Memory) -> Option<Vec<Seen>> {
     let rank = RealRank::of(look.host, pid, &look.step.node)?;
-    let mut found = check(look, pid, &rank)?;
+    let mut found = check(look, pid, &rank, look.effort)?;
+    let may_raise = exception::may_come(look, &rank);
+    let has_raised = may_raise && exception::has_come(look);
+    memory.awaits_exception = may_raise && !has_raised;
+    if has_raised {
+        found = check(look, pid, &rank, Effort::Thorough)?;
+    }
     if !rank.may_have_started_mpi {
         found.retain(|(fault, _)| !OF_LAUNCHERS.contains(fault));
     }
@@ -93,7 +103,7 @@ fn examine_one(look: &Look<'_>, pid: u32) -> Option<Vec<Seen>> {
         found.retain(|(fault, _)| *fault != FaultId::UnroutableInterface);
     }
     let rests_on_variables = |(fault, _): &Seen| OF_VARIABLES.contains(fault);
-    if found.iter().any(rests_on_variables) && has_got_past_its_variables(look, &rank) {
+    if found.iter().any(rests_on_variables) && has_got_past_its_variables(look, &rank, has_raised) {
         found.retain(|seen| !rests_on_variables(seen));
     }
     for (_, seen) in found.iter_mut().filter(|seen| rests_on_variables(seen)) {
@@ -108,19 +118,19 @@ fn has_been_judged_by_srun(look: &Look<'_>, rank: &RealRank) -> bool {
     rank.rank.launcher == Some(Launcher::Srun) && (is_bare || look.step.is_judged)
 }
 
-/// A script sets variables of its own as a matter of course.
-fn has_got_past_its_variables(look: &Look<'_>, rank: &RealRank) -> bool {
-    rank.is_interpreted || rank.is_on_the_fabric || network::ranks_talk(look)
+/// A script sets variables of its own as a matter of course, so they count only once it has failed.
+fn has_got_past_its_variables(look: &Look<'_>, rank: &RealRank, has_raised: bool) -> bool {
+    (rank.is_interpreted && !has_raised) || rank.is_on_the_fabric || network::ranks_talk(look)
 }
 
-fn check(look: &Look<'_>, pid: u32, rank: &RealRank) -> Option<Vec<Seen>> {
+fn check(look: &Look<'_>, pid: u32, rank: &RealRank, effort: Effort) -> Option<Vec<Seen>> {
     let host = look.host.as_seen_by(pid).avoiding_fuse();
     let node = Node::new(&host, Some(&look.step.node));
     let workload = Workload::new(&host, &rank.launch);
-    let scene = Scene::new(&node, &workload, look.effort);
+    let scene = Scene::new(&node, &workload, effort);
     scene.linkage()?;
     let site = SiteFacts {
-        effort: look.effort,
+        effort,
         ..look.policy.facts(Role::Wrapped)
     };
     let context = Context {

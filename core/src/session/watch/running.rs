@@ -16,7 +16,7 @@ use crate::model::observation::{Observation, Outlook};
 use crate::model::site_facts::Effort;
 use crate::policy::{Choice, Policy, Site, Spot};
 use crate::step::wire::{Reader, Writer};
-use crate::step::{Handoff, Outcome};
+use crate::step::{Handoff, Outcome, Trail};
 use crate::workload::Family;
 
 /// A command that does not know this first word answers nothing.
@@ -45,6 +45,8 @@ pub struct Running {
     pub has_protocol: bool,
     /// The plugin's site arguments.
     pub arguments: Vec<String>,
+    /// Where it prints. Only one node is given that, so that a file server is not asked by all.
+    pub trail: Trail,
     /// What the last look has left.
     pub memory: String,
 }
@@ -209,6 +211,7 @@ impl Running {
             &self.memory,
         ]);
         writer.put(&[&self.is_judged.to_string(), &self.has_protocol.to_string()]);
+        writer.put(&[&self.trail.to_text()]);
         writer.finish()
     }
 
@@ -231,7 +234,9 @@ impl Running {
         };
         // An older plugin does not send these.
         let [is_judged, has_protocol] = reader.take().unwrap_or_default();
+        let [trail] = reader.take().unwrap_or_default();
         Some(Self {
+            trail: Trail::from_text(trail),
             stepd: stepd.parse().ok()?,
             age: Duration::from_secs(age.parse().ok()?),
             node: node.into(),
