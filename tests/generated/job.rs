@@ -105,7 +105,7 @@ const PROGRAMS: [Program; 16] = [
     program("$MPICH", MPICH), program("$MPICH", MPICH), program("$MPICH", MPICH), program("$MPICH", MPICH),
     program("/usr/bin/python3 $LAB/allreduce_mpi.py", OPEN_MPI),
     program("/run/stacks/mpich5/bin/python $LAB/allreduce_mpi.py", Some(("pmi2", "/run/stacks/mpich5/bin/mpiexec"))),
-    program("/run/stacks/impi/bin/python $LAB/allreduce_mpi.py", MPICH),
+    program("/run/stacks/impi/bin/python $LAB/allreduce_mpi.py", Some(("pmi2", "PATH=/run/stacks/impi/bin:$PATH mpiexec"))),
     program("$W/serial", None), program("$W/serial", None),
     program("echo 'ALLREDUCE OK n=0 '", None), program("/usr/bin/printf 'ALLREDUCE OK n=0 \\n'", None),
     program("/usr/bin/python3 $W/shard.py", None),
@@ -165,7 +165,7 @@ impl Job {
         if job.is_of_pytorch {
             job.tasks = nodes;
             job.script += &format!(
-                "srun -w n[1-{nodes}] {command}{TORCHRUN} --nnodes={nodes} $LAB/allreduce_torch.py 2>&1 | grep -v '^.[WE]'"
+                "srun -w n[1-{nodes}] {command}{TORCHRUN} --nnodes={nodes} $LAB/allreduce_torch.py 2>&1 | grep --line-buffered -v '^.[WE]'"
             );
             return job;
         }

@@ -71,6 +71,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("unable to attach to shared memory"),
     Signature::symptom("unable to allocate shared memory*Permission denied"),
     Signature::symptom("unable to allocate shared memory*Read-only file system"),
+    // MPICH 5 says so of any segment that it cannot make
+    Signature::symptom("MPIDI_POSIX_comm_bootstrap({_} Out of memory").means(&NOT_UCX),
     // libfabric's shm provider
     Signature::symptom("<warn> shm_open error"),
     // NCCL and RCCL; a size of 0 comes from a library bug

@@ -27,6 +27,9 @@ const CHANGES_LIBRARIES: [&str; 7] = [
     "spack",
 ];
 
+/// As a shell and Hydra report one.
+const BUS_ERRORS: [&str; 2] = ["Bus error", "=   EXIT CODE: 7\n"];
+
 /// What a step's output points to.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
@@ -83,10 +86,8 @@ impl Failure {
     /// A rank that writes to a segment for which there is no room dies with no other word.
     fn bus_error(&self, host: &Host, printed: &Printed) -> Option<Notice> {
         let is_a_task = matches!(self.subject, Subject::Task | Subject::Batch);
-        if !is_a_task
-            || !self.is_early()
-            || !(self.ending.is_a_bus_error() || printed.has("Bus error"))
-        {
+        let is_printed = BUS_ERRORS.iter().any(|words| printed.has(words));
+        if !is_a_task || !self.is_early() || !(self.ending.is_a_bus_error() || is_printed) {
             return None;
         }
         let seen = shm_too_small::check::after_a_bus_error(host)?;
