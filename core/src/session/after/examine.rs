@@ -27,9 +27,6 @@ const CHANGES_LIBRARIES: [&str; 7] = [
     "spack",
 ];
 
-/// As a shell and Hydra report one.
-const BUS_ERRORS: [&str; 2] = ["Bus error", "=   EXIT CODE: 7\n"];
-
 /// What a step's output points to.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
@@ -86,8 +83,10 @@ impl Failure {
     /// A rank that writes to a segment for which there is no room dies with no other word.
     fn bus_error(&self, host: &Host, printed: &Printed) -> Option<Notice> {
         let is_a_task = matches!(self.subject, Subject::Task | Subject::Batch);
-        let is_printed = BUS_ERRORS.iter().any(|words| printed.has(words));
-        if !is_a_task || !self.is_early() || !(self.ending.is_a_bus_error() || is_printed) {
+        if !is_a_task
+            || !self.is_early()
+            || !(self.ending.is_a_bus_error() || printed.has("Bus error"))
+        {
             return None;
         }
         let seen = shm_too_small::check::after_a_bus_error(host)?;
@@ -182,7 +181,11 @@ impl Failure {
         if printed.files.is_empty() {
             return self.leads_to_a_stack(host);
         }
-        // Several faults print the same words, and the finding tells them apart.
+        // Several faults print the same words, and the finding tells them apart. But none prints
+        // those of a wrong MPI type, after which ranks often run on alone.
+        if reading.suspect == Some(FaultId::PmiMismatch) {
+            return false;
+        }
         reading.suspect.is_some() && !reading.is_harmless && reading.sure.is_empty()
     }
 
@@ -277,7 +280,7 @@ mod tests {
         )
     }
 
-    /// Takes the words `device`, `port`, `vague` and `noise` for signatures.
+    /// Takes these words for signatures.
     fn read(files: &[Vec<u8>]) -> Reading {
         let text = String::from_utf8_lossy(&files.concat()).into_owned();
         for (word, fault, is_sure) in [
@@ -285,6 +288,7 @@ mod tests {
             ("port!", OTHER, true),
             ("vague!", OTHER, false),
             ("noise!", OTHER, false),
+            ("alone!", FaultId::PmiMismatch, false),
         ] {
             if text.contains(word) {
                 let sure = Vec::from_iter(is_sure.then(|| finding(fault)));
@@ -319,6 +323,7 @@ mod tests {
             ("sh -c false", "device!", true),
             ("sh -c false", "vague!", true),
             ("sh /train.py", "noise!", false),
+            ("sh /train.py", "alone!", false),
             ("sh /train.py", "port!", false),
         ] {
             let mut failure = Failure::of_words(command, 1);
