@@ -21,7 +21,8 @@ TRIPLE = $(shell rustc -vV | sed -n 's/^host: //p')
 COMMAND := target/release/ucx-check
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
-AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=["sudo", "--preserve-env=SEEDS,STEPS"]')
+RUNNER := ["sudo", "--preserve-env=SEEDS,STEPS"]
+AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=$(RUNNER)')
 # A scenario spends most of its time waiting for Slurm, so even two cores can run four.
 THREADS := --test-threads=4
 LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)

@@ -42,9 +42,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::cause("shm_open(file_name={path} flags={_} failed: Read-only file system"),
     Signature::cause("shm_open(file_name={path} flags={_} failed: Function not implemented"),
     Signature::symptom("shm_open(file_name={path} flags={_} failed: No such file or directory"),
-    Signature::cause("ERROR open(file_name={_} flags={_} failed: Permission denied")
-        .means(&OWN_DIRECTORY),
-    Signature::cause("ERROR open(file_name={_} flags={_} failed: Read-only file system")
+    Signature::cause("ERROR open(*/ucx_shm_posix_*failed: Permission denied").means(&OWN_DIRECTORY),
+    Signature::cause("ERROR open(*/ucx_shm_posix_*failed: Read-only file system")
         .means(&OWN_DIRECTORY),
     Signature::symptom("using md posix for mm_recv_fifo: Shared memory error")
         .unless(&["Too many open files"]),
