@@ -186,6 +186,9 @@ impl Cluster {
         let mut bash = Command::new("bash");
         bash.args(["-ec", &format!(". $LAB/setup.sh\n{script}")])
             .env("LAB", &self.directory)
+            // cargo's directories may lie on a mount that a scenario has killed.
+            .env_remove("LD_LIBRARY_PATH")
+            .envs(slurm_prefix().map(|prefix| ("CPATH", prefix + "/include")))
             .stdin(Stdio::null());
         bash
     }
@@ -262,7 +265,10 @@ impl Cluster {
         let output = self.execute(["user", "ctl"], &format!(". $LAB/job.sh\n{script}"), limit);
         if output.status.is_none() {
             // This is the node's own PID namespace, where that user has only the job.
-            self.root("ctl", "scancel --user=nobody; pkill -KILL -u nobody");
+            self.root(
+                "ctl",
+                "squeue -h -o %A | xargs -r scancel; pkill -KILL -u nobody",
+            );
         }
         output
     }

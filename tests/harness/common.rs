@@ -42,7 +42,7 @@ pub fn options_beat_variables_and_are_the_defaults_of_steps(suite: Suite) {
         r#"ulimit -l 64
         srun --ucx-check=off ./limit a; SLURM_UCX_CHECK=off srun ./limit b; SLURM_UCX_CHECK=off srun --ucx-check ./limit c
         batch --ucx-check=off './limit d; srun ./limit e; srun --ucx-check=FIX ./limit f; SLURM_UCX_CHECK=fix srun ./limit g'
-        SLURM_UCX_CHECK=off batch --ucx-check --export=NONE "srun $PWD/limit h"
+        SLURM_UCX_CHECK=off batch --ucx-check --export=NONE "$(command -v srun) $PWD/limit h"
         batch --ucx-check=off --export=NONE "$PWD/limit i"
         salloc -Q --ucx-check=off bash -c 'srun ./limit j; SLURM_UCX_CHECK=fix srun ./limit k'
         printf '#!/bin/sh\n#SBATCH --ucx-check-skip=memlock-limit\n./limit l; srun --ucx-check-skip=shm-unusable ./limit m\n' |

@@ -57,6 +57,12 @@ pub fn slurm_prefix() -> Option<String> {
     Some(noted.trim().to_owned()).filter(|prefix| !prefix.is_empty())
 }
 
+/// Whether the plugin was built for this series of Slurm, or a later one.
+pub fn slurm_is_at_least(series: &str) -> bool {
+    let built_for = succeed(Command::new(command()).arg("series").arg(plugin()));
+    built_for.trim() >= series
+}
+
 pub fn plugin() -> PathBuf {
     built("release/libspank_ucx_check.so")
 }

@@ -23,12 +23,19 @@ fn family_0_from_another_cluster_name() {
         "touch $LAB/etc/no-nodeaddr; hosts 'ec0 ec1' {NAMES}; hosts ctl '10.77.0.11 ec0'; other_cluster_name"
     );
     let job = cloud_job("srun hostname | sed s/^/up:/");
-    fault(FAULT, &job)
-        .cloud("cloud_dns")
-        .conf("MessageTimeout=60")
-        .setup(&setup)
-        .proof("up:ec1")
-        .is_fixed();
+    let on_the_cloud = |scenario: lab::Scenario| {
+        scenario
+            .cloud("cloud_dns")
+            .conf("MessageTimeout=60")
+            .setup(&setup)
+            .proof("up:ec1")
+    };
+    // From then on a node's address is taken from its registration.
+    if lab::slurm_is_at_least("23.11") {
+        on_the_cloud(lab::healthy(&job)).is_untouched();
+    } else {
+        on_the_cloud(fault(FAULT, &job)).is_fixed();
+    }
 }
 
 #[test]

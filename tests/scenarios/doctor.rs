@@ -175,6 +175,11 @@ fn settings_that_invite_faults_are_found_through_includes_and_in_any_case() {
         printf 'NodeName=DEFAULT state=Cloud\nNodeName=far[1-2]\n' >>more.conf
         on n1 'prlimit --pid $(</run/slurmd.pid) --memlock=65536:'",
     );
+    let parameters = if lab::slurm_is_at_least("23.11") {
+        "write: SlurmctldParameters=idle_on_node_suspend\n"
+    } else {
+        "write: SlurmctldParameters=idle_on_node_suspend,cloud_reg_addrs\n"
+    };
     let output = cluster.root("n1", "ucx-check doctor --config $LAB/etc/other.conf");
     assert_eq!(output.status, Some(0));
     assert_has(
@@ -187,7 +192,7 @@ fn settings_that_invite_faults_are_found_through_includes_and_in_any_case() {
             "more.conf:4: warning [slurm-node-address]",
             "write: ClusterName=lab\n",
             "more.conf:5: warning [slurm-node-address]",
-            "write: SlurmctldParameters=idle_on_node_suspend,cloud_reg_addrs\n",
+            parameters,
             "add:   CommunicationParameters=EnableIPv6\n",
         ],
     );

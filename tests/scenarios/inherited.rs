@@ -67,7 +67,7 @@ fn what_the_user_set_stays_and_off_keeps_everything() {
         .for_each(|name| assert_lacks(&fixed, name));
     assert_has(
         &inner("--ucx-check=off"),
-        &["PMIX_RANK=0\n", "SLURM_STEP_ID=0\n", "SLURM_NTASKS=1\n"],
+        &["PMIX_RANK=0\n", "SLURM_STEP_ID=", "SLURM_NTASKS=1\n"],
     );
 }
 

@@ -80,7 +80,7 @@ fn meant_worlds_of_one_are_untouched() {
         "srun -n1 $MPICH",
         "srun -n2 ./farm",
         "srun -n2 $OMPI --help",
-        "batch -n4 $OMPI",
+        "batch -n4 'unset SLURM_STEP_ID SLURM_STEPID; $OMPI'",
     ])
     .setup("script farm '[ $SLURM_PROCID = 1 ] || $MPICH'")
     .proof("OK n=1 ")

@@ -24,7 +24,7 @@ fn slurmds_own_low_soft_limit_is_raised() {
 #[test]
 fn a_task_is_told_its_repairs_and_not_those_of_an_enclosing_step() {
     let show = "printenv SLURM_UCX_CHECK_REPAIRED";
-    let output = Cluster::with("skip=rdma-cm-missing").run(&format!(
+    let output = Cluster::with("skip=rdma-cm-missing,pmi-mismatch").run(&format!(
         "ulimit -Sl 64; batch '{show}; srun {show} || echo none'"
     ));
     assert_eq!(

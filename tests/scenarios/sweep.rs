@@ -17,6 +17,11 @@ fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
             until sinfo -h -n n3 -o %t | grep -q alloc; do sleep 0.1; done'
         on n18 'kill -STOP $(</run/slurmd.pid)'",
     );
+    let asleep = if lab::slurm_is_at_least("23.02") {
+        "ec[0-1]: not checked: powered off"
+    } else {
+        "ec[0-1]: not checked: sinfo does not list it (unknown, or powered off and hidden)"
+    };
     // A copy in the submitting host's own /tmp, which the nodes do not have.
     let output = cluster
         .run("cp $LAB/bin/ucx-check /tmp; /tmp/ucx-check sweep -w 'n[1-17],ec[0-1]' --timeout 60");
@@ -27,7 +32,7 @@ fn eighteen_nodes_are_folded_and_none_is_waited_for_or_woken() {
             "n7: odd one out: MTU of eth0 is 1400; 14 other nodes have 1500",
             "n2: not checked: down",
             "n3: not checked: busy",
-            "ec[0-1]: not checked: sinfo does not list it (unknown, or powered off and hidden)",
+            asleep,
             "checked 15 of 19 nodes: 1 fault",
         ],
     );

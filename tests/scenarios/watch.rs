@@ -93,8 +93,12 @@ fn a_node_that_hides_other_users_processes() {
 
 #[test]
 fn a_launcher_that_waits_for_its_own_step() {
-    let cluster = Cluster::with("");
     let job = "batch -N2 -n2 'srun $MPIEXEC $MPICH'";
+    // From then on a launcher's step needs no CPUs.
+    if lab::slurm_is_at_least("23.11") {
+        return lab::healthy(job).times(2).is_untouched();
+    }
+    let cluster = Cluster::with("");
     let text = told_once(&cluster, job, "warning [task-layout-mismatch]").text;
     assert_has(&text, &["drop srun from before mpiexec"]);
 }
