@@ -171,8 +171,9 @@ fn many_steps_with_faults_and_mishaps_leave_nothing_behind() {
     let memory = || of_each("awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status");
     let traces = || {
         of_each(
-            "for _ in {1..100}; do pgrep 'slurmstepd|ucx-check|sleep|yes' >/dev/null || break; sleep 0.1; done
-            { ls /proc/$(</run/slurmd.pid)/fd /tmp /dev/shm /var/tmp; pgrep -r D,R,S 'slurmstepd|ucx-check|sleep|yes'; } | wc -l",
+            "left() { ps -eo state=,comm= | grep -E '^[DRST] (slurmstepd|ucx-check|command|sleep|yes)'; }
+            for _ in {1..100}; do left >/dev/null || break; sleep 0.1; done
+            { ls /proc/$(</run/slurmd.pid)/fd /tmp /dev/shm /var/tmp; left; } | wc -l",
         )
     };
     steps(3);
