@@ -50,7 +50,7 @@ const SETTINGS: [Part; 24] = [
     risky("export TMPDIR=/run/scratch", "tmpdir-unusable"),
     risky("export TMPDIR=/absent/tmp", "tmpdir-unusable"),
     risky("export UCX_POSIX_DIR=/run", SHM),
-    plain("echo UCX_TLS=rc >ucx.conf; export UCX_TLS=tcp,self,sm"),
+    risky("echo UCX_TLS=rc >ucx.conf; export UCX_TLS=tcp,self,sm", LISTS),
     plain("mkdir -p .openmpi; printf 'btl_tcp_if_include = eth0\\n# x\\r\\n' >.openmpi/mca-params.conf"),
     plain("export UCX_NET_DEVICES=eth0"),
     plain("export UCX_TLS=^rc,ud"),

@@ -146,7 +146,9 @@ fn python_that_hangs_after_an_exception_is_told_of_its_settings() {
     let python = "/usr/bin/python3 $LAB/allreduce_mpi.py";
     for (job, fault) in [
         (
-            format!("OMPI_MCA_btl_tcp_if_include=ib0 srun -N2 --mpi=pmix ./late {python}"),
+            format!(
+                "OMPI_MCA_btl_tcp_if_include=ib0 srun -N2 -n4 --ntasks-per-node=2 --mpi=pmix ./late {python}"
+            ),
             "bad-device-selection",
         ),
         (

@@ -4,7 +4,11 @@
 use super::running::Look;
 use crate::workload::RealRank;
 
-const RAISED: &str = "mpi4py.MPI.Exception: ";
+/// mpi4py's word of it, and Open MPI's where the call waits for other ranks before it can raise.
+const RAISED: [&str; 2] = [
+    "mpi4py.MPI.Exception: ",
+    "MPI processes are unable to reach each other",
+];
 /// Until this age in seconds, an exception is waited for.
 const LATEST: u64 = 64;
 
@@ -19,5 +23,6 @@ pub(super) fn is_in_time(look: &Look<'_>) -> bool {
 
 pub(super) fn has_come(look: &Look<'_>) -> bool {
     let host = look.host.clone().avoiding_fuse();
-    look.step.trail.printed(&host).has(RAISED)
+    let printed = look.step.trail.printed(&host);
+    RAISED.iter().any(|words| printed.has(words))
 }
