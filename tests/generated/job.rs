@@ -113,6 +113,8 @@ const PROGRAMS: [Program; 16] = [
 
 const TORCHRUN: &str =
     "/run/stacks/torch/bin/torchrun --rdzv-backend=c10d --rdzv-endpoint=n1:29500";
+/// Its log, and the trace that a node prints when the first has ended before it.
+const TORCH_NOISE: &str = "^(.?[WE][0-9]|Exception raised from recvBytes|frame #|$)";
 /// Nodes and tasks.
 const SHAPES: [(u32, u32); 6] = [(1, 1), (1, 2), (2, 2), (2, 2), (2, 2), (2, 4)];
 
@@ -165,7 +167,7 @@ impl Job {
         if job.is_of_pytorch {
             job.tasks = nodes;
             job.script += &format!(
-                "srun -w n[1-{nodes}] {command}{TORCHRUN} --nnodes={nodes} $LAB/allreduce_torch.py 2>&1 | grep --line-buffered -v '^.[WE]'"
+                "srun -w n[1-{nodes}] {command}{TORCHRUN} --nnodes={nodes} $LAB/allreduce_torch.py 2>&1 | grep --line-buffered -vE '{TORCH_NOISE}'"
             );
             return job;
         }
