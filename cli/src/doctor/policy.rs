@@ -22,8 +22,9 @@ fn node(options: &args::Doctor) -> String {
 
 /// The policy of the node and the partition in the options; by default, of this node.
 pub fn asked_about(ours: &Plugin, options: &args::Doctor) -> Site {
+    let node = node(options);
     let spot = Spot {
-        node: Some(&node(options)),
+        node: Some(&node),
         partition: options.partition.as_deref(),
     };
     Site::parse_at(&ours.arguments, spot).0
