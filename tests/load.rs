@@ -11,14 +11,21 @@ fn number(cluster: &Cluster, node: &str, script: &str) -> u64 {
         .unwrap_or_else(|_| panic!("{script}: {text}"))
 }
 
-#[test]
-fn sixty_four_nodes_refuse_at_once() {
-    let cluster = Plan {
+/// The tasks of a step start together on all of them.
+fn sixty_four_nodes() -> Cluster {
+    let plan = Plan {
         nodes: Some(64),
         ..Plan::default()
-    }
-    .start()
-    .plugged("");
+    };
+    let cluster = plan.start().plugged("");
+    cluster.build_plugin("together.c", "together.so");
+    cluster.stack("required $LAB/together.so $LAB/work\noptional $LAB/spank_ucx_check.so");
+    cluster
+}
+
+#[test]
+fn sixty_four_nodes_refuse_at_once() {
+    let cluster = sixty_four_nodes();
     let refuse = |what: &str, job: &str| {
         cluster.root("ctl", "sdiag -r");
         let output = cluster.run(job);
@@ -54,11 +61,7 @@ fn sixty_four_nodes_refuse_at_once() {
 
 #[test]
 fn of_sixty_four_nodes_that_fail_at_once_few_speak() {
-    let plan = Plan {
-        nodes: Some(64),
-        ..Plan::default()
-    };
-    let cluster = plan.start().plugged("");
+    let cluster = sixty_four_nodes();
     for job in [
         "srun -N64 ./absent",
         "srun -N64 ./absent 2>&1 | cat",
@@ -75,11 +78,7 @@ fn of_sixty_four_nodes_that_fail_at_once_few_speak() {
 /// Each node waits for an answer from the first, which drops it.
 #[test]
 fn of_sixty_four_nodes_that_hang_at_once_few_speak() {
-    let plan = Plan {
-        nodes: Some(64),
-        ..Plan::default()
-    };
-    let cluster = plan.start().plugged("");
+    let cluster = sixty_four_nodes();
     cluster.setup("drop n1 'tcp dport 9999'");
     cluster.root("ctl", "sdiag -r");
     let job = "srun -N64 bash -c 'exec 3<>/dev/tcp/n1/9999'";

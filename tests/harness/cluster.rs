@@ -176,6 +176,15 @@ impl Cluster {
         format!("with {:?} in plugstack.conf", stack.trim())
     }
 
+    /// Builds one of the lab's plugins in C, into `$LAB`.
+    pub fn build_plugin(&self, source: &str, name: &str) {
+        let source = crate::project().join("tests/lab").join(source);
+        self.setup(&format!(
+            "cc -shared -fPIC -I$(cat $LAB/prefix 2>/dev/null || echo /usr)/include -o $LAB/{name} {}",
+            source.display()
+        ));
+    }
+
     pub fn stack(&self, lines: &str) {
         let lines = lines.replace("$LAB", self.directory.to_str().unwrap());
         fs::write(self.directory.join("etc/plugstack.conf"), lines + "\n").unwrap();

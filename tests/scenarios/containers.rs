@@ -1,6 +1,6 @@
 //! Beside a plugin that moves the task into a container, as pyxis does.
 
-use lab::{Cluster, Plan, assert_has, assert_lacks, project};
+use lab::{Cluster, Plan, assert_has, assert_lacks};
 
 const THEIRS: &str = "required $LAB/spank_pyxis.so";
 /// The program is in the image alone. Two ranks share its memory only over TCP.
@@ -8,13 +8,11 @@ const JOB: &str = "UCX_TLS=tcp,self srun -N2 -n4 --ntasks-per-node=2 --mpi=pmi2 
 
 fn cluster() -> Cluster {
     let cluster = Plan::default().start();
-    let source = project().join("tests/lab/container.c");
-    cluster.setup(&format!(
-        "cc -shared -fPIC -I$(cat $LAB/prefix 2>/dev/null || echo /usr)/include -o $LAB/spank_pyxis.so {}
-        on 'n1 n2' 'mkdir -p /run/image/{{usr,etc,dev,proc,sys,tmp,opt}}; cd /run/image
+    cluster.build_plugin("container.c", "spank_pyxis.so");
+    cluster.setup(
+        "on 'n1 n2' 'mkdir -p /run/image/{usr,etc,dev,proc,sys,tmp,opt}; cd /run/image
             for d in bin lib lib64; do ln -s usr/$d $d; done; cp $LAB/bin/allreduce.mpich opt/app'",
-        source.display()
-    ));
+    );
     cluster
 }
 
