@@ -107,11 +107,11 @@ test-rdma:
 	$(MAKE) all SUITE=bullseye
 	$(call LAB,test) --features slow --test rdma --test cgroups -- --test-threads=1
 
+# Most of a release build uses one core, so the two run side by side.
 test-series:
 	scripts/install-packages.sh build lab test roots
 	$(MAKE) all
-	$(MAKE) all SUITE=bullseye
-	$(MAKE) all SUITE=trixie
+	printf 'SUITE=%s\n' bullseye trixie | xargs -P 2 -n 1 $(MAKE) all
 	$(call LAB,test) --features slow --test series -- $(THREADS)
 
 # PyTorch takes a core for seconds to start, so only two run at a time.
@@ -129,9 +129,9 @@ test-generated:
 
 test-packages:
 	scripts/install-packages.sh build lab roots package
-	$(MAKE) deb rpm static
+	$(MAKE) deb rpm
 	$(CARGO) package --locked --allow-dirty -p ucx-check-core
-	scripts/try-cargo-install.sh
+	printf '%s\n' '$(MAKE) static' scripts/try-cargo-install.sh | xargs -P 2 -d '\n' -n 1 sh -c
 	$(call LAB,test) --features slow --test packages
 
 test-load:

@@ -10,10 +10,13 @@ as_root=()
 ((EUID == 0)) || as_root=(sudo)
 mkdir -p "target/suites/$suite" target/roots
 root=$("${as_root[@]}" scripts/debian-root.sh "$suite")
+exec 9>target/vendor.lock
+flock 9
 if [[ ! target/vendor/.done -nt Cargo.lock ]]; then
     cargo vendor --quiet --locked target/vendor >/dev/null
     touch target/vendor/.done
 fi
+exec 9>&-
 
 # shellcheck disable=SC2016
 "${as_root[@]}" unshare --mount --net bash -ec '
