@@ -9,6 +9,7 @@ mod mode;
 mod pilot;
 mod reach;
 mod site;
+mod value;
 
 use std::time::Duration;
 
