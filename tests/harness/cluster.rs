@@ -180,7 +180,7 @@ impl Cluster {
     pub fn build_plugin(&self, source: &str, name: &str) {
         let source = crate::project().join("tests/lab").join(source);
         self.setup(&format!(
-            "cc -shared -fPIC -I$(cat $LAB/prefix 2>/dev/null || echo /usr)/include -o $LAB/{name} {}",
+            "cc -shared -fPIC -o $LAB/{name} {}",
             source.display()
         ));
     }
