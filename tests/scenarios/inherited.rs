@@ -65,9 +65,15 @@ fn what_the_user_set_stays_and_off_keeps_everything() {
     ["PMIX_RANK", "SLURM_STEP_ID", "HANDOFF"]
         .iter()
         .for_each(|name| assert_lacks(&fixed, name));
+    // From then on Slurm gives a batch script a step id of its own.
+    let step_id = if lab::slurm_is_at_least("26.05") {
+        "SLURM_STEP_ID="
+    } else {
+        "SLURM_STEP_ID=0\n"
+    };
     assert_has(
         &inner("--ucx-check=off"),
-        &["PMIX_RANK=0\n", "SLURM_STEP_ID=", "SLURM_NTASKS=1\n"],
+        &["PMIX_RANK=0\n", step_id, "SLURM_NTASKS=1\n"],
     );
 }
 
