@@ -421,3 +421,13 @@ fn the_logs_of_a_thousand_nodes_name_who_is_affected_and_older_lines_count_too()
     assert_eq!(affected["refused"]["jobs"], json!([3]));
     assert_eq!(affected["submitted"]["users"], json!([users[0]]));
 }
+
+#[test]
+fn a_proxy_that_only_lost_its_peer_is_not_blamed_for_the_next_line() {
+    let log = "[n2:68   :0:68] Caught signal 7 (Bus error: nonexistent physical address)\n\
+        11  /lib/x86_64-linux-gnu/libmpich.so.12(MPI_Init+0x1c) [0x7f5fbf538c2c]\n\
+        [proxy:0:0@n1] main (pm/pmiserv/pmip.c:169): demux engine error waiting for event\n\
+        YOUR APPLICATION TERMINATED WITH THE EXIT STRING: Bus error (signal 7)\n";
+    let (text, _, _) = run(&[], log.as_bytes());
+    assert!(text.contains("shm-too-small on n2,"), "{text}");
+}

@@ -45,6 +45,9 @@ pub fn node_of<'f>(
             at - word.len()
         };
         if let Some(host) = if known { recent.host } else { marked(word) } {
+            if is_proxy_of_an_earlier_line(flow, start, found.start) {
+                break;
+            }
             *recent = Recent {
                 stretch: start..end + 1,
                 host: Some(host),
@@ -60,6 +63,12 @@ pub fn node_of<'f>(
     let label = memmem::find(ahead, b" host: ").or_else(|| memmem::find(ahead, b" node: "))?;
     let at = found.start + label + 7;
     name(flow.text.get(at..)?.split(|&byte| byte == b' ').next()?)
+}
+
+/// Hydra's proxy marks each of its own lines, so its mark says nothing of the next.
+fn is_proxy_of_an_earlier_line(flow: &Flow, mark: usize, message: usize) -> bool {
+    let text = flow.text.get(mark..).unwrap_or_default();
+    text.starts_with(b"[proxy:") && flow.lines_before(mark) != flow.lines_before(message)
 }
 
 /// `[n1:123:0]`, `[n1][[1,0],2]`, `[proxy:0:1@n1]`, `n1:123:456` or `slurmstepd-n1:`.
