@@ -21,7 +21,8 @@ fn a_step_that_has_to_wait_for_another() {
 
 #[test]
 fn a_failing_program_keeps_its_status() {
-    let job = "srun -N2 sh -c 'exit 3'; echo status $?; srun /no/such/program; echo status $?
+    let job = "srun -N2 sh -c 'exit 3'; echo status $?
+        srun -w n1 /no/such/program; echo status $?
         batch 'exit 5'; echo status $?";
     healthy(job)
         .proof("status 2\n")

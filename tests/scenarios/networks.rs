@@ -148,7 +148,7 @@ fn under_mpiexec_too() {
 fn odd_lists_that_work_are_untouched() {
     all_healthy(&[
         &format!("UCX_NET_DEVICES=mlx5_0:1,eth0 {MPICH}"),
-        "UCX_TLS=rc,sm,self srun -N1 -n2 --mpi=pmi2 $MPICH",
+        "UCX_TLS=rc,sm,self srun -w n1 -N1 -n2 --mpi=pmi2 $MPICH",
         &format!("env $OVER_UCX {OMPI}"),
         "UCX_NET_DEVICES=mlx5_0:1 srun -N2 printenv UCX_NET_DEVICES",
         &format!("UCX_TLS=rc NCCL_SOCKET_IFNAME=ib {OMPI}"),
