@@ -257,3 +257,28 @@ fn a_bridge_with_a_card_behind_it_is_a_network() {
     assert!(!repairs("p0/device").contains("UCX_NET_DEVICES"));
     assert!(!repairs("p0/lower_bond0").contains("UCX_NET_DEVICES"));
 }
+
+#[test]
+fn a_management_card_does_not_stand_in_for_the_fabric() {
+    for (layer, state, mode, fault) in [
+        ("InfiniBand", DOWN, 0o666, "[fabric-port-down]"),
+        ("Ethernet", DOWN, 0o666, "[fabric-port-down]"),
+        ("InfiniBand", ACTIVE, 0o600, "[rdma-device-inaccessible]"),
+    ] {
+        let node = Node::new(UCX)
+            .adapter("mlx5_0", "mlx5_core", layer, &[state], mode)
+            .adapter("irdma0", "ice", "Ethernet", &[ACTIVE], 0o666);
+        let told = node.told("fabric=all", 4);
+        assert!(told.contains(fault), "{layer} {state}: {told}");
+    }
+    let only_card = Node::new(UCX).adapter("irdma0", "ice", "Ethernet", &[ACTIVE], 0o666);
+    assert_eq!(only_card.told("fabric=all", 4), "");
+}
+
+#[test]
+fn nccls_list_of_adapters_is_not_held_against_efa() {
+    let node = Node::new(NCCL)
+        .adapter("efa_0", "efa", "Unknown", &[ACTIVE], 0o666)
+        .with("NCCL_IB_HCA", "mlx5");
+    assert_eq!(node.told("mode=warn", 4), "");
+}

@@ -32,8 +32,12 @@ impl Mount {
         !LOCAL.split(' ').any(|kind| kind == self.kind)
     }
 
+    /// virtiofs is FUSE inside, with its server on the virtual machine's host.
     fn is_fuse(&self) -> bool {
-        matches!(self.kind.split('.').next(), Some("fuse" | "fuseblk"))
+        matches!(
+            self.kind.split('.').next(),
+            Some("fuse" | "fuseblk" | "virtiofs")
+        )
     }
 }
 
@@ -182,5 +186,12 @@ mod tests {
             let found = (host.is_local(path.as_ref()), host.avoids(path.as_ref()));
             assert_eq!(found, (local, fuse), "{path}");
         }
+    }
+
+    #[test]
+    fn virtiofs_is_fuse() {
+        let tree = Tree::new();
+        tree.write("/proc/self/mounts", "home /home virtiofs rw");
+        assert!(tree.host().is_on_fuse("/home/u/ucx.conf".as_ref()));
     }
 }

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::net::IpAddr;
 use std::path::Path;
 
+use super::LinkLayer;
 use super::{Adapter, Directory, Host, Interface, Port, SHM};
 use crate::model::text::{list, quote};
 
@@ -75,10 +76,27 @@ impl<'a> Node<'a> {
         self.ports().iter().filter(|port| port.may_work())
     }
 
-    /// Whether it is known to have neither RDMA adapters nor Slingshot nor Aries.
+    /// The ports that are meant for the fabric. Beside InfiniBand, an Ethernet port is taken to be
+    /// for management, and so is an ordinary Ethernet card beside any other adapter.
+    pub fn fabric_ports(&self) -> Vec<&Port> {
+        let mut ports: Vec<&Port> = self.ports().iter().collect();
+        if ports.iter().any(|port| port.layer == LinkLayer::InfiniBand) {
+            ports.retain(|port| port.layer == LinkLayer::InfiniBand);
+        }
+        if ports
+            .iter()
+            .any(|port| !self.host.is_ordinary_ethernet(&port.adapter))
+        {
+            ports.retain(|port| !self.host.is_ordinary_ethernet(&port.adapter));
+        }
+        ports
+    }
+
+    /// Whether it is known to have no RDMA adapter, and none of Slingshot, BXI and Aries.
     pub fn lacks_a_fabric(&self) -> bool {
         self.known_adapters().is_some_and(<[_]>::is_empty)
             && !self.host.has("/sys/class/cxi")
+            && !self.host.has("/sys/class/bxi")
             && !self.has_aries()
     }
 

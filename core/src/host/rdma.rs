@@ -13,6 +13,11 @@ const VERBS: &str = "/sys/class/infiniband_verbs";
 /// How far a GID table is searched for an entry to suggest.
 const GIDS_SEARCHED: u32 = 32;
 
+/// Drivers of Ethernet cards that appear as RDMA devices whether or not the site wants RDMA.
+const ORDINARY_ETHERNET: [&str; 9] = [
+    "irdma", "ice", "i40", "bnxt", "qed", "cxgb", "iw_", "mana", "hns",
+];
+
 /// One RDMA device.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Adapter {
@@ -207,6 +212,13 @@ impl Host {
             .as_deref()
             .unwrap_or(&adapter.name)
             .starts_with(family)
+    }
+
+    /// Whether it is an Ethernet card that happens to offer RDMA.
+    pub(crate) fn is_ordinary_ethernet(&self, adapter: &Adapter) -> bool {
+        ORDINARY_ETHERNET
+            .iter()
+            .any(|driver| self.driver_is(adapter, driver))
     }
 
     /// The size in bytes of one of an adapter's PCI regions.

@@ -53,6 +53,14 @@ impl Reach {
         }
     }
 
+    /// The partitions that it names.
+    pub(super) fn partitions(&self) -> Vec<&str> {
+        match self {
+            Self::Partitions(names) => names.split(',').collect(),
+            Self::Everywhere | Self::Nodes(_) => Vec::new(),
+        }
+    }
+
     /// Whether the argument holds there.
     pub fn has(&self, spot: Spot<'_>) -> bool {
         match self {

@@ -10,6 +10,7 @@ use super::value::{
     Memlock, Problem, add_faults, parse_deadline, parse_fabric, parse_memlock, parse_mode,
     parse_path, parse_ranks, parse_switch, parse_watch,
 };
+use crate::model::fault::FaultId;
 use crate::model::fault_set::FaultSet;
 use crate::model::hostlist::Hostlist;
 use crate::model::site_facts::Fabric;
@@ -115,12 +116,29 @@ impl Site {
     /// unless another gives the mode, the mode is then `audit`.
     pub fn parse_at(arguments: &[String], spot: Spot<'_>) -> (Self, Vec<SiteError>) {
         let (mut site, errors) = Self::read(arguments, spot);
-        if site.is_divided && spot.partition.is_some() {
-            let partition = None;
-            let (of_node, _) = Self::read(arguments, Spot { partition, ..spot });
-            site.most_memlock = of_node.memlock_in(of_node.mode);
+        if site.is_divided {
+            site.most_memlock = Self::least_memlock(arguments, spot.node);
         }
         (site, errors)
+    }
+
+    /// The least that a job gets on this node, in any partition or in none. A job can forge its
+    /// partition's name, so root may grant no more.
+    fn least_memlock(arguments: &[String], node: Option<&str>) -> Memlock {
+        let reaches: Vec<_> = arguments
+            .iter()
+            .filter_map(|word| Reach::of_argument(word))
+            .collect();
+        let named = reaches.iter().flat_map(Reach::partitions).map(Some);
+        let mut least = Memlock::RaiseTo(u64::MAX);
+        for partition in named.chain([None]) {
+            let (site, _) = Self::read(arguments, Spot { node, partition });
+            if site.skip.union(site.warn).contains(FaultId::MemlockLimit) {
+                return Memlock::Keep;
+            }
+            least = least.min(site.memlock_in(site.mode));
+        }
+        least
     }
 
     fn read(arguments: &[String], spot: Spot<'_>) -> (Self, Vec<SiteError>) {
@@ -208,7 +226,7 @@ impl Site {
         }
     }
 
-    /// The same, within what the node alone allows.
+    /// The same, within what every partition allows.
     pub(super) fn grant_in(&self, mode: Mode) -> Memlock {
         self.memlock_in(mode).min(self.most_memlock)
     }
@@ -256,7 +274,6 @@ impl Site {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::fault::FaultId;
 
     fn memlock(site: &Site) -> Memlock {
         site.memlock_in(site.mode)
@@ -372,6 +389,23 @@ mod tests {
                 (Mode::Fix, Memlock::RaiseTo(1024)),
             ),
             ("memlock@partition:big=keep", (Mode::Fix, Memlock::Keep)),
+            (
+                "memlock@partition:a,b=1K",
+                (Mode::Fix, Memlock::RaiseTo(1024)),
+            ),
+            ("mode@partition:other=audit", (Mode::Fix, Memlock::Keep)),
+            (
+                "mode@partition:other=audit memlock=unlimited",
+                (Mode::Fix, ALL),
+            ),
+            (
+                "skip@partition:other=memlock-limit",
+                (Mode::Fix, Memlock::Keep),
+            ),
+            (
+                "warn@partition:other=memlock-limit",
+                (Mode::Fix, Memlock::Keep),
+            ),
             ("mode@n1=fix slip", (Mode::Audit, Memlock::Keep)),
         ] {
             let arguments: Vec<_> = line.split(' ').map(String::from).collect();

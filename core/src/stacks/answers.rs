@@ -183,7 +183,8 @@ impl Protocol {
 
     /// A type that is not known, such as a vendor's, is taken to suit.
     pub fn is_met_by(&self, offered: &str) -> bool {
-        let known = offered == "none" || offered == "pmi2" || offered.starts_with("pmix");
+        let known =
+            ["none", "pmi2", "cray_shasta"].contains(&offered) || offered.starts_with("pmix");
         !known
             || self
                 .types

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Bridges, Exposure, Flaw, GidChoice, Scene, Stack};
+use crate::host::LinkLayer;
 use crate::host::Port;
 use crate::model::observation::{Outlook, Usage};
 use crate::model::repair::Repair;
@@ -175,10 +176,15 @@ impl Nccl {
         if !scene.workload.spans_nodes() || node.known_adapters().is_none() {
             return None;
         }
-        if node.working_ports().any(|port| selects_port(&value, port)) {
+        // Only its own verbs transport reads the list, and that passes over a port such as EFA's.
+        let ports: Vec<_> = node
+            .working_ports()
+            .filter(|port| port.layer != LinkLayer::Other)
+            .collect();
+        if ports.iter().any(|port| selects_port(&value, port)) {
             return None;
         }
-        let has_a_port = node.working_ports().next().is_some();
+        let has_a_port = !ports.is_empty();
         let (outlook, effect) = match self.setting(scene, "NCCL_NET") {
             Some(net) if net.eq_ignore_ascii_case("ib") => {
                 (Outlook::Certain, "leaves NCCL no adapter")

@@ -238,6 +238,9 @@ impl<'a> Scene<'a> {
         if self.env().has("PMI_FD") || self.env().has("PMI_PORT") {
             return "pmi2";
         }
+        if self.env().has("PALS_APID") {
+            return "cray_shasta";
+        }
         "none"
     }
 
@@ -245,6 +248,10 @@ impl<'a> Scene<'a> {
     pub fn protocol_under(&self, offered: &str) -> Option<Protocol> {
         let mpi = self.linkage().and_then(|_| self.mpi())?;
         let mut protocol = mpi.protocol(self)?;
+        // That type has no server. Only Cray's own libraries can use what it gives.
+        if self.needs("libpmi2") || self.needs("libpals") {
+            protocol.types.push("cray_shasta".into());
+        }
         let lacks_pmix = offered.starts_with("pmix") && !protocol.is_met_by(offered);
         if lacks_pmix && mpi.aborts_under_pmix(self) {
             protocol.without = WithoutProtocol::Aborts;
@@ -258,9 +265,9 @@ impl<'a> Scene<'a> {
         if self.workload.launcher() != Some(Launcher::Srun) || self.linkage().is_none() {
             return false;
         }
-        self.mpi()
-            .and_then(|mpi| mpi.protocol(self))
-            .is_some_and(|protocol| !protocol.is_met_by(self.offered_mpi_type()))
+        let offered = self.offered_mpi_type();
+        self.protocol_under(offered)
+            .is_some_and(|protocol| !protocol.is_met_by(offered))
     }
 
     /// Whether the ranks will try to reach other nodes. Unlike [`Workload::spans_nodes`], it opens

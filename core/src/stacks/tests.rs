@@ -343,3 +343,55 @@ fn intel_mpi_and_libfabric() {
     let wrong = ask(&tree, INTEL, "FI_VERBS_IFACE=mlx5_0", worst_flaw);
     assert_eq!(wrong, Some(Likely));
 }
+
+#[test]
+fn a_component_that_is_not_known_may_cross_nodes() {
+    let tree = tree();
+    for (variables, expected) in [
+        ("OMPI_MCA_btl=self,vader,smcuda", Some(Certain)),
+        ("OMPI_MCA_btl=self,vader,openib", Some(Likely)),
+        ("OMPI_MCA_btl=self,vader,portals4", None),
+        ("OMPI_MCA_pml=cm OMPI_MCA_mtl=psm2", Some(Likely)),
+        ("OMPI_MCA_pml=cm OMPI_MCA_mtl=portals4", None),
+    ] {
+        assert_eq!(
+            ask(&tree, OMPI, variables, worst_flaw),
+            expected,
+            "{variables}"
+        );
+    }
+}
+
+#[test]
+fn open_mpi_4_emulates_its_copies_where_ranks_are_apart() {
+    for (library, mechanism) in [
+        ("libmpi.so.40.10.4", "none"),
+        ("libmpi.so.40.20.0", "emulated"),
+        ("libmpi.so.40.30.4", "emulated"),
+    ] {
+        let tree = tree();
+        let library = format!("/lib/{library}");
+        tree.elf("/lib/libopen-pal.so.40", &[], "");
+        tree.elf(&library, &["/lib/libopen-pal.so.40"], "");
+        tree.elf(OMPI, &[&library], "");
+        let repairs = ask(&tree, OMPI, "", |scene| {
+            scene.mpi().unwrap().without_peer_memory(scene, Apart::User)
+        });
+        let expected = Repair::set("OMPI_MCA_btl_vader_single_copy_mechanism", mechanism);
+        assert!(repairs.contains(&expected), "{library}: {repairs:?}");
+    }
+}
+
+#[test]
+fn crays_type_suits_only_crays_libraries() {
+    let suits = |scene: &Scene<'_>| {
+        let offered = scene.offered_mpi_type();
+        assert_eq!(offered, "cray_shasta");
+        scene.protocol_under(offered).unwrap().is_met_by(offered)
+    };
+    let tree = tree();
+    assert!(!ask(&tree, MPICH, "PALS_APID=1.0", suits));
+    tree.elf("/lib/libpals.so.0", &[], "");
+    tree.elf("/lib/libmpich.so.12", &["/lib/libpals.so.0"], "");
+    assert!(ask(&tree, MPICH, "PALS_APID=1.0", suits));
+}

@@ -444,8 +444,10 @@ mod tests {
             "/job",
             "#!/bin/sh\n# mpiexec\nX=${OWN:-1} /bin/mpirun.openmpi app\n",
         );
+        tree.script("/bin/bash", "");
         let host = tree.host();
         for (command, mentions) in [
+            ("python /job", false),
             ("/job", true),
             ("bash /job", true),
             ("sh -c echo${OWN}", false),
@@ -453,7 +455,7 @@ mod tests {
             ("sh -c /job", false),
             ("env /job", false),
         ] {
-            let launch = Launch::of_words(Role::Step, command, "");
+            let launch = Launch::of_words(Role::Step, command, "PATH=/bin");
             assert_eq!(
                 Workload::new(&host, &launch).mentions("OWN"),
                 mentions,

@@ -1,6 +1,7 @@
 //! The text of what a task runs. It is searched for words, and not understood.
 
 use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Launch;
@@ -46,27 +47,35 @@ pub(super) fn read_script(host: &Host, file: &Path) -> Option<String> {
 }
 
 fn file(host: &Host, launch: &Launch) -> Option<PathBuf> {
-    let (program, arguments) = launch.command.split_first()?;
+    let program = launch.command.first()?;
     if launch.role == Role::Batch {
         return Some(program.into());
     }
     if launch.hints.container {
         return None;
     }
-    if let Some(Target::File(script)) = PythonLine::of(&launch.command).map(|line| line.target) {
-        return Some(script.into());
-    }
     if is_shell_or_python(program) {
-        let first = arguments.iter().find(|word| !is_plain_option(word))?;
-        if first.as_encoded_bytes().starts_with(b"-") {
-            return None;
-        }
-        return Some(Path::new(first).to_owned());
+        let script = script_argument(&launch.command)?;
+        // A task whose interpreter is missing never opens its script.
+        host.find_program(program, &launch.environment)?;
+        return Some(script.into());
     }
     if Program::by_name(program).is_some() {
         return None;
     }
     host.find_program(program, &launch.environment)
+}
+
+/// The file that a shell or Python is told to run.
+fn script_argument(command: &[OsString]) -> Option<&OsStr> {
+    if let Some(Target::File(script)) = PythonLine::of(command).map(|line| line.target) {
+        return Some(script);
+    }
+    let first = command.iter().skip(1).find(|word| !is_plain_option(word))?;
+    if first.as_encoded_bytes().starts_with(b"-") {
+        return None;
+    }
+    Some(first)
 }
 
 fn is_plain_option(word: &OsStr) -> bool {

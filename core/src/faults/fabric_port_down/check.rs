@@ -8,7 +8,8 @@ use crate::model::text::list;
 
 pub(super) const DESCRIPTION: &str = "Only on the nodes that the site lists in `fabric=`, and in \
     a step of several nodes: reads each port's state, and warns if none is active. One active \
-    port is enough, so an uncabled second one raises no alarm.";
+    port is enough, so an uncabled second one raises no alarm. On a node with InfiniBand ports, \
+    it has to be one of those. An ordinary Ethernet card counts only where it is the only adapter.";
 const ADMIN_CURE: &str = "check the cable, the switch port, the driver and the subnet manager";
 
 pub(crate) const CHECK: Check = Check {
@@ -34,7 +35,7 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
     }
     node.known_adapters()?;
     let mut ports = Vec::new();
-    for port in node.ports() {
+    for port in node.fabric_ports() {
         if port.is_active() {
             return None;
         }

@@ -19,8 +19,8 @@ pub(super) const DESCRIPTION: &str = "sbatch and salloc, when run inside a job, 
     the step's identity and its PMI handles. Slurm sets the right ones again. A value that the \
     user exported, in the job or before it was submitted, stays. So does one that suits any job, \
     such as a distribution, or a binding that names no CPUs.";
-const USER_CURE: &str =
-    "unset SLURM_CPU_BIND*, SLURM_MEM_PER_*, SLURM_NTASKS and SLURM_NPROCS before sbatch";
+pub(super) const USER_CURE: &str = "before sbatch, run: unset ${!SLURM_CPU_BIND@} \
+    ${!SLURM_MEM_PER_@} SLURM_NTASKS SLURM_NPROCS";
 
 /// Lists, as blank-separated `NAME=value`, the requests that were the user's own when the job was
 /// submitted. In the job's starting environment they look like Slurm's.
@@ -34,12 +34,18 @@ const REQUESTS: &str = "CPU_BIND CPU_BIND_LIST CPU_BIND_TYPE CPU_BIND_VERBOSE ME
     GPUS_PER_NODE GPUS_PER_SOCKET GPUS_PER_TASK GPU_BIND TRES_BIND TRES_PER_TASK DISTRIBUTION";
 /// The kinds of GPU binding that count or name the devices of one job.
 const GPU_BINDINGS_OF_ONE_JOB: [&str; 4] = ["per_task", "single", "map", "mask"];
-/// By the start of their names.
-const HANDLES: &str = "SLURM_HET_SIZE SLURM_PACK_SIZE SLURM_STEP_ SLURM_STEPID SLURM_SRUN_COMM_ \
-    SLURM_PTY_ SLURM_PMI2_ SLURM_PMIX_MAPPING_SERV SLURM_PMIXP_ABORT_AGENT_PORT PMI_FD PMI_PORT \
-    PMI_ID PMI_RANK PMI_SIZE PMI_JOBID PMIX_NAMESPACE PMIX_RANK PMIX_SERVER_ PMIX_SYSTEM_TMPDIR \
-    PMIX_DSTORE_ PMIX_GDS_MODULE PMIX_SECURITY_MODE PMIX_BFROP_BUFFER_TYPE PMIX_HOSTNAME \
-    PMIX_VERSION PMIX_PTL_MODULE";
+/// Whole names, since users give their own variables names that start alike.
+const HANDLES_OF_SLURM: &str = "SLURM_HET_SIZE SLURM_PACK_SIZE SLURM_STEPID SLURM_STEP_ID \
+    SLURM_STEP_GPUS SLURM_STEP_LAUNCHER_PORT SLURM_STEP_MICS SLURM_STEP_NICS SLURM_STEP_NODELIST \
+    SLURM_STEP_NUM_NODES SLURM_STEP_NUM_TASKS SLURM_STEP_RESV_PORTS SLURM_STEP_TASKS_PER_NODE \
+    SLURM_SRUN_COMM_HOST SLURM_SRUN_COMM_PORT SLURM_PTY_PORT SLURM_PTY_WIN_COL SLURM_PTY_WIN_ROW \
+    SLURM_PMI2_PMI_JOBID SLURM_PMI2_PROC_MAPPING SLURM_PMI2_SRUN_PORT SLURM_PMI2_STEP_NODES \
+    SLURM_PMI2_TREE_WIDTH SLURM_PMIX_MAPPING_SERV SLURM_PMIXP_ABORT_AGENT_PORT";
+const HANDLES_OF_PMI: &str = "PMI_FD PMI_PORT PMI_ID PMI_RANK PMI_SIZE PMI_JOBID";
+/// `PMIX_SERVER_URI` is also set with each release of the protocol after it, such as `41`.
+const HANDLES_OF_PMIX: &str = "PMIX_NAMESPACE PMIX_RANK PMIX_SERVER_URI PMIX_SERVER_TMPDIR \
+    PMIX_SYSTEM_TMPDIR PMIX_DSTORE_21_BASE_PATH PMIX_DSTORE_ESH_BASE_PATH PMIX_GDS_MODULE \
+    PMIX_SECURITY_MODE PMIX_BFROP_BUFFER_TYPE PMIX_HOSTNAME PMIX_VERSION PMIX_PTL_MODULE";
 
 /// A submission from inside a job.
 pub(crate) struct Facts<'a> {
@@ -154,17 +160,20 @@ fn suits_any_job(env: &Environment, name: &str) -> bool {
 }
 
 fn is_handle(env: &Environment, name: &str) -> bool {
-    // srun reads these two as options.
-    if name == "SLURM_STEP_GRES" || name == "SLURM_STEP_KILLED_MSG_NODE_ID" {
-        return false;
+    let is_among = |names: &str| names.split(' ').any(|known| known == name);
+    let unnumbered = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    // Without a server, the variables of PMI and of PMIx are the user's.
+    if is_among(HANDLES_OF_PMI) {
+        return ["PMI_FD", "PMI_PORT", "PALS_APID"]
+            .iter()
+            .any(|server| env.has(server));
     }
-    // Without a server, PMIx's variables are settings of the user's.
-    if name.starts_with("PMIX_") && !env.has("PMIX_NAMESPACE") {
-        return false;
+    if is_among(HANDLES_OF_PMIX) || unnumbered == "PMIX_SERVER_URI" {
+        return env.has("PMIX_NAMESPACE");
     }
-    let of_component = name.contains("_HET_GROUP_") || name.contains("_PACK_GROUP_");
-    (name.starts_with("SLURM_") && of_component)
-        || HANDLES.split(' ').any(|start| name.starts_with(start))
+    let is_of_a_component =
+        unnumbered.ends_with("_HET_GROUP_") || unnumbered.ends_with("_PACK_GROUP_");
+    is_among(HANDLES_OF_SLURM) || (name.starts_with("SLURM_") && is_of_a_component)
 }
 
 /// Slurm sets some variables in groups that agree. One that breaks the agreement is the user's.
@@ -254,5 +263,20 @@ mod tests {
         let noted = note_own(&env, &[Repair::unset("SLURM_NTASKS")]);
         assert_eq!(noted, Repair::set(OWN, "SLURM_GPU_BIND=none"));
         assert_eq!(note_own(&Environment::default(), &[]), Repair::unset(OWN));
+    }
+
+    #[test]
+    fn a_name_that_only_starts_like_a_handle_stays() {
+        let own = "SLURM_STEP_COUNTER=1 PMI_SIZE_GB=2 PMI_IDLE=3 SLURM_PTY_WANTED=4 PMIX_SERVER_NOTE=5 \
+            SLURM_MY_HET_GROUP_NAME=6";
+        let handles = "PMI_FD=5 PMIX_NAMESPACE=n PMIX_SERVER_URI41=u SLURM_NTASKS_HET_GROUP_0=1";
+        let expected = [
+            "PMI_FD",
+            "PMIX_NAMESPACE",
+            "PMIX_SERVER_URI41",
+            "SLURM_NTASKS_HET_GROUP_0",
+        ];
+        assert_eq!(dropped(handles, own, true), expected.map(Repair::unset));
+        assert_eq!(dropped("", "PMI_SIZE=4", true), []);
     }
 }

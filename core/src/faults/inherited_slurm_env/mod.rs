@@ -12,7 +12,7 @@ pub(super) const MANUAL: Manual = Manual {
     cause: "Slurm describes a job in variables that srun also reads as options. A job submitted from inside another \
         gets the old CPU mask, memory request and task count, and its srun fails, waits, or starts too few tasks.",
     check: Some(check::DESCRIPTION),
-    user: "unset SLURM_CPU_BIND*, SLURM_MEM_PER_*, SLURM_NTASKS and SLURM_NPROCS before sbatch",
+    user: check::USER_CURE,
     admin: "load ucx-check on the hosts that jobs are submitted from, compute nodes included",
     confirm: "env | grep -E '^SLURM_(CPU_BIND|MEM_PER|NTASKS|NPROCS|CPUS_PER|GPUS|TRES)'",
     by_stack: &[],
@@ -30,7 +30,7 @@ const CPU_MASK: Form = Form::new(
     "srun was told to bind to CPUs that this job does not hold, most often by a SLURM_CPU_BIND \
     inherited from the step that submitted it",
 )
-.user("unset the SLURM_CPU_BIND* variables before sbatch or srun, or pass srun --cpu-bind=none");
+.user("pass srun --cpu-bind=none, or before sbatch unset each variable that starts with SLURM_CPU_BIND");
 
 const MEMORY: Form = Form::new(
     "two of the SLURM_MEM_PER_* variables are set, one of them by an outer job",

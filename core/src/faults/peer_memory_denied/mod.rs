@@ -6,8 +6,9 @@ use super::catalogue::Manual;
 use crate::model::finding::Scope;
 use crate::model::signature::Signature;
 
-const USER_CURE: &str = "set UCX_POSIX_USE_PROC_LINK=n and \
-    OMPI_MCA_btl_vader_single_copy_mechanism=none, or share one namespace";
+const USER_CURE: &str = "give Apptainer --sharens; or set UCX_POSIX_USE_PROC_LINK=n and \
+    UCX_MODULES=^cma, with OMPI_MCA_btl_vader_single_copy_mechanism=emulated for Open MPI 4, \
+    OMPI_MCA_smsc=^cma for Open MPI 5, or MPIR_CVAR_CH4_CMA_ENABLE=0 for MPICH";
 const ADMIN_CURE: &str = "offer a container mode in which a node's ranks share their namespaces, \
     and keep ptrace_scope at 0 or 1";
 

@@ -163,7 +163,8 @@ mod tests {
                 "Job Likely Seen Complete",
             ),
             (Fails, "pmix_v4", Settled, None, "nothing"),
-            (Fails, "cray_shasta", Site, None, "nothing"),
+            (Fails, "cray_shasta", Site, None, "Job Likely Seen"),
+            (Fails, "of_a_vendor", Site, None, "nothing"),
             (Fails, "pmi2", Site, None, "Job Likely Seen"),
             (Fails, "none", Settled, None, "Job Likely Seen"),
             (

@@ -13,11 +13,6 @@ pub(super) const DESCRIPTION: &str = "In a step of several nodes, opens each ada
 const ADMIN_CURE: &str =
     "load ib_uverbs and make /dev/infiniband/uverbs* mode 0666, as rdma-core's udev rules do";
 
-/// Drivers of Ethernet cards that appear as RDMA devices whether or not the site wants RDMA.
-const INCIDENTAL: [&str; 9] = [
-    "irdma", "ice", "i40", "bnxt", "qed", "cxgb", "iw_", "mana", "hns",
-];
-
 pub(crate) const CHECK: Check = Check {
     maturity: Maturity::Established,
     run: |context| gather(context).map(judge).into_iter().collect(),
@@ -34,11 +29,13 @@ fn gather<'a>(context: &Context<'a>) -> Option<Facts<'a>> {
     if !context.workload.spans_nodes() || node.adapters().iter().all(Adapter::is_accessible) {
         return None;
     }
-    if node.working_ports().next().is_some() {
+    let ports = node.fabric_ports();
+    if ports.iter().any(|port| port.may_work()) {
         return None;
     }
-    let mut ports = node.ports().iter();
-    let port = ports.find(|port| port.is_active() && is_meant_as_fabric(context, port))?;
+    let port = ports
+        .into_iter()
+        .find(|port| port.is_active() && is_meant_as_fabric(context, port))?;
     if !context.scene.crosses_nodes() {
         return None;
     }
@@ -51,10 +48,7 @@ fn is_meant_as_fabric(context: &Context<'_>, port: &Port) -> bool {
     if port.layer != LinkLayer::Ethernet || context.site.fabric.includes(node.name()) {
         return true;
     }
-    port.adapter.node.is_some()
-        && !INCIDENTAL
-            .iter()
-            .any(|driver| node.host.driver_is(&port.adapter, driver))
+    port.adapter.node.is_some() && !node.host.is_ordinary_ethernet(&port.adapter)
 }
 
 fn judge(facts: Facts<'_>) -> Observation {

@@ -17,6 +17,11 @@ const OFI_PROVIDER_LISTS: [&str; 4] = [
     "opal_common_ofi_provider_exclude",
 ];
 
+const BTLS_OF_ONE_NODE: [&str; 4] = ["self", "vader", "sm", "smcuda"];
+/// These need an adapter that we can see. Of any other component, nothing is known.
+const BTLS_OF_ADAPTERS: [&str; 4] = ["openib", "uct", "usnic", "ugni"];
+const MTLS_OF_ADAPTERS: [&str; 3] = ["psm", "psm2", "mxm"];
+
 impl OpenMpi {
     pub(super) fn is_forced_onto_ucx(&self, scene: &Scene<'_>) -> bool {
         self.components(scene, "pml").within(&["ucx"])
@@ -146,7 +151,11 @@ impl OpenMpi {
     }
 
     fn flaw_of_cm(&self, scene: &Scene<'_>) -> Option<Flaw> {
-        if !scene.node.lacks_a_fabric() || self.components(scene, "mtl").allow("ofi") {
+        let mtl = self.components(scene, "mtl");
+        if !scene.node.lacks_a_fabric()
+            || mtl.allow("ofi")
+            || mtl.names_other_than(&MTLS_OF_ADAPTERS)
+        {
             return None;
         }
         Some(Flaw {
@@ -166,6 +175,9 @@ impl OpenMpi {
         if btl.allow("tcp") || !scene.crosses_nodes() || !self.is_left_with_plain_btls(scene) {
             return None;
         }
+        if btl.names_other_than(&[BTLS_OF_ONE_NODE, BTLS_OF_ADAPTERS].concat()) {
+            return None;
+        }
         // With libfabric's TCP provider, an ofi component that is not excluded might still serve.
         let may_have_ofi = btl.allow("ofi") && self.has_component(scene, "btl_ofi");
         Some(Flaw {
@@ -174,7 +186,7 @@ impl OpenMpi {
                 quote(&btl.0)
             ),
             advice: "unset OMPI_MCA_btl, or add tcp to it if TCP is acceptable".into(),
-            outlook: if may_have_ofi {
+            outlook: if may_have_ofi || btl.names_other_than(&BTLS_OF_ONE_NODE) {
                 Outlook::Likely
             } else {
                 Outlook::Certain

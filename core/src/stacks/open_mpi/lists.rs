@@ -21,6 +21,11 @@ impl Components {
         !self.0.starts_with('^') && lists(&self.0, component)
     }
 
+    /// Whether it asks by name for a component that is not among `these`.
+    pub fn names_other_than(&self, these: &[&str]) -> bool {
+        !self.0.is_empty() && !self.0.starts_with('^') && !self.within(these)
+    }
+
     /// Whether it names nothing but members of `these`.
     pub fn within(&self, these: &[&str]) -> bool {
         !self.0.is_empty() && self.0.split(',').all(|item| these.contains(&item.trim()))

@@ -177,11 +177,16 @@ impl Stack for OpenMpi {
     fn without_peer_memory(&self, scene: &Scene<'_>, apart: Apart) -> Vec<Repair> {
         let mut repairs = Vec::new();
         if !self.has_any_setting(scene, &["btl_vader_single_copy_mechanism", "smsc"]) {
+            let release = self.release(scene);
+            // `none` also takes put and get from the transport, which one-sided windows need. But
+            // there is no `emulated` before 4.0.
+            let is_old = release.is_some_and(|release| release.major < 4);
+            let mechanism = if is_old { "none" } else { "emulated" };
             // Open MPI 5 has dropped the first name, and 4 does not know the second.
-            if self.release(scene).is_none_or(|release| release.major < 5) {
+            if release.is_none_or(|release| release.major < 5) {
                 repairs.push(Repair::set(
                     variable("btl_vader_single_copy_mechanism"),
-                    "none",
+                    mechanism,
                 ));
             }
             repairs.push(Repair::set(variable("smsc"), "^cma"));
