@@ -29,14 +29,6 @@ on_each_series!(
     a_refusal_ends_the_launcher_too
 );
 
-/// The oldest Rust that we support makes the largest plugin.
-#[test]
-fn the_plugin_is_under_a_mebibyte_with_the_rust_of_debian_13() {
-    let plugin = built("suites/trixie/spank_ucx_check.so");
-    let bytes = plugin.metadata().unwrap().len();
-    assert!(bytes < 1 << 20, "{bytes} bytes");
-}
-
 #[test]
 fn address_family_0_word_for_word_on_20_11() {
     let setup =

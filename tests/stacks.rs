@@ -144,7 +144,7 @@ fn a_node_list_as_the_master_address() {
 #[test]
 fn loopback_as_the_master_address() {
     let job = format!("MASTER_ADDR=localhost MASTER_PORT=29500 srun -N2 {TORCH}");
-    hangs(RENDEZVOUS, &job).is_warned(&["n2: warning", "MASTER_ADDR=localhost"]);
+    hangs(RENDEZVOUS, &job).is_warned(&["n1: warning", "MASTER_ADDR=localhost"]);
 }
 
 #[test]
@@ -157,10 +157,15 @@ fn torchrun_waits_for_more_nodes_than_the_job_has() {
 
 #[test]
 fn torchrun_has_one_node_rank_on_every_node() {
-    let job = format!(
-        "batch -N2 'srun {TORCHRUN} --nnodes 2 --node_rank $SLURM_NODEID --master_addr n1 $LAB/allreduce_torch.py'"
-    );
-    hangs(RENDEZVOUS, &job).is_warned(&["n2: warning", "--node-rank 0"]);
+    let job = |more: &str| {
+        format!(
+            "batch -N2 'srun {TORCHRUN} --nnodes 2 --node_rank $SLURM_NODEID --master_addr n1 {more} $LAB/allreduce_torch.py'"
+        )
+    };
+    let cure = "--rdzv-backend=c10d --rdzv-endpoint=n1:29500";
+    hangs(RENDEZVOUS, &job("")).is_warned(&["n2: warning", "--node-rank 0", cure]);
+    let cluster = lab::Plan::with_stacks().start().plugged("");
+    assert_has(&cluster.run(&job(cure)).text, &[lab::OK]);
 }
 
 #[test]
@@ -172,10 +177,7 @@ fn a_node_whose_own_name_is_loopback_is_told_even_on_a_pipe() {
     let output = cluster.run_until(&job, &|text| text.contains("admin:"));
     assert_has(
         &output.text,
-        &[
-            "likely cause [hostname-resolution]",
-            "GLOO_SOCKET_IFNAME=eth0",
-        ],
+        &["warning [hostname-resolution]", "GLOO_SOCKET_IFNAME=eth0"],
     );
     let cured = cluster.run(&format!("export GLOO_SOCKET_IFNAME=eth0; {job}"));
     assert_eq!(cured.text, format!("{}\n", lab::OK));
@@ -243,5 +245,66 @@ fn containers_that_work_are_untouched() {
     .setup(IMAGE)
     .times(2)
     .prints("OK n=1 ", 2)
+    .is_untouched();
+}
+
+#[test]
+fn the_cure_for_a_port_that_is_taken_is_torchruns_own_option() {
+    let cluster = lab::Plan::with_stacks().start().plugged("");
+    cluster.setup(r#"on n1 'setsid -f /run/stacks/torch/bin/python -c "import socket, time
+s = socket.create_server((\"::\", 29500), family=socket.AF_INET6, dualstack_ipv6=True); time.sleep(600)" &>/dev/null
+until ss -Hltn | grep -q :29500; do sleep 0.1; done'"#);
+    let job = |more: &str| {
+        format!(
+            "batch -w n1 'MASTER_PORT=23456 srun {TORCHRUN} --master-addr=n1 --node-rank=0 --rdzv-backend=static --master-port=29500 {more} $LAB/allreduce_torch.py'"
+        )
+    };
+    let cure = "--master-port=$((20000 + SLURM_JOB_ID % 10000))";
+    assert_has(
+        &cluster.run(&job("")).text,
+        &["likely cause [rendezvous-failure]", cure],
+    );
+    assert_has(&cluster.run(&job(cure)).text, &["OK n=1 "]);
+}
+
+#[test]
+fn pytorch_that_also_imports_mpi4py_or_polls_a_server_of_its_own() {
+    let python = "/run/stacks/torch/bin/python";
+    all_healthy(&[
+&format!("MASTER_ADDR=n1 MASTER_PORT=29500 PYTHONPATH=/run/stacks/mpich5/lib/python3.12/site-packages srun -N2 {python} both.py"),
+&format!("MASTER_ADDR=localhost MASTER_PORT=29500 srun -N2 {python} polls.py"),
+])
+.setup(r#"cd $LAB/work
+        { echo 'from mpi4py import MPI'; cat ../allreduce_torch.py; echo 'import time; time.sleep(5)'; } >both.py
+        printf '%s\n' 'import socket, time, torch' 'for _ in range(36):' \
+            '    socket.socket().connect_ex(("127.0.0.1", 8000)); time.sleep(0.5)' >polls.py"#)
+.is_untouched();
+}
+
+#[test]
+fn intel_mpi_that_crashes_without_a_word_under_its_own_mpiexec() {
+    let job = format!(
+        "PATH=/run/stacks/impi/bin:$PATH I_MPI_FABRICS=shm batch -N2 'mpiexec -n 2 -ppn 1 {INTEL}'"
+    );
+    fault(TRANSPORT, &job)
+        .silently("KILLED BY SIGNAL")
+        .is_explained(&["I_MPI_FABRICS=shm"]);
+}
+
+#[test]
+fn a_window_of_open_mpi_4_in_rootless_apptainer() {
+    let program = r#"mkdir $LAB/work/box/etc/openmpi
+        program window mpicc.openmpi '#include <mpi.h>
+        int main(void) { int cell; MPI_Win window; MPI_Init(0, 0);
+            MPI_Win_create(&cell, 4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &window); MPI_Win_free(&window);
+            puts("window made"); return MPI_Finalize(); }'"#;
+    // Left alone, Open MPI prints a warning that the repair takes away.
+    healthy(&format!(
+        "srun -N1 -n2 --mpi=pmix {APPTAINER} -B /etc/openmpi box $LAB/work/window 2>/dev/null"
+    ))
+    .setup(IMAGE)
+    .setup(program)
+    .proof("window made\n")
+    .times(2)
     .is_untouched();
 }

@@ -170,3 +170,36 @@ fn a_pytorch_job_gets_no_advice_for_mpi() {
         assert_eq!(is_for_mpi, [false; 4], "{line}: {cure}");
     }
 }
+
+#[test]
+fn a_library_that_is_too_old_gets_a_cure_of_its_own() {
+    for (version, cause, cure) in [
+        (
+            "GLIBC_2.29",
+            "built for GLIBC_2.29",
+            "build it on a compute node",
+        ),
+        ("GLIBCXX_3.4.30", "newer compiler", "LD_LIBRARY_PATH"),
+        ("CXXABI_1.3.13", "newer compiler", "LD_LIBRARY_PATH"),
+    ] {
+        let line =
+            format!("./app: /lib64/lib.so.6: version `{version}' not found (required by ./app)\n");
+        let found = sure(&[&line, &exited(1)]);
+        assert!(found[0].message.contains(cause), "{}", found[0].message);
+        assert!(
+            found[0].remedy.user.contains(cure),
+            "{}",
+            found[0].remedy.user
+        );
+    }
+}
+
+#[test]
+fn ucx_states_the_fault_even_if_open_mpis_last_lines_are_lost() {
+    let lines = [
+        "[n1:88 :0] select.c:549 UCX ERROR no active messages transport to <no debug data>: Unsupported operation\n",
+        "srun: Job step aborted: Waiting up to 32 seconds for job step to finish.\n",
+        &exited(16),
+    ];
+    assert_eq!(sure(&lines)[0].id, FaultId::BadTransportSelection);
+}

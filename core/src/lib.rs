@@ -44,7 +44,7 @@ pub use workload::Launch;
 pub mod internal {
     pub use crate::faults::catalogue;
     pub use crate::faults::slurm_node_address::book as addresses;
-    pub use crate::host::file_offset;
+    pub use crate::host::{file_offset, socket_inode};
     pub use crate::launchers::{Launcher, Rank, hydra};
     pub use crate::model::environment::Environment;
     pub use crate::model::fault_set::FaultSet;
@@ -52,11 +52,13 @@ pub mod internal {
     pub use crate::model::{cure, hostlist, role, text};
     pub use crate::policy::{Choice, Pilot, Reach, Site, SiteError, Spot};
     pub use crate::session::{
-        Asker, Examiner, GaveUp, REFUSED, Session, Target, after, client, in_background, trip,
-        watch, within,
+        Asker, Examiner, GaveUp, PMIX_DIRECTORY, REFUSED, Session, Target, after, client,
+        in_background, pmix_directory, trip, watch, within,
     };
     pub use crate::stacks::exercise::parse_variables;
-    pub use crate::step::{Look, NodeFacts, Norm, Odd, Origin, Outcome, Place, Step};
+    pub use crate::step::{
+        Look, NodeFacts, Norm, Odd, Origin, Outcome, Place, Step, file_name, line_break_for_errors,
+    };
     pub use crate::workload::exercise::parse_wrappers;
     pub use crate::workload::program_name;
 }

@@ -5,10 +5,12 @@
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
+use ucx_check_core::internal::after::TaskStart;
 
 const IDLE: u32 = 0;
 const LOOKING: u32 = 1;
@@ -26,6 +28,10 @@ const SPEAKING: Duration = Duration::from_millis(1500);
 #[repr(C)]
 pub struct Board {
     state: AtomicU32,
+    /// The step's age, in milliseconds, when its tasks were last known to be before their exec.
+    before_the_exec: AtomicU64,
+    has_other_mounts: AtomicBool,
+    is_in_tmp: AtomicBool,
     verdict: Slot<{ 60 << 10 }>,
     /// Where a batch script works and prints, which only its own task can see.
     pub trail: Slot<{ 16 << 10 }>,
@@ -93,6 +99,28 @@ impl Board {
             .ok()?;
         // SAFETY: it is page-aligned, large enough, zeroed and never unmapped, and holds nothing but atomics.
         Some(unsafe { memory.cast::<Self>().as_ref() })
+    }
+
+    /// Notes that the tasks have not reached their exec at this age of the step.
+    pub fn note_before_the_exec(&self, age: Duration) {
+        let millis = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
+        self.before_the_exec.fetch_max(millis, Relaxed);
+    }
+
+    pub fn time_before_the_exec(&self) -> Duration {
+        Duration::from_millis(self.before_the_exec.load(Relaxed))
+    }
+
+    pub fn note_start(&self, start: TaskStart) {
+        self.has_other_mounts.store(start.has_other_mounts, Relaxed);
+        self.is_in_tmp.store(start.is_in_tmp, Relaxed);
+    }
+
+    pub fn start(&self) -> TaskStart {
+        TaskStart {
+            has_other_mounts: self.has_other_mounts.load(Relaxed),
+            is_in_tmp: self.is_in_tmp.load(Relaxed),
+        }
     }
 
     pub fn take_turn(&self, deadline: Duration) -> Turn {

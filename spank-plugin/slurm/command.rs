@@ -10,8 +10,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
 
 use super::borrow;
 use super::helper::{open_descriptors, read_until};
@@ -34,7 +34,7 @@ pub fn plugin_file() -> Option<PathBuf> {
 }
 
 /// Gives the command a request, and returns what it prints. It has no variables and none of this
-/// process's descriptors, and whatever it has started ends with it. Only for a child of ours.
+/// process's descriptors. Only for a child of ours, which ends its process group when it is done.
 pub fn execute(
     command: &Path,
     subcommand: &str,
@@ -49,18 +49,19 @@ pub fn execute(
     let mut input = File::from(memfd_create(c"ucx-check", MFdFlags::MFD_CLOEXEC)?);
     input.write_all(request)?;
     input.rewind()?;
-    let mut child = Command::new(command)
+    let mut command = Command::new(command);
+    // SAFETY: the call is a single system call, which is allowed between the fork and the exec.
+    unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
+    let mut child = command
         .arg(subcommand)
         .env_clear()
-        .process_group(0)
         .stdin(input)
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
     let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let answer = read_until(OwnedFd::from(output).into(), end);
-    let group = i32::try_from(child.id()).map_err(io::Error::other)?;
-    let _ = killpg(Pid::from_raw(group), Signal::SIGKILL);
+    let _ = child.kill();
     if answer.is_cut_short {
         return Err(io::ErrorKind::TimedOut.into());
     }

@@ -2,10 +2,13 @@
 //! limit.
 
 use std::ffi::CString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ucx_check_core::internal::{GaveUp, Place, within};
 
+use super::process;
+use super::table::gather;
 use super::{helper, sys};
 
 /// For a message to pass through the controller, before mpirun ends the job.
@@ -57,4 +60,24 @@ pub fn notify_from_task(job: u32, message: &str) {
 /// The same from srun, which has threads by now and so must not fork.
 pub fn notify_from_srun(job: u32, message: String) {
     log_failure(NOTIFY, within(LIMIT, move || notify(job, &message)));
+}
+
+/// The output files of this user's other batch jobs that have run within `age`.
+pub fn outputs_of_other_jobs(job: u32, age: Duration) -> Vec<PathBuf> {
+    let (user, seconds) = (
+        process::uid(),
+        u32::try_from(age.as_secs()).unwrap_or(u32::MAX),
+    );
+    let ask = move || {
+        // SAFETY: the sink and its context are `gather`'s, and the rest are numbers.
+        let ((), paths) = gather(|sink, context| unsafe {
+            sys::ucx_shim_outputs_of_other_jobs(user, job, seconds, sink, context)
+        });
+        paths
+    };
+    let paths = within(LIMIT / 2, ask).unwrap_or_else(|why| {
+        log::info!("the controller did not list the user's jobs: {why}");
+        Vec::new()
+    });
+    paths.into_iter().map(PathBuf::from).collect()
 }

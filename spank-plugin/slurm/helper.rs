@@ -12,8 +12,10 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::killpg;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
 use nix::unistd::{ForkResult, alarm, fork, pipe2, setsid};
 use ucx_check_core::internal::GaveUp;
 
@@ -36,6 +38,7 @@ pub fn detach(limit: Duration, work: &dyn Fn() -> Vec<u8>) -> Result<Vec<u8>, Ga
             // SAFETY: as above.
             if matches!(unsafe { fork() }, Ok(ForkResult::Child)) {
                 guard("the look", || serve(writer.into(), limit, work));
+                end_own_group();
             }
             // SAFETY: `_exit` is always safe to call, and runs none of Slurm's exit handlers.
             unsafe { libc::_exit(0) }
@@ -67,6 +70,11 @@ fn serve(mut pipe: File, limit: Duration, work: &dyn Fn() -> Vec<u8>) -> io::Res
     pipe.write_all(&[&[ANSWER], answer.as_slice()].concat())
 }
 
+/// Ends this process and whatever it has started, if it leads a process group.
+pub(super) fn end_own_group() {
+    let _ = killpg(Pid::this(), Signal::SIGKILL);
+}
+
 pub(super) fn die_after(limit: Duration) -> nix::Result<()> {
     // SAFETY: the default action runs no code of this process.
     unsafe { signal(Signal::SIGALRM, SigHandler::SigDfl) }?;
@@ -75,14 +83,17 @@ pub(super) fn die_after(limit: Duration) -> nix::Result<()> {
     Ok(())
 }
 
+fn let_go_of_all_but(kept: RawFd) -> io::Result<()> {
+    let mut descriptors = open_descriptors()?;
+    descriptors.retain(|&descriptor| descriptor != kept);
+    let_go_of(&descriptors)
+}
+
 /// Points each descriptor at /dev/null. Were they closed, Slurm's code might write its log into
 /// whatever took their numbers.
-fn let_go_of_all_but(kept: RawFd) -> io::Result<()> {
+pub(super) fn let_go_of(descriptors: &[RawFd]) -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    for descriptor in open_descriptors()?
-        .into_iter()
-        .filter(|&descriptor| descriptor != kept)
-    {
+    for &descriptor in descriptors {
         // SAFETY: the number stays open, so whatever owns it still has a valid descriptor.
         unsafe { libc::dup2(null.as_raw_fd(), descriptor) };
     }

@@ -7,6 +7,7 @@ pub mod command;
 pub mod controller;
 mod handle;
 pub mod helper;
+mod inherited;
 pub mod log;
 pub mod outputs;
 pub mod process;
@@ -26,6 +27,7 @@ mod sys {
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use ucx_check_core::internal::addresses::Families;
 use ucx_check_core::internal::client::SrunConfig;
@@ -62,7 +64,10 @@ pub fn context() -> Context {
 pub struct Config {
     pub cluster_name: String,
     pub mpi: SrunConfig,
-    pub task_prolog: bool,
+    /// `TmpFS`.
+    pub tmp_fs: PathBuf,
+    /// `JobFileAppend`.
+    pub appends: bool,
     pub tree_width: u16,
     pub routed: bool,
     pub families: Families,
@@ -75,6 +80,8 @@ pub fn config() -> Config {
         mpi_default: null,
         plugin_dir: null,
         task_prolog: null,
+        tmp_fs: null,
+        appends: false,
         has_cli_filter: false,
         tree_width: 0,
         routed: false,
@@ -84,11 +91,12 @@ pub fn config() -> Config {
     // SAFETY: `raw` is valid for writes. `init` has checked that the running Slurm is of the headers' series.
     unsafe { sys::ucx_shim_read_config(&raw mut raw) };
     // SAFETY: each is null or a string of Slurm's configuration, which is not reloaded during a hook.
-    let [cluster, mpi, plugins, prolog] = [
+    let [cluster, mpi, plugins, prolog, tmp_fs] = [
         raw.cluster_name,
         raw.mpi_default,
         raw.plugin_dir,
         raw.task_prolog,
+        raw.tmp_fs,
     ]
     .map(|text| unsafe { borrow(text) });
     Config {
@@ -97,8 +105,10 @@ pub fn config() -> Config {
             mpi_default: mpi.map(|name| name.to_string_lossy().into_owned()),
             plugin_dir: plugins.unwrap_or_default().to_owned(),
             has_cli_filter: raw.has_cli_filter,
+            has_task_prolog: prolog.is_some_and(|path| !path.is_empty()),
         },
-        task_prolog: prolog.is_some_and(|path| !path.is_empty()),
+        tmp_fs: tmp_fs.unwrap_or_default().into(),
+        appends: raw.appends,
         tree_width: raw.tree_width,
         routed: raw.routed,
         families: match (raw.ipv4, raw.ipv6) {

@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::fs;
 use std::mem::MaybeUninit;
 
+use ucx_check_core::internal::after::FileId;
 use ucx_check_core::internal::after::{Output, Trail};
 
 /// The working directory of this process, and the outputs of the one with this name in /proc. It
@@ -12,6 +13,7 @@ pub fn trail_of(process: &str) -> Trail {
     let mut trail = Trail {
         directory: std::env::current_dir().ok(),
         outputs: Vec::new(),
+        discards_errors: errors_are_dropped(process),
     };
     for descriptor in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
         if let Some(output) = output_at(&format!("/proc/{process}/fd/{descriptor}")) {
@@ -21,22 +23,29 @@ pub fn trail_of(process: &str) -> Trail {
     trail
 }
 
-/// Whether what this process prints to its standard error is thrown away.
-pub fn errors_are_dropped() -> bool {
-    fs::read_link("/proc/self/fd/2").is_ok_and(|path| path.as_os_str() == "/dev/null")
+/// Whether what the process with this name in /proc prints to its standard error is thrown away.
+pub fn errors_are_dropped(process: &str) -> bool {
+    fs::read_link(format!("/proc/{process}/fd/2")).is_ok_and(|path| path.as_os_str() == "/dev/null")
 }
 
 fn output_at(link: &str) -> Option<Output> {
-    let start = cached_length(link)?;
-    let path = fs::read_link(link).ok()?;
-    Some(Output { path, start })
+    let about = cached_state(link)?;
+    let has_birth = about.stx_mask & libc::STATX_BTIME != 0;
+    Some(Output {
+        path: fs::read_link(link).ok()?,
+        start: about.stx_size,
+        id: Some(FileId {
+            inode: about.stx_ino,
+            birth: has_birth.then_some(about.stx_btime.tv_nsec),
+        }),
+    })
 }
 
 /// `None` for what is no regular file.
-fn cached_length(path: &str) -> Option<u64> {
+fn cached_state(path: &str) -> Option<libc::statx> {
     let path = CString::new(path).ok()?;
     let mut about = MaybeUninit::<libc::statx>::zeroed();
-    let wanted = libc::STATX_TYPE | libc::STATX_SIZE;
+    let wanted = libc::STATX_TYPE | libc::STATX_SIZE | libc::STATX_INO | libc::STATX_BTIME;
     // SAFETY: the path outlives the call, and `about` is valid for writes. All zeros is a valid
     // value, which stays if the call fails, and is no regular file.
     let about = unsafe {
@@ -51,5 +60,10 @@ fn cached_length(path: &str) -> Option<u64> {
         about.assume_init()
     };
     let is_regular = u32::from(about.stx_mode) & libc::S_IFMT == libc::S_IFREG;
-    is_regular.then_some(about.stx_size)
+    is_regular.then_some(about)
+}
+
+/// Whether this process's standard error is a regular file.
+pub fn errors_go_to_a_file() -> bool {
+    cached_state("/proc/self/fd/2").is_some()
 }

@@ -6,10 +6,12 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::REFUSED;
+use ucx_check_core::internal::line_break_for_errors;
 
 use crate::boundary;
 
@@ -22,9 +24,15 @@ pub fn uid() -> u32 {
     unsafe { libc::getuid() }
 }
 
-/// Writes to the user's standard error.
+/// Writes to the user's standard error; where that is a file, from the start of a line.
 pub fn tell(text: &str) {
-    write_to(libc::STDERR_FILENO, text);
+    if text.is_empty() {
+        return;
+    }
+    write_to(
+        libc::STDERR_FILENO,
+        &format!("{}{text}", line_break_for_errors()),
+    );
 }
 
 /// In one piece, and without std's lock, which a fork could have stranded.
@@ -54,7 +62,7 @@ pub fn exit_refused() -> ! {
     unsafe { libc::_exit(REFUSED.into()) }
 }
 
-/// What is to be done when the process `pid` exits with a `status` other than 0.
+/// What is to be done when the process `pid` exits with a `status`.
 struct LastWork {
     work: fn(i32),
     pid: u32,
@@ -62,6 +70,14 @@ struct LastWork {
 }
 
 static LAST_WORK: OnceBox<LastWork> = OnceBox::new();
+
+/// Whether that is done for a status of 0 too.
+static EVEN_AFTER_SUCCESS: AtomicBool = AtomicBool::new(false);
+
+/// Has the work of [`before_failing`] done whatever the status.
+pub fn doubt_success() {
+    EVEN_AFTER_SUCCESS.store(true, Relaxed);
+}
 
 /// Has `work` called with this process's exit status, unless that is 0. Only the first call counts.
 pub fn before_failing(work: fn(i32)) {
@@ -83,7 +99,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         return;
     };
     // The process's children inherit this handler.
-    if status == 0 || last.pid != std::process::id() {
+    if (status == 0 && !EVEN_AFTER_SUCCESS.load(Relaxed)) || last.pid != std::process::id() {
         return;
     }
     last.status.store(status, Relaxed);

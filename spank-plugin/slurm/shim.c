@@ -2,9 +2,11 @@
 #include "shim.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 
 #define SINCE(year, month) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(year, month, 0))
 
@@ -36,6 +38,8 @@ bool ucx_shim_read_config(struct ucx_shim_config *config)
     config->mpi_default = conf->mpi_default;
     config->plugin_dir = conf->plugindir;
     config->task_prolog = conf->task_prolog;
+    config->tmp_fs = conf->tmp_fs;
+    config->appends = conf->job_file_append;
     config->has_cli_filter = conf->cli_filter_plugins && *conf->cli_filter_plugins;
     config->tree_width = conf->tree_width;
 #if SINCE(23, 11)
@@ -178,4 +182,26 @@ void ucx_shim_node_addresses(char *node, ucx_shim_sink sink, void *context)
         sink(context, nodes->node_array[i].node_addr);
     }
     slurm_free_node_info_msg(nodes);
+}
+
+void ucx_shim_outputs_of_other_jobs(uint32_t user, uint32_t job, uint32_t seconds, ucx_shim_sink sink, void *context)
+{
+    time_t since = time(NULL) - seconds;
+    job_info_msg_t *jobs = NULL;
+    char path[PATH_MAX];
+
+    if (slurm_load_job_user(&jobs, user, SHOW_ALL) || !jobs)
+        return;
+    for (uint32_t i = 0; i < jobs->record_count; i++) {
+        job_info_t *other = &jobs->job_array[i];
+
+        /* A job that has never run has no node for its script. */
+        if (other->job_id == job || !other->batch_flag || !other->batch_host || other->end_time < since)
+            continue;
+        slurm_get_job_stdout(path, sizeof path, other);
+        sink(context, path);
+        slurm_get_job_stderr(path, sizeof path, other);
+        sink(context, path);
+    }
+    slurm_free_job_info_msg(jobs);
 }

@@ -23,7 +23,9 @@ pub struct Table {
 }
 
 /// Gathers the strings that a call of the shim hands to its sink.
-fn gather<T>(call: impl FnOnce(sys::ucx_shim_sink, *mut c_void) -> T) -> (T, Vec<String>) {
+pub(super) fn gather<T>(
+    call: impl FnOnce(sys::ucx_shim_sink, *mut c_void) -> T,
+) -> (T, Vec<String>) {
     unsafe extern "C" fn sink(context: *mut c_void, text: *const c_char) {
         // SAFETY: `context` is the vector below, which nothing else touches during the call; `text` is null or a
         // string that is valid now.

@@ -4,12 +4,15 @@ use std::os::unix::process::parent_id;
 use std::path::Path;
 use std::time::Instant;
 
+use ucx_check_core::internal::Notice;
 use ucx_check_core::internal::after::{Ending, Failure, Subject, Trail};
+use ucx_check_core::internal::after::{Output, StepFiles, TaskStart};
 use ucx_check_core::internal::{Environment, Look, Origin, Outcome, Step};
 use ucx_check_core::{Host, Policy};
 
 use super::{Start, addresses};
 use crate::later;
+use crate::slurm::helper;
 use crate::slurm::{outputs, process};
 
 /// A step that srun has launched.
@@ -19,18 +22,64 @@ pub(super) struct Launched {
     /// That of the nodes that it has got.
     pub policy: Policy,
     pub trail: Trail,
+    /// The files of `-o` and `-e`.
+    pub step_files: Vec<Output>,
+    /// What srun has held of the MPI type.
+    pub held: Vec<Notice>,
+    /// That type is our choice.
+    pub has_our_mpi_type: bool,
 }
 
 impl Launched {
-    /// With `-o` or `-e`, what a node tells does not come out of srun, and no other could see it there.
+    /// With `-o` or `-e`, what a node tells does not come out of srun. The nodes can follow those
+    /// files only where all tasks share them.
     pub fn trail_for_nodes(&self, start: &Start) -> Trail {
         let mut trail = self.trail.clone();
-        let patterns = start.srun.line().output_patterns(start.srun.environment());
-        if !patterns.is_empty() {
-            trail.outputs.clear();
+        let (line, environment) = (start.srun.line(), start.srun.environment());
+        let patterns = line.output_patterns(environment);
+        if patterns.is_empty() {
+            return trail;
+        }
+        trail.discards_errors = line.discards_errors(environment);
+        trail.outputs.clear();
+        if self.step_files.len() <= patterns.len() {
+            trail.outputs.clone_from(&self.step_files);
         }
         trail
     }
+}
+
+/// The files of `-o` and `-e`. What they hold already is an earlier run's, where Slurm appends to them.
+pub(super) fn step_files(start: &Start, step: Step, trail: &Trail, policy: &Policy) -> Vec<Output> {
+    let (line, now) = (start.srun.line(), Environment::current());
+    let patterns = line.output_patterns(start.srun.environment());
+    if patterns.is_empty() || !policy.looks_later() {
+        return Vec::new();
+    }
+    let files = StepFiles {
+        step,
+        nodes: &start.srun.nodes(&now),
+        environment: &now,
+        directory: trail.directory.as_deref().unwrap_or(Path::new("/")),
+    };
+    let files = files.named_by(&patterns);
+    if !line.appends(start.srun.environment(), start.config.appends) {
+        return files;
+    }
+    let measure = || {
+        let outputs = StepFiles::from_their_ends(files.clone(), &Host::local().avoiding_fuse());
+        Trail {
+            outputs,
+            ..Trail::default()
+        }
+        .to_text()
+        .into_bytes()
+    };
+    let text = helper::detach(policy.deadline(), &measure).unwrap_or_else(|why| {
+        log::warn!("the step's files will not be read: {why}");
+        Vec::new()
+    });
+    Trail::from_text(&String::from_utf8_lossy(&text)).outputs
 }
 
 /// Where the step's tasks will work and print.
@@ -56,7 +105,7 @@ pub(super) fn look(
 ) {
     // A batch script that was cancelled is explained by its own node.
     let is_orphan = parent_id() != start.parent && start.srun.environment().has("SLURMD_NODENAME");
-    if is_orphan || !policy.looks_after() {
+    if is_orphan {
         return;
     }
     let mut origin = Origin {
@@ -75,6 +124,8 @@ pub(super) fn look(
         command: std::env::args_os().skip(1).collect(),
         environment: start.srun.environment().clone(),
         trail: Trail::default(),
+        step_files: Vec::new(),
+        start: TaskStart::default(),
         held: Vec::new(),
     };
     let outcome = match launched {
@@ -84,14 +135,33 @@ pub(super) fn look(
             failure.age = launched.began.elapsed();
             failure.environment = Environment::current();
             failure.trail = launched.trail.clone();
+            failure.step_files.clone_from(&launched.step_files);
+            failure.held.clone_from(&launched.held);
+            if launched.has_our_mpi_type {
+                own_up(&failure, launched, &origin);
+            }
+            if status == 0 || !policy.looks_after() {
+                return;
+            }
             look_at_step(start, launched.step, policy, failure)
         }
         // Outside a job, what was refused is an allocation.
-        None if origin.job.is_none() => return,
+        None if origin.job.is_none() || !policy.looks_after() => return,
         None => later::aftermath(policy).look(failure, None),
     };
     outcome.log(&origin);
     process::tell(&outcome.likely_causes());
+}
+
+/// If the launch has failed under the MPI type that we chose, says so and ends srun with a failure.
+fn own_up(failure: &Failure, launched: &Launched, origin: &Origin) {
+    let aftermath = later::aftermath(&launched.policy);
+    let Some(outcome) = aftermath.look_at_our_mpi_type(failure, launched.step) else {
+        return;
+    };
+    outcome.log(origin);
+    process::tell(&outcome.likely_causes());
+    process::exit_refused()
 }
 
 fn look_at_step(start: &'static Start, step: Step, policy: &Policy, failure: Failure) -> Outcome {

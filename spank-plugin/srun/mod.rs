@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
+use ucx_check_core::internal::Notice;
 use ucx_check_core::internal::client::{Handoff, Sighting, Srun, Submission};
 use ucx_check_core::internal::role::Role;
 use ucx_check_core::internal::{
@@ -116,17 +117,7 @@ pub fn local_user_init(spank: &Spank<'_>, arguments: &Arguments) {
     if policy.mode() == Mode::Off || CHECKED.swap(key, Relaxed) == key {
         return;
     }
-    if policy.looks_later() {
-        let launched = LAUNCHED.get_or_init(|| {
-            Box::new(after::Launched {
-                step,
-                began: Instant::now(),
-                policy: policy.clone(),
-                trail: after::trail(start),
-            })
-        });
-        Client.apply(&[launched.trail_for_nodes(start).write()]);
-    }
+
     let origin = Origin {
         job: Some(step.job),
         step: Some(step.name()),
@@ -136,13 +127,12 @@ pub fn local_user_init(spank: &Spank<'_>, arguments: &Arguments) {
         look: Look::Before,
     };
     let now = Environment::current();
-    let mut outcomes = vec![start.srun.examine_mpi_type(
-        &start.sighting,
-        &start.policy,
-        &policy,
-        &now,
-        step.tasks,
-    )];
+    let of_mpi_type =
+        start
+            .srun
+            .examine_mpi_type(&start.sighting, &start.policy, &policy, &now, step.tasks);
+    note_launch(start, step, &policy, of_mpi_type.notices.clone());
+    let mut outcomes = vec![of_mpi_type];
     match addresses::look(start, &now, step, policy) {
         Ok(of_components) => outcomes.extend(of_components),
         Err(why) => log::warn!("{origin} the step is not checked in srun: {why}"),
@@ -159,6 +149,31 @@ pub fn local_user_init(spank: &Spank<'_>, arguments: &Arguments) {
         refuse(start, step, told);
     }
     Client.apply(&[handoff.write()]);
+}
+
+/// Keeps what srun's look at its exit needs, and tells the nodes where the step prints.
+fn note_launch(start: &Start, step: Step, policy: &Policy, held: Vec<Notice>) {
+    let has_our_mpi_type = Handoff::read(&Environment::current())
+        .hints
+        .has_our_mpi_type();
+    if has_our_mpi_type {
+        process::doubt_success();
+    }
+    let launched = LAUNCHED.get_or_init(|| {
+        let trail = after::trail(start);
+        Box::new(after::Launched {
+            step,
+            began: Instant::now(),
+            policy: policy.clone(),
+            step_files: after::step_files(start, step, &trail, policy),
+            trail,
+            held,
+            has_our_mpi_type,
+        })
+    });
+    if policy.looks_later() {
+        Client.apply(&[launched.trail_for_nodes(start).write()]);
+    }
 }
 
 /// An `optional` plugin cannot fail a hook. srun's own watcher process ends the step and the

@@ -11,6 +11,8 @@ use ucx_check_core::internal::{Look, Place, REFUSED, Step, trip};
 
 use super::{SHARED, Shared, speak, watch};
 use crate::later;
+use crate::slurm::board::Board;
+use crate::slurm::user::Child;
 use crate::slurm::{Spank, controller};
 
 /// Beyond the look's own time, for its child to speak.
@@ -32,10 +34,8 @@ pub(super) fn task_exit(spank: &Spank<'_>) {
     // A script can end well although its mpirun did not.
     let is_of_interest = step.is_batch() || (step.is_numbered() && !ending.is_success());
     let may_be_refused = ending == Ending::Exit(REFUSED.into()) && !shared.policy.is_silent();
-    if !(shared.policy.looks_after() || may_be_refused)
-        || !is_of_interest
-        || LOOKED.swap(true, Relaxed)
-    {
+    let looks_after = shared.policy.looks_after() && !shared.handoff.hints.waits_for_children;
+    if !(looks_after || may_be_refused) || !is_of_interest || LOOKED.swap(true, Relaxed) {
         return;
     }
     let Some(user) = spank.user() else { return };
@@ -43,11 +43,11 @@ pub(super) fn task_exit(spank: &Spank<'_>) {
     if may_be_refused {
         limit = limit.max(ENDING_A_STEP);
     }
-    let work = || {
+    let work = |_: &[u64]| {
         look(spank, shared, step, ending);
         0
     };
-    if let Err(why) = user.run(limit, &work) {
+    if let Err(why) = user.run(&Child::none(), limit, &work) {
         log::warn!(
             "job={} step={} the failure is not examined: {why}",
             step.job,
@@ -79,10 +79,16 @@ fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
     let mut held = verdict.notices;
     held.retain(|notice| !told.contains(notice.finding.id));
     let origin = shared.origin(step, &command, Look::After);
+    let before_the_exec = shared
+        .board
+        .map(Board::time_before_the_exec)
+        .unwrap_or_default();
     let mut failure = Failure {
         subject: Subject::Task,
         ending,
-        age: shared.began.elapsed(),
+        age: shared.began.elapsed().saturating_sub(before_the_exec),
+        step_files: Vec::new(),
+        start: shared.board.map(Board::start).unwrap_or_default(),
         node,
         trail: shared.trail(step),
         command,
@@ -96,7 +102,8 @@ fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
     let outcome = later::aftermath(&shared.policy).look(failure, Some(&place));
     outcome.log(&origin);
     speak::tell_later(&place, &trail, &outcome.likely_causes());
-    if outcome.ends_the_step() && step.is_numbered() && place.shape.ranks > 1 {
+    let may_be_ended = step.is_numbered() && !shared.handoff.hints.outlives_its_tasks;
+    if outcome.ends_the_step() && may_be_ended && place.shape.ranks > 1 {
         let grace = GRACE.min(shared.policy.later_deadline() / 2);
         sleep(grace.saturating_sub(began.elapsed()));
         controller::end_step(&place);

@@ -14,11 +14,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
+use ucx_check_core::internal::after::TaskStart;
 use ucx_check_core::internal::after::Trail;
+use ucx_check_core::internal::client::Handoff;
 use ucx_check_core::internal::{
     Choice, Environment, FaultSet, Look, Origin, Outcome, Pilot, Place, Session, Site, Step,
     Target, program_name,
 };
+use ucx_check_core::internal::{PMIX_DIRECTORY, pmix_directory};
 use ucx_check_core::{FaultId, Launch, Mode, Policy, Resource};
 
 use crate::options;
@@ -41,6 +44,10 @@ struct Shared {
     pilot: Option<&'static [String]>,
     /// slurmstepd's own.
     view: View,
+    /// What srun has seen of the step.
+    handoff: Handoff,
+    /// We have told Slurm's pmix plugin where to make its directory.
+    has_moved_pmix: bool,
 }
 
 /// Only for a process that has become the user.
@@ -111,12 +118,23 @@ pub fn task_exit(spank: &Spank<'_>) {
 fn share(spank: &Spank<'_>, site: &'static Arguments) -> Shared {
     let environment = spank.environment();
     let (defaults, complaints) = Choice::from_variables(&environment);
-    for complaint in complaints {
-        log::info!("{complaint}");
+    // The values are the job's, and may be anything that was pasted by mistake.
+    if !complaints.is_empty() {
+        log::info!(
+            "the job's {} or {} has a word that is not known",
+            Choice::MODE_VARIABLE,
+            Choice::SKIP_VARIABLE
+        );
     }
     let choice = options::given().over(defaults);
     let policy = Policy::resolve(&site.on_this_node(&environment), choice);
     let has_pilot = site.everywhere.is_divided && choice.mode.is_none();
+    let config = slurm::config();
+    let mut has_moved_pmix = false;
+    if let Some(directory) = pmix_directory(&environment, &config.tmp_fs) {
+        let mut job = spank;
+        has_moved_pmix = job.set_variable(PMIX_DIRECTORY, directory);
+    }
     let mut board = None;
     let has_siblings = spank.local_tasks() > 1;
     if policy.mode() != Mode::Off {
@@ -127,10 +145,12 @@ fn share(spank: &Spank<'_>, site: &'static Arguments) -> Shared {
         board,
         has_siblings,
         began: Instant::now(),
+        handoff: Handoff::read(&environment),
+        has_moved_pmix,
         environment,
         pilot: has_pilot.then_some(&site.words),
         view: View::own(),
-        site_prolog: slurm::config().task_prolog,
+        site_prolog: config.mpi.has_task_prolog,
     }
 }
 
@@ -172,6 +192,9 @@ pub fn task_init(spank: &Spank<'_>) {
     drop(buffer);
     let mut target = spank;
     target.apply(&outcome.repairs);
+    if shared.has_moved_pmix {
+        target.unset_variable(PMIX_DIRECTORY);
+    }
 }
 
 /// Slurm clears a buffer of this size for each variable that it sets, and has just freed one. Were our
@@ -226,6 +249,15 @@ fn lead_or_follow<'a>(task: &dyn Fn() -> &'a Task, shared: &Shared) -> Option<Ou
 /// Looks for the whole node, reports, and tells the other tasks. It does not return from a refusal.
 fn lead(task: &Task, shared: &Shared) -> Option<Outcome> {
     let board = shared.board.filter(|_| shared.has_siblings);
+    let has_other_mounts = View::own() != shared.view;
+    if let Some(own) = shared.board {
+        let is_in_tmp = std::env::current_dir().is_ok_and(|here| here.as_os_str() == "/tmp");
+        own.note_start(TaskStart {
+            has_other_mounts,
+            is_in_tmp,
+        });
+        own.note_before_the_exec(shared.began.elapsed());
+    }
     let outcome = match task.session.look(helper::detach) {
         Ok(outcome) => outcome,
         Err(why) => {
@@ -249,12 +281,23 @@ fn lead(task: &Task, shared: &Shared) -> Option<Outcome> {
     // The others wait until it is said: their exit could end the step first.
     if let Some(finding) = outcome.refusal() {
         // Among other mounts there may be no way to munge, and so none to the controller.
-        let outbox = shared.board.filter(|_| View::own() != shared.view);
+        let outbox = shared.board.filter(|_| has_other_mounts);
         let place = shared.among_speakers(task.place);
-        speak::refuse(&place, finding.scope, &outcome, board, outbox);
+        speak::refuse(
+            &place,
+            &shared.trail(task.place.step),
+            finding.scope,
+            &outcome,
+            board,
+            outbox,
+        );
     }
     if outcome.has_something_to_say() {
-        speak::warn(&shared.among_speakers(task.place), &outcome);
+        speak::warn(
+            &shared.among_speakers(task.place),
+            &shared.trail(task.place.step),
+            &outcome,
+        );
     }
     if let Some(board) = board {
         board.release();

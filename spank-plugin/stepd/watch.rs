@@ -7,7 +7,9 @@ use std::ffi::OsString;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::Duration;
+use std::time::Instant;
 
+use ucx_check_core::Host;
 use ucx_check_core::internal::watch::{Answer, Running, Schedule, Watch};
 use ucx_check_core::internal::{FaultSet, GaveUp, Look, Outcome, Place, in_background, trip};
 
@@ -15,6 +17,7 @@ use super::{Shared, speak};
 use crate::boundary::guard;
 use crate::later;
 use crate::options::SKIP_HINT;
+use crate::slurm::user::Child;
 use crate::slurm::user::User;
 use crate::slurm::{Spank, board::Board, controller, outputs, process};
 
@@ -28,9 +31,14 @@ const NOTHING: u8 = 0;
 const NEWS: u8 = 1;
 const SUSPECTS: u8 = 2;
 const SERIAL: u8 = 3;
+const BEFORE_THE_EXEC: u8 = 4;
+const PAST_THE_EXEC: u8 = 5;
 
 /// How many of the node's tasks have yet to end.
 static TASKS_LEFT: AtomicU32 = AtomicU32::new(0);
+
+/// The child that is looking.
+static LOOKING: Child = Child::none();
 
 /// What the thread needs. Slurm's handle is valid only during a hook.
 struct Watcher {
@@ -48,6 +56,9 @@ pub(super) fn start(spank: &Spank<'_>, shared: &'static Shared) {
     let (Some(step), Some(board)) = (spank.step(), shared.board) else {
         return;
     };
+    if shared.handoff.hints.waits_for_children {
+        return;
+    }
     let command = spank.command();
     let mut place = Place::of(step, spank.local_tasks(), &command, &shared.environment);
     place.index = spank.node_index();
@@ -81,8 +92,12 @@ pub(super) fn start(spank: &Spank<'_>, shared: &'static Shared) {
     }
 }
 
+/// Slurm counts a look among the step's processes, and would wait for it and then sleep. So it ends
+/// with the node's last task.
 pub(super) fn task_exit() {
-    let _ = TASKS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+    if TASKS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1) {
+        LOOKING.end();
+    }
 }
 
 /// The faults that the user has been told of while the step ran.
@@ -93,12 +108,18 @@ pub(super) fn told(board: &Board) -> FaultSet {
 impl Watcher {
     fn run(&self) {
         let mut schedule = Schedule::until(self.shared.policy.watch_time());
+        let mut began = self.shared.began;
         while let Some(age) = schedule.next() {
-            sleep(age.saturating_sub(self.shared.began.elapsed()));
+            sleep(age.saturating_sub(began.elapsed()));
             if TASKS_LEFT.load(Relaxed) == 0 {
                 return;
             }
-            match self.look_and_tell(age) {
+            match self.look_and_tell(age, schedule.is_waiting()) {
+                Ok(Some(BEFORE_THE_EXEC)) => schedule.wait_for_the_exec(),
+                Ok(Some(PAST_THE_EXEC)) => {
+                    began = Instant::now();
+                    schedule = Schedule::until(self.shared.policy.watch_time());
+                }
                 Ok(Some(SUSPECTS)) => schedule.add_one_soon(),
                 Ok(Some(SERIAL)) => return,
                 Ok(_) => {}
@@ -111,18 +132,39 @@ impl Watcher {
         }
     }
 
-    fn look_and_tell(&self, age: Duration) -> Result<Option<u8>, GaveUp> {
+    fn look_and_tell(&self, age: Duration, is_waiting: bool) -> Result<Option<u8>, GaveUp> {
         let limit = self.shared.policy.later_deadline() + SLACK;
-        let report = self.user.run(limit, &|| self.look(age))?;
+        let report = self.user.run(&LOOKING, limit, &|sockets| {
+            self.look(age, is_waiting, sockets)
+        })?;
         if report == Some(NEWS) {
-            return self.user.run(limit, &|| self.tell());
+            return self.user.run(&Child::none(), limit, &|_| self.tell());
         }
         Ok(report)
     }
 
     /// As the user.
-    fn look(&self, age: Duration) -> u8 {
+    fn look(&self, age: Duration, is_waiting: bool, sockets: &[u64]) -> u8 {
         process::let_go_of_errors();
+        // Only the first look, and those that wait, have to ask.
+        let is_in_doubt = is_waiting || age.as_secs() <= 1;
+        if is_in_doubt && !self.step.has_started(&Host::local()) {
+            self.board.note_before_the_exec(self.shared.began.elapsed());
+            // slurmstepd itself may be unable to reach srun.
+            return if self.examine(age, sockets) == NEWS {
+                NEWS
+            } else {
+                BEFORE_THE_EXEC
+            };
+        }
+        if is_waiting {
+            self.board.answer.write(&[]);
+            return PAST_THE_EXEC;
+        }
+        self.examine(age, sockets)
+    }
+
+    fn examine(&self, age: Duration, sockets: &[u64]) -> u8 {
         let environment = &self.shared.environment;
         trip("watch", || environment);
         let last = Answer::decode(&self.board.answer.read()).unwrap_or_default();
@@ -131,6 +173,7 @@ impl Watcher {
             node: self.place.node_name(environment),
             peers: self.place.peers(environment),
             memory: last.memory.clone(),
+            sockets_of_stepd: Some(sockets.to_vec()),
             ..self.step.clone()
         };
         step.learn_from(environment);
@@ -140,9 +183,8 @@ impl Watcher {
             place: &self.shared.among_speakers(self.place),
             trail: self.shared.trail(self.place.step),
         };
-        if watch.place.index == 0 {
-            step.trail = watch.trail.clone();
-        }
+        step.is_first_node = watch.place.index == 0;
+        step.trail = watch.trail.clone();
         if watch.is_of_a_serial_script(&self.command, environment) {
             return SERIAL;
         }
@@ -181,7 +223,7 @@ impl Watcher {
         let trail = self.shared.trail(self.place.step);
         let mut place = self.place;
         // Until its tasks have started, a step has no way to srun.
-        place.is_muted |= place.step.is_numbered() && outputs::errors_are_dropped();
+        place.is_muted |= place.step.is_numbered() && outputs::errors_are_dropped("self");
         speak::tell_later(&place, &trail, &outcome.text_for(0, SKIP_HINT));
         if outcome.refusal().is_some() {
             sleep(FLUSH);

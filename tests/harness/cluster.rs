@@ -176,6 +176,16 @@ impl Cluster {
         format!("with {:?} in plugstack.conf", stack.trim())
     }
 
+    /// Two static nodes with these lines in plugstack.conf, where `OURS` is the plugin and `NEIGHBOUR`
+    /// the one of neighbour.c.
+    pub fn with_a_neighbour(lines: &str) -> Self {
+        let cluster = Self::with("");
+        cluster.build_plugin("neighbour.c", "neighbour.so");
+        let lines = lines.replace("OURS", "required $LAB/spank_ucx_check.so");
+        cluster.stack(&lines.replace("NEIGHBOUR", "required $LAB/neighbour.so"));
+        cluster
+    }
+
     /// Builds one of the lab's plugins in C, into `$LAB`.
     pub fn build_plugin(&self, source: &str, name: &str) {
         let source = crate::project().join("tests/lab").join(source);

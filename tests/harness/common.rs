@@ -198,10 +198,10 @@ pub fn a_task_that_cannot_start_is_told_why_while_the_others_wait(suite: Suite) 
 }
 
 /// No look but srun's own, at its exit, can know what the script sets.
-/// The ranks wait before they abort, or Slurm may kill the step with their last lines unread.
+/// Slurm often kills the step with Open MPI's last lines unread.
 pub fn a_failed_step_is_explained_from_its_output(suite: Suite) {
     let cluster = start(suite).plugged("watch=off");
-    cluster.setup(r#"script fails 'UCX_TLS=self OMPI_MCA_opal_abort_delay=1 OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any exec "$@"'"#);
+    cluster.setup(r#"script fails 'UCX_TLS=self OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any exec "$@"'"#);
     let text = cluster.run("srun -N2 --mpi=pmix ./fails $OMPI").text;
     assert_eq!(text.matches("likely cause [").count(), 1, "{text}");
     assert_has(&text, &["likely cause [bad-transport-selection]"]);

@@ -100,15 +100,27 @@ pub(crate) fn same_but_for_messages(without: &Output, with: &Output) -> Result<(
 }
 
 impl Output {
-    /// Less the plugin's lines, which srun may have labelled.
+    /// Less the plugin's lines, which srun may have labelled, and the line break that it puts first
+    /// where a task may have begun a line.
     pub fn without_ours(&self) -> Self {
-        let lines = self.text.split_inclusive('\n');
-        let is_ours = |line: &str| {
+        let lines: Vec<_> = self.text.split_inclusive('\n').collect();
+        fn unlabelled(line: &str) -> &str {
             line.trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c))
-                .starts_with(OURS)
+        }
+        let is_ours = |index: usize| {
+            lines
+                .get(index)
+                .is_some_and(|line| unlabelled(line).starts_with(OURS))
         };
+        let mut text = String::new();
+        for (index, line) in lines.iter().enumerate() {
+            let is_our_break = unlabelled(line) == "\n" && is_ours(index + 1);
+            if !is_ours(index) && !is_our_break {
+                text += line;
+            }
+        }
         Self {
-            text: lines.filter(|line| !is_ours(line)).collect(),
+            text,
             status: self.status,
         }
     }

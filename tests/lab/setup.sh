@@ -14,14 +14,21 @@ forget() { local node kept; for node in $1; do kept=$(grep -v " $2\$" "$LAB/$nod
 script() { printf '#!/bin/bash\n%s\n' "$2" >"$LAB/work/$1"; chmod 755 "$LAB/work/$1"; }
 
 # stand_in NAME LIBRARY...: a program in the jobs' directory that prints the variables which its arguments name. It is linked
-# to empty libraries, for a stack or a release that the lab lacks: only their names are evidence.
+# to empty libraries, for a stack or a release that the lab lacks: only their names are evidence. It imports MPI_Init.
 stand_in() {
     local directory=$LAB/work/$1.d/lib libraries=("${@:2}") library
     mkdir -p "$directory"
     for library in "${libraries[@]}"; do cc -shared -x c -o "$directory/$library" /dev/null; done
-    printf %s 'int main(int n, char **v) { while (*++v) printf("%s=%s\n", *v, getenv(*v) ?: "unset"); }' |
+    printf %s 'int MPI_Init() __attribute__((weak));
+        int main(int n, char **v) { if (!n) MPI_Init(); while (*++v) printf("%s=%s\n", *v, getenv(*v) ?: "unset"); }' |
         cc -include stdio.h -include stdlib.h -o "$LAB/work/$1" -x c - -Wl,--no-as-needed,-rpath,"$directory" \
             -L"$directory" "${libraries[@]/#/-l:}"
+}
+
+# program NAME COMPILER SOURCE [OPTION...]: build C into the jobs' directory. NAME may be a library's.
+program() {
+    printf '#include <%s.h>\n' stdio stdlib string unistd | cat - <(echo "$3") |
+        "$2" -w -o "$LAB/work/$1" -x c - -x none "${@:4}"
 }
 
 # fill NODES DIRECTORY [FREE_KIB]: make it a tmpfs of 16 MiB with that much left.

@@ -70,7 +70,14 @@ fn the_cause_follows_the_output_wherever_that_goes() {
     let cluster = with_a_late_fault("");
     for (job, file) in [
         ("sbatch -QW -o a.out -e a.err --wrap ./late", "a.err"),
-        ("sbatch -QW -o b.out -e /dev/null --wrap ./late", "b.out"),
+        (
+            "echo old >b; srun -n2 --mpi=pmi2 -o b --open-mode=append ./late 2>b.err",
+            "b.err",
+        ),
+        (
+            "echo old >f; sbatch -QW -o f --open-mode=append --wrap ./late",
+            "f",
+        ),
         ("sbatch -QW -a 1-2 -o c.%a --wrap ./late", "c.1"),
         ("true", "c.2"),
         ("srun -n2 --mpi=pmi2 -o d.%J.%t ./late 2>d", "d"),
@@ -116,9 +123,9 @@ fn what_an_earlier_step_printed_is_not_blamed() {
 }
 
 #[test]
-fn on_a_pipe_a_held_finding_is_still_told() {
+fn on_a_pipe_a_held_finding_is_a_warning() {
     let job = "UCX_TLS=dc srun -n2 --mpi=pmi2 $MPICH 2>&1 | cat";
-    fault(TRANSPORT, job).is_explained(&["UCX_TLS=dc"]);
+    fault(TRANSPORT, job).is_warned(&["UCX_TLS=dc"]);
 }
 
 #[test]

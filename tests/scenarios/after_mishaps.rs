@@ -3,7 +3,8 @@
 use lab::{Cluster, Plan, assert_has, assert_lacks};
 
 const HELD: &str = "UCX_TLS=dc srun -w n1 --mpi=pmi2 $MPICH";
-const CAUSE: &str = "likely cause [bad-transport-selection]";
+/// Only the command could tie it to the failure.
+const WARNING: &str = "warning [bad-transport-selection]";
 
 #[test]
 fn held_findings_are_told_whatever_becomes_of_the_command() {
@@ -23,7 +24,11 @@ fn held_findings_are_told_whatever_becomes_of_the_command() {
             cluster.setup("rm $LAB/work/command");
         }
         let output = cluster.run(HELD);
-        assert_eq!(output.text.matches(CAUSE).count(), 1, "{command}: {output}");
+        assert_eq!(
+            output.text.matches(WARNING).count(),
+            1,
+            "{command}: {output}"
+        );
         assert_eq!(output.status, status);
     }
     assert_has(

@@ -30,23 +30,25 @@ fn open_mpi_is_found_behind_any_spelling_of_sruns_options() {
 #[test]
 fn pmix_is_not_chosen_where_srun_could_not_load_it() {
     let hide = "on ctl 'for dir in /usr/lib/*/pmix2/lib; do mount -t tmpfs tmpfs $dir; done'";
-    let text = healthy("srun -n2 $OMPI --help")
+    healthy("srun -n2 $OMPI --help")
         .setup(hide)
         .proof("usage\nusage")
-        .still_works();
-    assert_has(&text, &["warning [pmi-mismatch]", "mpirun"]);
+        .is_untouched();
+    fault(PMI, "srun -n2 $OMPI")
+        .setup(hide)
+        .is_explained(&["launch with mpirun"]);
 }
 
 #[test]
 fn open_mpi_with_the_wrong_type() {
-    fault(PMI, "srun -N2 --mpi=pmi2 $OMPI").is_warned(&["use srun --mpi=pmix"]);
+    fault(PMI, "srun -N2 --mpi=pmi2 $OMPI").is_explained(&["use srun --mpi=pmix"]);
 }
 
 #[test]
 fn open_mpi_with_the_sites_wrong_default() {
     fault(PMI, "srun -N2 $OMPI")
         .conf("MpiDefault=pmi2")
-        .is_warned(&["use srun --mpi=pmix"]);
+        .is_explained(&["use srun --mpi=pmix"]);
 }
 
 #[test]
@@ -145,4 +147,12 @@ fn a_nodes_own_name_on_loopback_is_untouched() {
         .setup(setup)
         .times(2)
         .is_untouched();
+}
+
+#[test]
+fn mpich_under_crays_type() {
+    fault(PMI, "srun -N2 $MPICH")
+        .conf("MpiDefault=cray_shasta")
+        .silently("OK n=1 ")
+        .is_warned(&["cray_shasta", "--mpi=pmi2"]);
 }

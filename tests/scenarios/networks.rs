@@ -193,7 +193,7 @@ fn nccls_list_is_held_against_a_binary_that_needs_it() {
     assert_has(
         &run("=eth"),
         &[
-            "likely cause [bad-device-selection]: NCCL_SOCKET_IFNAME==eth",
+            "warning [bad-device-selection]: NCCL_SOCKET_IFNAME==eth",
             " has eth0",
         ],
     );

@@ -56,3 +56,13 @@ fn from_a_step_an_allocation_or_the_script_itself() {
     .times(5)
     .is_untouched();
 }
+
+#[test]
+fn names_that_only_start_like_slurms_or_pmis() {
+    chain(
+        "SLURM_STEP_COUNTER=7 PMI_SIZE_GB=8 sbatch -Q -N2 -o out chain 1",
+        "echo own: $SLURM_STEP_COUNTER $PMI_SIZE_GB",
+    )
+    .proof("own: 7 8\n")
+    .is_untouched();
+}

@@ -199,3 +199,9 @@ fn a_look_that_is_given_up_leaves_the_program_no_child() {
         );
     }
 }
+
+#[test]
+fn a_script_whose_interpreter_is_missing() {
+    healthy("srun -w n1 /opt/gone/python /tmp/dead/train.py 2>/dev/null; echo status $?; ! grep . asked")
+.setup("stuck n1 /tmp/dead").proof("status 2\n").is_untouched();
+}

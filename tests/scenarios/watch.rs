@@ -162,3 +162,10 @@ fn python_that_hangs_after_an_exception_is_told_of_its_settings() {
         told_once(&cluster, &job, &format!("warning [{fault}]"));
     }
 }
+
+#[test]
+fn open_mpi_that_has_fallen_back_on_tcp() {
+    let cluster = Cluster::with("fabric@partition:main=all");
+    let job = "LINGER=600 OMPI_MCA_pml=^cm srun -N2 --mpi=pmix $OMPI";
+    told_once(&cluster, job, "warning [fabric-port-down]");
+}

@@ -150,3 +150,40 @@ END"#;
         .setup(program)
         .is_untouched();
 }
+
+#[test]
+fn ranks_beside_a_bridge_that_compute_before_their_first_message() {
+    let program = r#"program late mpicc.openmpi '#include <mpi.h>
+        int main(void) { MPI_Init(0, 0); sleep(9); MPI_Barrier(MPI_COMM_WORLD); puts("met"); return MPI_Finalize(); }'"#;
+    healthy("srun -N2 --mpi=pmix sh -c '. /dev/null; ./late'")
+        .setup("bridge n1 docker0 172.17.0.1/16")
+        .setup(program)
+        .proof("met\n")
+        .is_untouched();
+}
+
+#[test]
+fn a_launcher_in_a_step_that_waits_its_turn_or_for_a_slow_controller() {
+    let behind_another = "batch -N2 --exclusive 'srun -N1 -n4 -w n2 sleep 6 & sleep 1
+        srun --exact -N1 -n1 -w n1 $MPIEXEC -hosts n2 -n 2 $MPICH; wait'";
+    healthy(behind_another).is_untouched();
+
+    let cluster = Cluster::with("");
+    cluster.setup("script prolog 'touch calling; until [[ -e stalled ]]; do sleep 0.1; done'");
+    let stall = "until [[ -e calling ]]; do sleep 0.1; done; pid=$(</run/slurmctld.pid)
+        kill -STOP $pid; touch stalled; sleep 6; kill -CONT $pid";
+    let job = "batch -N2 -n4 --ntasks-per-node=2 'srun --overlap -N1 -n1 --task-prolog=$PWD/prolog $MPIEXEC -hosts n1,n2 -n 2 $MPICH'";
+    let text = std::thread::scope(|scope| {
+        scope.spawn(|| cluster.root("ctl", stall));
+        cluster.run(job).text
+    });
+    assert_has(&text, &[lab::OK]);
+    lab::assert_lacks(&text, "ucx-check:");
+}
+
+#[test]
+fn the_policy_of_the_jobs_partition_holds_while_it_runs() {
+    healthy("LINGER=5 srun -N2 --mpi=pmi2 $MPICH")
+        .site("fabric=all fabric@partition:main=none")
+        .is_untouched();
+}

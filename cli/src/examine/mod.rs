@@ -1,14 +1,10 @@
 //! The command's part of the plugin's later looks: a request on standard input, and the answer on
 //! standard output. It runs as the job's user, with no variables.
 
-mod step_files;
-
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use nix::sys::prctl;
-use nix::sys::signal::Signal;
 use nix::unistd::alarm;
 use ucx_check_core::Host;
 use ucx_check_core::internal::Outcome;
@@ -25,9 +21,7 @@ const MAX_SECONDS: u32 = 15;
 
 /// Finds the causes of a failure.
 pub fn failure() -> io::Result<ExitCode> {
-    let mut failure = Failure::decode(&request()?).ok_or_else(not_a_request)?;
-    let files = step_files::of(&failure);
-    failure.trail.outputs.extend(files);
+    let failure = Failure::decode(&request()?).ok_or_else(not_a_request)?;
     if matches!(failure.subject, Subject::Task | Subject::Batch) {
         enter(failure.trail.directory.as_deref())?;
     }
@@ -54,7 +48,7 @@ pub fn running() -> io::Result<ExitCode> {
 
 fn request() -> io::Result<Vec<u8>> {
     alarm::set(MAX_SECONDS);
-    prctl::set_pdeathsig(Signal::SIGKILL)?;
+
     let mut bytes = Vec::new();
     io::stdin().take(MAX_REQUEST).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -73,10 +67,12 @@ fn answer(bytes: &[u8]) -> io::Result<ExitCode> {
 
 fn read(files: &[Vec<u8>]) -> Reading {
     let each: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
-    let suspect = logs::first_suspect(&files.join(&b'\n'));
+    let all = files.join(&b'\n');
+    let suspect = logs::first_suspect(&all);
     Reading {
         sure: logs::sure_findings(&each),
         suspect: suspect.map(|(fault, _)| fault),
         is_harmless: matches!(suspect, Some((_, Certainty::Possible))),
+        has_failed_start: logs::has_failed_start(&all),
     }
 }

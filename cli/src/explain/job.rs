@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use ucx_check_core::internal::file_name::Job;
 use ucx_check_core::internal::hostlist::Hostlist;
 use ucx_check_core::internal::text::quote;
 
-use super::file_name::Job;
 use crate::support::child::{self, ChildError};
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -68,6 +68,7 @@ fn from_controller(record: &str) -> Vec<PathBuf> {
         host: field("BatchHost="),
         restarts: field("Restarts="),
         sluid: field("SLUID="),
+        ..Job::default()
     };
     [" StdOut=", " StdErr="]
         .into_iter()
@@ -118,6 +119,7 @@ fn from_row(row: &str) -> Vec<PathBuf> {
         host: host.as_deref().unwrap_or_default(),
         restarts: more.get(2).copied().unwrap_or_default(),
         sluid: more.get(3).copied().unwrap_or_default(),
+        ..Job::default()
     };
     let default = if array_index.is_empty() {
         "slurm-%j.out"

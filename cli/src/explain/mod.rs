@@ -1,7 +1,7 @@
 //! `ucx-check explain`: from a log to its cause.
 
 mod affected;
-mod file_name;
+
 mod input;
 mod job;
 mod period;

@@ -10,6 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use serde_json::json;
+use ucx_check_core::internal::line_break_for_errors;
 use ucx_check_core::internal::text::quote;
 use ucx_check_core::internal::{Choice, Environment, Outcome, REFUSED, Rank, Target};
 use ucx_check_core::{Finding, Policy};
@@ -80,6 +81,10 @@ fn tell(outcome: &Outcome, node_index: u32, json: bool) {
         let items: Vec<Item> = outcome.findings().map(Item::from).collect();
         text = output::document(&items, json!({}));
     }
+    if text.is_empty() {
+        return;
+    }
+    text.insert_str(0, line_break_for_errors());
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 

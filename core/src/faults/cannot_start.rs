@@ -29,6 +29,20 @@ pub(crate) fn fault_of(problem: &Problem) -> FaultId {
 
 pub(crate) fn judge(facts: &Facts<'_>) -> Observation {
     let (file, node) = (quote(&facts.obstacle.file), facts.node);
+    let is_absent = matches!(
+        facts.obstacle.problem,
+        Problem::Absent { .. } | Problem::NotOnPath
+    );
+    // The rest may be arguments, which may be secret.
+    if let Some((program, _)) = file.split_once(' ').filter(|_| is_absent) {
+        let message = format!(
+            "no file on {node} has the name that was given, which starts with {program} and goes on after a blank"
+        );
+        return of_the_file(
+            message,
+            "if that is a command with its arguments, leave out the quotes around it; else check the path",
+        );
+    }
     match &facts.obstacle.problem {
         Problem::NoLibrary(missing) => of_library(facts, &file, missing),
         Problem::Absent { directory: None } => lacking(

@@ -19,7 +19,7 @@ pub(crate) struct Facts {
 pub(crate) fn gather(scene: &Scene<'_>) -> Option<Facts> {
     scene.linkage()?;
     let (mpi, launcher) = (scene.mpi()?, scene.workload.launcher()?);
-    if mpi.launcher() == Some(launcher) {
+    if mpi.launcher() == Some(launcher) || scene.ranks_may_meet_without_mpi() {
         return None;
     }
     Some(Facts {

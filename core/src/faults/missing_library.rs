@@ -32,6 +32,14 @@ const LOADER: Form = Form::new("{node} lacks {library}, or it is not on the libr
     )
     .located_by(&["error: {node}: task* Exited with exit code 127"]);
 
+const OLD_C_LIBRARY: Form = Form::new("the program was built for GLIBC_{release}, and the C library of {node} is older")
+    .user("build it on a compute node, take a build for an older system, or run it in a container of the system that it was built on")
+    .admin("")
+    .confirm("srun --label getconf GNU_LIBC_VERSION");
+const OLD_CXX_LIBRARY: Form = Form::new("the program was built with a newer compiler than that of the libstdc++ which it has loaded on {node}")
+    .user("load that compiler's module inside the job, or put the directory of its libstdc++ first in LD_LIBRARY_PATH; for conda, that is $CONDA_PREFIX/lib")
+    .admin("")
+    .confirm("srun --label ldd ./program | grep libstdc++");
 const PACKAGE: Form =
     Form::new("the job's Python lacks a package that distributed jobs start with")
         .user("activate the environment inside the job, from a path that every node mounts")
@@ -57,8 +65,9 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("error while loading shared libraries"),
     Signature::symptom("Error loading shared library {library}: No such file"),
     Signature::symptom("Library not loaded: {library}"),
-    Signature::symptom(": version `GLIBC{_} not found"),
-    Signature::symptom(": version `CXXABI_{_} not found"),
+    Signature::cause(": version `GLIBC_{release}' not found").means(&OLD_C_LIBRARY),
+    Signature::cause(": version `GLIBCXX_{_} not found").means(&OLD_CXX_LIBRARY),
+    Signature::cause(": version `CXXABI_{_} not found").means(&OLD_CXX_LIBRARY),
     // Python
     Signature::cause("ImportError: {library}: cannot open shared object file")
         .unless(&["/torch_extensions/", "/.triton/cache/", "/torchinductor_"])

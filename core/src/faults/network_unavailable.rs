@@ -34,8 +34,8 @@ pub(super) const MANUAL: Manual = Manual {
         },
         StackCure {
             stack: Stack::PyTorch,
-            user: "give MASTER_ADDR an address that every node can reach; else report the node \
-                pair to the administrator",
+            user: "give MASTER_ADDR, or torchrun's --master-addr or --rdzv-endpoint, an address that \
+                every node can reach; else report the node pair to the administrator",
             confirm: None,
         },
     ],

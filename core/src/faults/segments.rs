@@ -1,5 +1,6 @@
 //! What the two faults of /dev/shm share: where the stacks' segments are, and how to move them.
 
+use std::fmt;
 use std::path::Path;
 
 use super::checks::Context;
@@ -10,6 +11,24 @@ use crate::model::repair::Repair;
 use crate::model::role::Role;
 use crate::model::text::quote;
 use crate::stacks::Segments;
+
+/// A directory to move segments to.
+#[derive(Clone, Debug)]
+pub(super) struct Spare {
+    pub path: String,
+    /// The kernel would write the ranks' queues to a disk, so it is only for a job that would fail.
+    pub is_on_disk: bool,
+}
+
+impl fmt::Display for Spare {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.path)?;
+        if self.is_on_disk {
+            f.write_str(", which is on a disk and may be slower")?;
+        }
+        Ok(())
+    }
+}
 
 impl Segments {
     /// The directory that the user has chosen, unless that is /dev/shm.
@@ -27,12 +46,13 @@ impl Segments {
         format!("{}={directory}", self.variable.unwrap_or_default())
     }
 
-    /// The kind of repair that moving them is.
-    pub(super) fn kind_of_move(&self) -> FixKind {
-        match self.chosen_directory {
-            Some(_) => FixKind::Overriding,
-            None => FixKind::Complete,
+    /// The kind of repair that moving them is. A program that is not seen may never make them, and
+    /// is told nothing.
+    pub(super) fn kind_of_move(&self, spare: &Spare) -> FixKind {
+        if self.chosen_directory.is_some() || (spare.is_on_disk && self.usage == Usage::Seen) {
+            return FixKind::Overriding;
         }
+        FixKind::Complete
     }
 }
 
@@ -61,9 +81,9 @@ pub(super) fn own_directory(context: &Context<'_>, segments: &Segments) -> Optio
     Some(context.node.host.directory(Path::new(path)))
 }
 
-/// A directory with room for `bytes`. One that the ranks of a launcher get has to be one that every
-/// node has.
-pub(super) fn spare_directory(context: &Context<'_>, bytes: u64) -> Option<String> {
+/// A directory with room for `bytes`, in memory if there is one. One that the ranks of a launcher get
+/// has to be one that every node has.
+pub(super) fn spare_directory(context: &Context<'_>, bytes: u64) -> Option<Spare> {
     let mut candidates = vec![SHM, "/tmp", "/var/tmp"];
     if !context.workload.may_launch() {
         for variable in ["XDG_RUNTIME_DIR", "TMPDIR"] {
@@ -75,7 +95,11 @@ pub(super) fn spare_directory(context: &Context<'_>, bytes: u64) -> Option<Strin
             candidates.extend(path.filter(|path| quote(path) == *path && !path.contains(' ')));
         }
     }
-    context.node.host.spare_directory(&candidates, bytes)
+    let host = context.node.host;
+    candidates.sort_by_key(|path| !host.is_in_memory(Path::new(path)));
+    let path = host.spare_directory(&candidates, bytes)?;
+    let is_on_disk = !host.is_in_memory(Path::new(&path));
+    Some(Spare { path, is_on_disk })
 }
 
 /// Whether the job will see to the directory by itself, as far as can be told.
@@ -84,6 +108,9 @@ pub(super) fn are_left_to_the_job(context: &Context<'_>, segments: &Segments) ->
     let Some(variable) = segments.variable else {
         return false;
     };
+    if segments.chosen_directory.is_none() && context.scene.may_have_its_own(variable) {
+        return true;
+    }
     if context.scene.may_set_defaults() {
         return false;
     }
@@ -113,11 +140,19 @@ fn is_hydra(context: &Context<'_>, launcher: &str) -> bool {
 
 /// The repair that moves them, unless that would change a choice of the user's for a program that
 /// is not seen.
-pub(super) fn move_to(segments: &Segments, directory: &str) -> Option<Repair> {
+pub(super) fn move_to(segments: &Segments, spare: &Spare) -> Option<Repair> {
     if segments.chosen_directory.is_some() && segments.usage != Usage::Seen {
         return None;
     }
-    Some(Repair::set(segments.variable?, directory))
+    Some(Repair::set(segments.variable?, &spare.path))
+}
+
+#[cfg(test)]
+impl Spare {
+    pub(super) fn example(is_on_disk: bool) -> Self {
+        let path = "/tmp".into();
+        Self { path, is_on_disk }
+    }
 }
 
 #[cfg(test)]

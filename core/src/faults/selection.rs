@@ -31,6 +31,7 @@ pub(super) fn judge(facts: Facts) -> Vec<Observation> {
         let message = format!("{}; {}", flaw.what, facts.inventory);
         let mut seen = Observation::new(Scope::Job, flaw.outlook, flaw.usage, message);
         seen.varies_by_node = flaw.varies_by_node;
+        seen.may_crash = flaw.may_crash;
         observations.push(seen.cures(flaw.advice, Cure::None));
     }
     observations

@@ -89,7 +89,7 @@ mod tests {
                     inode: 1,
                     owner: 0,
                     key: Key::any(0),
-                    local: "10.0.0.1".parse().unwrap(),
+                    local: "10.0.0.1:40000".parse().unwrap(),
                     peer: "10.0.0.2:29500".parse().unwrap(),
                     is_open,
                     retries: 4,

@@ -21,6 +21,8 @@ const ANSWER_LENGTH: usize = 72;
 const IPV4: u8 = 2;
 const ESTABLISHED: u8 = 1;
 const SYN_SENT: u8 = 2;
+const TIME_WAIT: u8 = 6;
+const LISTEN: u8 = 10;
 /// The attribute that holds `struct tcp_info`, and where `tcpi_bytes_acked` is in that.
 const INFO: u16 = 2;
 const BYTES_ACKED: usize = 120;
@@ -32,7 +34,7 @@ const RETRANSMISSION_TIMER: u8 = 1;
 pub(crate) struct Connection {
     pub inode: u64,
     pub owner: u32,
-    pub local: IpAddr,
+    pub local: SocketAddr,
     pub peer: SocketAddr,
     /// The peer has answered the request to connect.
     pub is_open: bool,
@@ -55,6 +57,9 @@ pub(crate) struct Key {
 pub(crate) enum Listing {
     Connecting,
     Open,
+    Listening,
+    /// Those that were closed within the last minute. They belong to no process any more.
+    Closed,
     /// About so many open ones, since a node may have very many. They come in the order of the
     /// kernel's hash table, so they are a fair sample, and much the same one each time.
     SomeOpen(usize),
@@ -99,11 +104,6 @@ impl Host {
         })
     }
 
-    /// How many of the node's attempts to connect have failed, as they do where nothing listens.
-    pub(crate) fn failed_attempts(&self) -> Option<u64> {
-        counter_in(&self.attribute("/proc/net/snmp")?, "Tcp:", "AttemptFails")
-    }
-
     /// The connections for which `keep` holds.
     pub(crate) fn connections(
         &self,
@@ -112,7 +112,7 @@ impl Host {
     ) -> Vec<Connection> {
         let most = match listing {
             Listing::SomeOpen(most) => most,
-            Listing::Connecting | Listing::Open => usize::MAX,
+            _ => usize::MAX,
         };
         let mut found = Vec::new();
         let request = request(REQUEST_ALL, listing, Key::any(IPV4));
@@ -149,6 +149,8 @@ fn counter_in(table: &str, group: &str, wanted: &str) -> Option<u64> {
 fn request(flags: u16, listing: Listing, key: Key) -> Vec<u8> {
     let states: u32 = match listing {
         Listing::Connecting => 1 << SYN_SENT,
+        Listing::Listening => 1 << LISTEN,
+        Listing::Closed => 1 << TIME_WAIT,
         Listing::Open | Listing::SomeOpen(_) => 1 << ESTABLISHED,
     };
     let extensions = u8::from(flags == REQUEST_ONE) << (INFO - 1);
@@ -232,7 +234,10 @@ fn parse(body: &[u8]) -> Option<Connection> {
             family,
             id: field(body, 4)?,
         },
-        local: address(family, body, 8)?,
+        local: SocketAddr::new(
+            address(family, body, 8)?,
+            u16::from_be_bytes(field(body, 4)?),
+        ),
         peer: SocketAddr::new(address(family, body, 24)?, port),
         is_open: state == ESTABLISHED,
         retries: if timer == RETRANSMISSION_TIMER {
@@ -286,7 +291,7 @@ mod tests {
             panic!("not one connection");
         };
         assert_eq!(
-            (found.is_open, found.retries, found.local, found.owner),
+            (found.is_open, found.retries, found.local.ip(), found.owner),
             (true, 0, peer.ip(), getuid().as_raw())
         );
         assert!(host.sockets_of(std::process::id()).contains(&found.inode));

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
+use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access};
 
@@ -39,6 +40,16 @@ impl Directory {
             self,
             Self::Unusable {
                 errno: Errno::ENOENT,
+                ..
+            }
+        )
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        matches!(
+            self,
+            Self::Unusable {
+                errno: Errno::EROFS,
                 ..
             }
         )
@@ -84,6 +95,12 @@ impl Host {
             Ok(space) => Directory::Usable(space),
             Err(errno) => unusable(&path, errno),
         }
+    }
+
+    /// Whether a directory is on a tmpfs. Only one on a local file system is asked.
+    pub(crate) fn is_in_memory(&self, path: &Path) -> bool {
+        self.is_local(path)
+            && statfs(&self.locate(path)).is_ok_and(|about| about.filesystem_type() == TMPFS_MAGIC)
     }
 
     /// The first of `candidates` that has room for `bytes`. The task would not have touched it, so

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use elf::ElfStream;
 use elf::abi::{
     DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB, EI_NIDENT, PT_DYNAMIC, PT_INTERP, PT_LOAD,
 };
@@ -126,4 +127,14 @@ pub(super) fn interpreter(file: &File) -> Option<String> {
         .iter()
         .find(|segment| segment.p_type == PT_INTERP)?;
     window.string_at(segment.p_offset)
+}
+
+/// The functions and variables that a file takes from others. `None` if it has no table of them.
+pub(super) fn imports(file: File) -> Option<Vec<String>> {
+    let mut stream = ElfStream::<AnyEndian, _>::open_stream(file).ok()?;
+    let (symbols, names) = stream.dynamic_symbol_table().ok()??;
+    let undefined = symbols.iter().filter(|symbol| symbol.is_undefined());
+    let found =
+        undefined.filter_map(|symbol| names.get(usize::try_from(symbol.st_name).ok()?).ok());
+    Some(found.map(String::from).collect())
 }

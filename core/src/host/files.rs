@@ -4,8 +4,10 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use nix::fcntl::OFlag;
 use nix::unistd::{AccessFlags, access};
@@ -140,6 +142,37 @@ impl Host {
 
     pub(crate) fn length_of(&self, path: &Path) -> Option<u64> {
         Some(self.open_foreign(path)?.metadata().ok()?.len())
+    }
+
+    /// The number and the time of birth of a file, by which it is told from another of its name.
+    pub(crate) fn identity_of(&self, path: &Path) -> Option<(u64, Option<SystemTime>)> {
+        let about = self.open_foreign(path)?.metadata().ok()?;
+        Some((about.ino(), about.created().ok()))
+    }
+
+    /// How long ago a file or its mode was changed, or a name in a directory was made or removed.
+    pub(crate) fn time_since_change(&self, path: &Path) -> Option<Duration> {
+        if !self.may_touch(path) {
+            return None;
+        }
+        let about = fs::metadata(self.locate(path)).ok()?;
+        let mut changed = Duration::new(
+            about.ctime().try_into().ok()?,
+            about.ctime_nsec().try_into().ok()?,
+        );
+        // A file system that keeps whole seconds has rounded it down.
+        if changed.subsec_nanos() == 0 {
+            changed += Duration::from_secs(1);
+        }
+        Some((UNIX_EPOCH + changed).elapsed().unwrap_or_default())
+    }
+
+    /// Whether a file's last line has no line end.
+    pub(crate) fn ends_mid_line(&self, path: &Path) -> bool {
+        let last = self
+            .read_ends(path, 0, 0, 1)
+            .and_then(|bytes| bytes.last().copied());
+        last.is_some_and(|byte| byte != b'\n')
     }
 
     pub(crate) fn is_file(&self, path: &Path) -> bool {

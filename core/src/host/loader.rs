@@ -24,6 +24,8 @@ struct Library {
     name: String,
     /// `None` if it was not found.
     path: Option<PathBuf>,
+    /// The names of the libraries that it needs itself.
+    needs: Vec<String>,
 }
 
 /// A library that the loader will not find.
@@ -50,6 +52,7 @@ impl Linkage {
         let libraries = names.iter().map(|name| Library {
             name: name.clone(),
             path: None,
+            needs: Vec::new(),
         });
         Self {
             libraries: libraries.collect(),
@@ -70,6 +73,7 @@ impl Linkage {
             linkage.libraries.push(Library {
                 name: format!("{stem}.so{}", major.join(".")),
                 path: Some(path.clone()),
+                needs: Vec::new(),
             });
         }
         linkage
@@ -100,6 +104,26 @@ impl Linkage {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.libraries.iter().map(|library| library.name.as_str())
+    }
+
+    /// The files of the libraries, less those that `is_left_out` selects and all that those need.
+    pub fn files_apart_from(&self, is_left_out: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+        let mut left_out: Vec<&str> = self.names().filter(|name| is_left_out(name)).collect();
+        let mut next = 0;
+        while let Some(name) = left_out.get(next) {
+            let library = self.libraries.iter().find(|library| library.name == *name);
+            for needed in library.iter().flat_map(|library| &library.needs) {
+                if !left_out.contains(&needed.as_str()) {
+                    left_out.push(needed);
+                }
+            }
+            next += 1;
+        }
+        let others = self
+            .libraries
+            .iter()
+            .filter(|library| !left_out.contains(&library.name.as_str()));
+        others.filter_map(|library| library.path.clone()).collect()
     }
 }
 
@@ -165,6 +189,11 @@ impl Host {
     ) -> Option<MissingLibrary> {
         let main = self.object(program.to_owned())?;
         Search::new(self, environment, Some(main.dynamic.machine)).first_missing_for(main)
+    }
+
+    /// The symbols that an ELF file takes from others.
+    pub(crate) fn imports_of(&self, file: &Path) -> Option<Vec<String>> {
+        elf::imports(self.open_foreign(file)?)
     }
 
     /// The loader that an ELF program names.
@@ -276,7 +305,12 @@ impl<'a> Search<'a> {
                 }
                 let found = self.find(&name, &own);
                 let path = found.as_ref().map(|found| found.path.clone());
-                linkage.libraries.push(Library { name, path });
+                let needs = found.as_ref().map(|found| found.dynamic.needed.clone());
+                linkage.libraries.push(Library {
+                    name,
+                    path,
+                    needs: needs.unwrap_or_default(),
+                });
                 match found {
                     Some(found) => queue.push_back((found, own.rpath.clone())),
                     None => linkage.incomplete = true,

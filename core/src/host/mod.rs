@@ -40,6 +40,7 @@ pub(crate) use node::Node;
 pub(crate) use process::Apart;
 pub(crate) use rdma::{Adapter, Gid, LinkLayer, Port};
 pub(crate) use running::Process;
+pub use running::socket_inode;
 
 /// A machine, read lazily.
 #[derive(Clone, Debug, Default)]

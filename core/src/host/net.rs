@@ -37,6 +37,12 @@ impl Interface {
         self.subnets.iter().any(|subnet| subnet.addr().is_ipv4())
     }
 
+    /// Whether its addresses are all in 169.254.0.0/16, where no two links need agree.
+    pub fn has_only_link_local_ipv4(&self) -> bool {
+        let is_such = |subnet: &IpNet| matches!(subnet, IpNet::V4(v4) if v4.addr().is_link_local());
+        !self.subnets.is_empty() && self.subnets.iter().all(is_such)
+    }
+
     pub fn has_address(&self, address: IpAddr) -> bool {
         self.subnets.iter().any(|subnet| subnet.addr() == address)
     }
@@ -136,13 +142,20 @@ impl Host {
         self.attribute(format!("{NET}/{interface}/mtu"))
     }
 
-    /// The bridges none of whose ports leads out of the node.
-    pub(crate) fn closed_bridges(&self) -> Vec<String> {
-        let mut names = self.entries(NET).unwrap_or_default();
-        names.retain(|name| self.is_closed_bridge(name));
-        names
+    /// Whether an interface looks as if it led to no other node: a bridge with no port to a card, or
+    /// a link such as the USB one to a management controller. Neither has the default route.
+    pub(crate) fn may_lead_nowhere(&self, interface: &Interface) -> bool {
+        let name = &interface.name;
+        let is_a_local_link = interface.has_only_link_local_ipv4() && !self.is_a_pci_card(name);
+        (is_a_local_link || self.is_closed_bridge(name)) && !self.has_default_route(name)
     }
 
+    fn is_a_pci_card(&self, name: &str) -> bool {
+        let bus = std::fs::read_link(self.locate(format!("{NET}/{name}/device/subsystem")));
+        bus.is_ok_and(|bus| bus.ends_with("pci"))
+    }
+
+    /// Whether it is a bridge none of whose ports leads out of the node.
     fn is_closed_bridge(&self, name: &str) -> bool {
         if name == "lo" || !self.has(format!("{NET}/{name}/bridge")) {
             return false;
@@ -165,7 +178,7 @@ impl Host {
     }
 
     /// Whether the default route leaves through this interface.
-    pub(crate) fn has_default_route(&self, interface: &str) -> bool {
+    fn has_default_route(&self, interface: &str) -> bool {
         let routes = self.attribute("/proc/net/route").unwrap_or_default();
         routes
             .lines()

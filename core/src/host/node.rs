@@ -127,6 +127,19 @@ impl<'a> Node<'a> {
         Some(all.filter(|one| !one.is_link_local_only()).collect())
     }
 
+    /// The interface that leads to these addresses of other hosts, or else the first that may.
+    pub fn uplink(&self, peers: &[IpAddr]) -> Option<&Interface> {
+        let mut interfaces = self.interfaces()?;
+        interfaces.retain(|one| !one.is_loopback());
+        let reaches_a_peer = |one: &&Interface| peers.iter().any(|&peer| one.reaches(peer));
+        let direct = interfaces.iter().copied().find(reaches_a_peer);
+        direct.or_else(|| {
+            interfaces
+                .into_iter()
+                .find(|one| !self.host.may_lead_nowhere(one))
+        })
+    }
+
     /// Whether an address is known to be this node's own.
     pub fn has_address(&self, address: IpAddr) -> bool {
         let interfaces = self.all_interfaces().unwrap_or_default();

@@ -17,6 +17,9 @@ const MAX_DESCRIPTORS: usize = 1 << 16;
 /// A launcher forks from one of its first threads. A rank's many others only compute.
 const FORKING_THREADS: usize = 12;
 
+/// The flag of a process that has forked and not yet called exec.
+const PF_FORKNOEXEC: u32 = 0x40;
+
 /// One process.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Process {
@@ -26,6 +29,8 @@ pub(crate) struct Process {
     pub name: String,
     /// The bytes of its address space.
     pub size: u64,
+    /// It is still the copy of its parent that the fork made.
+    pub is_before_its_exec: bool,
 }
 
 impl Process {
@@ -37,11 +42,14 @@ impl Process {
         if fields.next()? == "Z" {
             return None;
         }
+        let parent = fields.next()?.parse().ok()?;
+        let flags: u32 = fields.nth(4)?.parse().ok()?;
         Some(Self {
             pid: pid.parse().ok()?,
-            parent: fields.next()?.parse().ok()?,
+            parent,
             name: name.into(),
-            size: fields.nth(18)?.parse().ok()?,
+            size: fields.nth(13)?.parse().ok()?,
+            is_before_its_exec: flags & PF_FORKNOEXEC != 0,
         })
     }
 }
@@ -78,12 +86,13 @@ impl Host {
         fs::read_link(self.locate(format!("/proc/{pid}/cwd"))).ok()
     }
 
-    /// The processor time that a process has used, in hundredths of a second.
-    pub(crate) fn ticks_of(&self, pid: u32) -> Option<u64> {
-        let line = self.attribute(format!("/proc/{pid}/stat"))?;
-        let mut fields = line.rsplit_once(") ")?.1.split(' ').skip(11);
-        let mut next = || fields.next()?.parse::<u64>().ok();
-        next()?.checked_add(next()?)
+    /// The names of a process's threads.
+    pub(crate) fn threads_of(&self, pid: u32) -> Vec<String> {
+        let threads = self.names_in(format!("/proc/{pid}/task").as_ref());
+        threads
+            .iter()
+            .filter_map(|thread| self.attribute(format!("/proc/{pid}/task/{thread}/comm")))
+            .collect()
     }
 
     /// A process's children. `None` where /proc hides it, or the kernel keeps no such lists.
@@ -132,13 +141,28 @@ impl Host {
             .collect()
     }
 
+    /// What a process's descriptors lead to.
+    fn descriptors_of(&self, pid: u32) -> impl Iterator<Item = PathBuf> {
+        let listing = fs::read_dir(self.locate(format!("/proc/{pid}/fd")))
+            .into_iter()
+            .flatten();
+        listing
+            .flatten()
+            .take(MAX_DESCRIPTORS)
+            .filter_map(|entry| fs::read_link(entry.path()).ok())
+    }
+
     /// The inodes of a process's sockets.
     pub(crate) fn sockets_of(&self, pid: u32) -> Vec<u64> {
-        let Ok(listing) = fs::read_dir(self.locate(format!("/proc/{pid}/fd"))) else {
-            return Vec::new();
-        };
-        let links = listing.flatten().take(MAX_DESCRIPTORS);
-        links.filter_map(|entry| socket_at(&entry.path())).collect()
+        self.descriptors_of(pid)
+            .filter_map(|target| socket_inode(&target))
+            .collect()
+    }
+
+    /// Whether a process waits for events through epoll, as an MPI does once it is started.
+    pub(crate) fn uses_epoll(&self, pid: u32) -> bool {
+        self.descriptors_of(pid)
+            .any(|target| target.as_os_str() == "anon_inode:[eventpoll]")
     }
 
     /// This host as another process has it: with its limits, and its root directory and mounts.
@@ -170,8 +194,8 @@ fn path_in(line: &[u8]) -> Option<&[u8]> {
     Some(path.strip_suffix(b" (deleted)").unwrap_or(path))
 }
 
-fn socket_at(link: &Path) -> Option<u64> {
-    let target = fs::read_link(link).ok()?;
+/// The inode in what a descriptor leads to, if that is a socket.
+pub fn socket_inode(target: &Path) -> Option<u64> {
     target
         .to_str()?
         .strip_prefix("socket:[")?
@@ -197,7 +221,7 @@ mod tests {
     #[test]
     fn a_process_is_read_whatever_its_name() {
         let tree = Tree::new();
-        let fields = format!("5 {}4096 7", "0 ".repeat(18));
+        let fields = format!("5 0 0 0 0 64 {}4096 7", "0 ".repeat(13));
         tree.write("/proc/9/stat", &format!("9 (a) (b c) S {fields}"));
         tree.write("/proc/8/stat", &format!("8 (ended) Z {fields}"));
         let expected = Process {
@@ -205,6 +229,7 @@ mod tests {
             parent: 5,
             name: "a) (b c".into(),
             size: 4096,
+            is_before_its_exec: true,
         };
         assert_eq!(tree.host().own_processes(), [expected]);
     }

@@ -165,6 +165,38 @@ impl SrunLine {
         self.has("task-prolog") || env.has("SLURM_TASK_PROLOG")
     }
 
+    /// Whether the user has said that no task's failure is to end the others.
+    pub(crate) fn outlives_its_tasks(&self, env: &Environment) -> bool {
+        let value = self.setting("kill-on-bad-exit", &["SLURM_KILL_BAD_EXIT"], env);
+        value.is_some_and(|value| value.parse() == Ok(0))
+    }
+
+    pub(crate) fn waits_for_children(&self) -> bool {
+        self.has("wait-for-children")
+    }
+
+    /// Whether the step shares its CPUs with other steps, or takes none.
+    pub(crate) fn overlaps(&self, env: &Environment) -> bool {
+        self.has("overlap")
+            || self.has("external-launcher")
+            || env.has("SLURM_OVERLAP")
+            || env.has("SLURM_EXTERNAL_LAUNCHER")
+    }
+
+    /// Whether the files of `-o` and `-e` keep what they held, where the site's default is `by_default`.
+    pub fn appends(&self, env: &Environment, by_default: bool) -> bool {
+        let mode = self.setting("open-mode", &["SLURM_OPEN_MODE"], env);
+        mode.map_or(by_default, |mode| mode.starts_with(['a', 'A']))
+    }
+
+    /// Whether the tasks' standard error is thrown away.
+    pub fn discards_errors(&self, env: &Environment) -> bool {
+        let patterns = self.output_patterns(env);
+        patterns
+            .last()
+            .is_some_and(|last| last == "/dev/null" || last == "none")
+    }
+
     /// The MPI type that the user asks for, in lower case.
     pub fn mpi_type(&self, env: &Environment) -> Option<String> {
         Some(self.setting("mpi", &[MPI_TYPE], env)?.to_ascii_lowercase())
@@ -240,6 +272,9 @@ impl SrunLine {
     ) {
         while let [letter, rest @ ..] = letters {
             if SHORT_WITH_ATTACHED_VALUE.contains(letter) {
+                if *letter == b'K' {
+                    self.note("kill-on-bad-exit", Some(rest));
+                }
                 return;
             }
             if SHORT_WITH_VALUE.contains(letter) {

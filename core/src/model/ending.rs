@@ -2,6 +2,8 @@
 
 /// Linux's numbers of the signals by which a user or Slurm ends a job: HUP, INT, KILL and TERM.
 const CANCELLING: [i32; 4] = [1, 2, 9, 15];
+/// ABRT, SEGV, and PIPE, of which a launcher dies when its daemon has gone.
+const CRASHING: [i32; 3] = [6, 11, 13];
 /// A task whose exec fails exits with errno: ENOENT, ENOEXEC, EACCES, ENOTDIR or ELOOP.
 const OF_EXEC: [i32; 5] = [2, 8, 13, 20, 40];
 /// Shells and the loader exit with these for what they cannot execute, and cannot find.
@@ -40,6 +42,14 @@ impl Ending {
     /// Whether it was ended from outside, and did not fail by itself.
     pub fn is_cancel(self) -> bool {
         matches!(self, Self::Signal(signal) if CANCELLING.contains(&signal))
+    }
+
+    /// Whether it died of a signal that nobody sends to end a job, also as a shell passes that on.
+    pub(crate) fn is_a_crash(self) -> bool {
+        match self {
+            Self::Signal(signal) => CRASHING.contains(&signal),
+            Self::Exit(status) => CRASHING.contains(&(status - 128)),
+        }
     }
 
     /// SIGBUS, also as a shell passes it on.

@@ -68,8 +68,10 @@ pub struct Notice {
     pub routine: bool,
     /// Nothing was known to be wrong, so it is logged and is not among a verdict's findings.
     pub precaution: bool,
-    /// It is certain, and about a seen program, so an early failure needs no other explanation.
+    /// It is certain, and about a seen program, so the step is ended once its stack has failed.
     pub conclusive: bool,
+    /// The stack may die of a signal because of it, and print nothing.
+    pub may_crash: bool,
 }
 
 impl Notice {
@@ -101,6 +103,7 @@ impl Notice {
             routine: false,
             precaution: false,
             conclusive: false,
+            may_crash: false,
         }
     }
 }

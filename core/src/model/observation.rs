@@ -51,6 +51,8 @@ pub(crate) struct Observation {
     pub nodes: Option<String>,
     /// A fault of the job that shows on some nodes only, such as a device that this one lacks.
     pub varies_by_node: bool,
+    /// The stack may die of a signal because of it, and print nothing.
+    pub may_crash: bool,
     pub fix: Option<Fix>,
 }
 
@@ -68,7 +70,7 @@ pub(crate) enum FixKind {
     /// Made for so many healthy launches that it is logged only at debug level.
     Routine,
     Complete,
-    /// Complete, but it changes a setting of the user's, who is told.
+    /// Complete, but it changes a setting of the user's or has a cost, so the user is told.
     Overriding,
     /// It helps, and the fault remains.
     Partial,
@@ -86,6 +88,7 @@ impl Observation {
             cures: Cures::default(),
             nodes: None,
             varies_by_node: false,
+            may_crash: false,
             fix: None,
         }
     }

@@ -65,7 +65,8 @@ impl Policy {
         age: Duration,
     ) -> Option<Notice> {
         let mode = self.mode_for(cause.finding.id);
-        let would_end = cause.conclusive || mode == Mode::Strict;
+        let is_a_cause = cause.finding.severity == Severity::Error;
+        let would_end = is_a_cause && (cause.conclusive || mode == Mode::Strict);
         cause.conclusive = would_end && mode.repairs() && age < AT_THE_START && !ending.is_cancel();
         cause.would = None;
         cause.when = match mode {
@@ -124,7 +125,8 @@ fn in_fix(maturity: Maturity, seen: &Observation, role: Role) -> Option<Decision
     }
     let is_doomed = is_established && seen.outlook == Outlook::Certain && seen.usage == Usage::Seen;
     // In a hook, what is wrong with the job may yet be put right by the job.
-    let can_wait = role.is_in_hook();
+    // And srun sees whether a program that may never start its stack fails.
+    let can_wait = role.is_in_hook() || (role == Role::Client && seen.usage == Usage::Hinted);
     if is_doomed && role.can_be_refused() && !(can_wait && seen.scope == Scope::Job) {
         return Some(refused(seen));
     }

@@ -193,6 +193,7 @@ impl<'a> Examination<'a> {
             routine: decision.routine,
             precaution: seen.outlook == Outlook::Precaution,
             conclusive: decision.conclusive,
+            may_crash: seen.may_crash,
         });
     }
 }

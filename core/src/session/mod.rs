@@ -32,7 +32,9 @@ pub mod client {
     pub use crate::step::Handoff;
 }
 
+use crate::faults::pmi_mismatch::for_the_tasks::spare_pmix_directory;
 use crate::host::Host;
+use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
 use crate::model::fault_set::FaultSet;
 use crate::model::repair::Repair;
@@ -40,9 +42,23 @@ use crate::policy::{Mode, Policy};
 use crate::step::{Handoff, Outcome, marks};
 use crate::workload::Launch;
 use examination::examine_these;
+use std::path::Path;
 
 /// The exit status of a refusal: `EX_CONFIG`.
 pub const REFUSED: u8 = 78;
+
+/// The variable that moves the directory of Slurm's pmix plugin.
+pub const PMIX_DIRECTORY: &str = "SLURM_PMIX_TMPDIR";
+
+/// The value that [`PMIX_DIRECTORY`] needs on this node, for a step with these variables whose pmix
+/// is our choice. `tmp_fs` is Slurm's `TmpFS`.
+pub fn pmix_directory(environment: &Environment, tmp_fs: &Path) -> Option<&'static str> {
+    let is_ours = Handoff::read(environment).hints.has_our_mpi_type();
+    if !is_ours || environment.has(PMIX_DIRECTORY) {
+        return None;
+    }
+    spare_pmix_directory(&Host::local().for_anyone(), tmp_fs)
+}
 
 /// One launch on one node, under one policy.
 #[derive(Clone, Debug)]
@@ -130,7 +146,10 @@ impl Session {
         let mut outcome = Outcome::default();
         if self.policy.mode() != Mode::Off {
             let host = Host::local().without_devices().glancing();
-            let faults = [FaultId::MemlockLimit];
+            let mut faults = vec![FaultId::MemlockLimit];
+            if self.launch.hints.mpi_repair.is_some() {
+                faults.push(FaultId::PmiMismatch);
+            }
             outcome = examine_these(&faults, &host, &self.launch, &self.policy, self.repaired);
             outcome.summary = None;
         }

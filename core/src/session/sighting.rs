@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::faults::pmi_mismatch::check::Code;
 use crate::host::{Host, Node};
 use crate::launchers::srun::SrunLine;
 use crate::launchers::{Hints, Launcher, mpirun, multi_prog};
@@ -32,6 +33,7 @@ pub(super) struct SeenMpi {
     /// Fit to print.
     pub program: String,
     pub is_scripted: bool,
+    pub code: Code,
     pub protocol: Protocol,
 }
 
@@ -42,6 +44,8 @@ pub(super) struct Spotter<'a> {
     pub environment: &'a Environment,
     /// The step's MPI type, unless nobody wants to know what suits the program.
     pub offered: Option<String>,
+    /// The step's tasks are the daemons of mpirun or mpiexec.
+    pub is_of_daemons: bool,
 }
 
 /// One command.
@@ -84,6 +88,7 @@ impl Spotter<'_> {
         let Some(first) = all.first() else { return };
         if sighting.hints.hidden && all.iter().all(|it| it.libraries == first.libraries) {
             sighting.hints.rank_libraries.clone_from(&first.libraries);
+            sighting.hints.chooses_interfaces = all.iter().any(|it| it.may_choose_interfaces);
         }
         sighting.mpi = mpi_of_all(&all);
     }
@@ -125,6 +130,11 @@ impl Spotter<'_> {
         match scene.sight() {
             Sight::Linked(linkage) if workload.passes_variables_on() => {
                 spotted.libraries = Some(scene.libraries_of_stacks(linkage));
+                // The nodes of any other step see the program themselves.
+                let is_unseen_there = self.is_of_daemons || hints.hidden;
+                spotted.may_choose_interfaces = is_unseen_there
+                    && (!scene.may_be_given_interfaces()
+                        || workload.mentions(mpirun::INTERFACE_LISTS));
             }
             Sight::Plain => spotted.libraries = Some(Vec::new()),
             Sight::Linked(_) | Sight::Hidden => {
@@ -135,12 +145,32 @@ impl Spotter<'_> {
             .offered
             .as_ref()
             .and_then(|it| scene.protocol_under(it));
-        spotted.mpi = protocol.map(|protocol| SeenMpi {
-            program: quote(workload.name()),
-            is_scripted: workload.is_scripted() || hints.hidden,
-            protocol,
-        });
+        spotted.mpi = protocol.and_then(|protocol| self.seen_mpi(&scene, protocol, hints));
         spotted
+    }
+
+    /// `None` for a program that has no use for an MPI type.
+    fn seen_mpi(&self, scene: &Scene<'_>, protocol: Protocol, hints: &Hints) -> Option<SeenMpi> {
+        let workload = scene.workload;
+        let is_scripted = workload.is_scripted() || hints.hidden;
+        let mut code = Code::UNKNOWN;
+        // The code of a program that has what it needs is not worth reading.
+        if !protocol.is_met_by(self.offered.as_ref()?) {
+            code = Code::of(scene)?;
+        }
+        code.may_read_step_id |= is_scripted;
+        if !protocol.is_vital()
+            && workload.is_certain_to_start_mpi()
+            && scene.ranks_may_meet_without_mpi()
+        {
+            return None;
+        }
+        Some(SeenMpi {
+            program: quote(workload.name()),
+            is_scripted,
+            code,
+            protocol,
+        })
     }
 }
 
@@ -152,6 +182,9 @@ fn mpi_of_all(all: &[Spotted]) -> Option<SeenMpi> {
             .as_ref()
             .filter(|it| it.protocol == mpi.protocol)?;
         mpi.is_scripted |= other.is_scripted;
+        mpi.code.is_certain_to_start_mpi |= other.code.is_certain_to_start_mpi;
+        mpi.code.may_start_a_program |= other.code.may_start_a_program;
+        mpi.code.may_read_step_id |= other.code.may_read_step_id;
     }
     Some(mpi)
 }
@@ -176,6 +209,11 @@ impl Sighting {
                 mpi.protocol.without.as_str(),
                 &mpi.protocol.lacks_munge.to_string(),
             ]);
+            writer.put(&[
+                &mpi.code.is_certain_to_start_mpi.to_string(),
+                &mpi.code.may_start_a_program.to_string(),
+                &mpi.code.may_read_step_id.to_string(),
+            ]);
         }
         writer.finish()
     }
@@ -189,8 +227,14 @@ impl Sighting {
             usable: Some(usable.to_owned()).filter(|name| !name.is_empty()),
         };
         if let Some([program, is_scripted, owner, types, without, lacks_munge]) = reader.take() {
+            let [starts_mpi, starts_a_program, reads_step_id] = reader.take()?;
             sighting.mpi = Some(SeenMpi {
                 program: program.into(),
+                code: Code {
+                    is_certain_to_start_mpi: starts_mpi.parse().ok()?,
+                    may_start_a_program: starts_a_program.parse().ok()?,
+                    may_read_step_id: reads_step_id.parse().ok()?,
+                },
                 is_scripted: is_scripted.parse().ok()?,
                 protocol: Protocol {
                     owner: owner.into(),

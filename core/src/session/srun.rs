@@ -9,6 +9,7 @@ use crate::faults::pmi_mismatch::check::{self as pmi, Chooser};
 use crate::faults::pmi_mismatch::plugins;
 use crate::host::Host;
 use crate::launchers::Launcher;
+use crate::launchers::MpiRepair;
 use crate::launchers::srun::{MPI_NONE, MPI_TYPE, SrunLine};
 use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
@@ -28,6 +29,8 @@ pub struct SrunConfig {
     pub plugin_dir: OsString,
     /// There are `CliFilterPlugins`, which may choose a type that we cannot see yet.
     pub has_cli_filter: bool,
+    /// There is a `TaskProlog`.
+    pub has_task_prolog: bool,
 }
 
 /// srun as it was started.
@@ -105,6 +108,9 @@ impl Srun {
         sighting.hints.prolog = self.line.has_task_prolog(&self.environment);
         sighting.hints.container = self.line.uses_container(&self.environment);
         sighting.hints.hidden = self.line.hides_programs();
+        sighting.hints.waits_for_children = self.line.waits_for_children();
+        sighting.hints.overlaps = self.line.overlaps(&self.environment);
+        sighting.hints.outlives_its_tasks = self.line.outlives_its_tasks(&self.environment);
         sighting
     }
 
@@ -144,6 +150,7 @@ impl Srun {
             line: &self.line,
             environment: &self.environment,
             offered: (wants_protocol && daemon.is_none()).then(|| self.offered()),
+            is_of_daemons: daemon.is_some(),
         };
         match daemon {
             Some(launcher) => spotter.look_behind(launcher, &mut sighting.hints),
@@ -214,10 +221,12 @@ impl Srun {
         if self.line.has_several_tasks(&self.environment) {
             tasks = None;
         }
-        let mpi = sighting.mpi.clone()?;
+        let mut mpi = sighting.mpi.clone()?;
+        mpi.code.may_read_step_id |= sighting.hints.prolog || self.config.has_task_prolog;
         Some(pmi::Facts {
             program: mpi.program,
             is_scripted: mpi.is_scripted,
+            code: mpi.code,
             protocol: mpi.protocol,
             offered: self.offered(),
             chooser,
@@ -226,13 +235,22 @@ impl Srun {
         })
     }
 
+    fn early_repair(&self, sighting: &Sighting, policy: &Policy) -> Option<MpiRepair> {
+        let facts = self.early_facts(sighting)?;
+        let repaired = judge_mpi_type(Some(facts.clone()), policy).repaired;
+        repaired
+            .contains(FaultId::PmiMismatch)
+            .then(|| facts.repair())
+    }
+
     /// The changes to srun's variables that must come before it reads its options.
     pub fn early_changes(&self, sighting: &Sighting, policy: &Policy) -> Vec<Repair> {
         let mut changes = judge_mpi_type(self.early_facts(sighting), policy).repairs;
-        let handoff = Handoff {
+        let mut handoff = Handoff {
             repaired: FaultSet::default(),
             hints: sighting.hints.clone(),
         };
+        handoff.hints.mpi_repair = self.early_repair(sighting, policy);
         changes.push(handoff.write());
         if self.asks_for_no_mpi() && policy.leaves_notes() {
             changes.push(Repair::set(MPI_NONE, "1"));
@@ -256,9 +274,10 @@ impl Srun {
         let Some(mut facts) = self.early_facts(sighting) else {
             return Outcome::default();
         };
-        let was_repaired = !judge_mpi_type(Some(facts.clone()), early)
-            .repairs
-            .is_empty();
+        let was_repaired = match self.early_repair(sighting, early) {
+            Some(MpiRepair::Alone) => tasks == 1,
+            repair => repair.is_some(),
+        };
         if !was_repaired && !policy.is_silent() {
             facts.chooser = Chooser::Settled;
         }
@@ -266,6 +285,8 @@ impl Srun {
             facts.offered = self.mpi_type(now);
         }
         let components = u32::try_from(self.line.programs.len()).unwrap_or(u32::MAX);
+        // A type that was chosen for several tasks stays chosen, even if there is only one.
+        facts.code.may_read_step_id |= facts.repair() != MpiRepair::Alone;
         facts.tasks = Some(tasks.max(components));
         let in_force = if was_repaired { early } else { policy };
         let mut outcome = judge_mpi_type(Some(facts), in_force);
@@ -289,6 +310,7 @@ fn judge_mpi_type(facts: Option<pmi::Facts>, policy: &Policy) -> Outcome {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::faults::pmi_mismatch::check::Code;
     use crate::launchers::Hints;
     use crate::policy::Mode;
     use crate::session::sighting::SeenMpi;
@@ -300,6 +322,10 @@ mod tests {
             mpi: Some(SeenMpi {
                 program: "app".into(),
                 is_scripted: false,
+                code: Code {
+                    may_start_a_program: false,
+                    ..Code::UNKNOWN
+                },
                 protocol: Protocol::new("Open MPI", vec!["pmix".into()], without),
             }),
             usable: Some("pmix".into()),
@@ -379,5 +405,13 @@ mod tests {
         for sighting in [Sighting::default(), sighting(WithoutProtocol::RunsAlone)] {
             assert_eq!(Sighting::decode(&sighting.encode()), Some(sighting));
         }
+    }
+
+    #[test]
+    fn the_nodes_learn_of_the_options_that_bind_the_later_looks() {
+        let hints = |line| srun(line, false).without_a_look().hints;
+        assert!(hints("--wait-for-children app").waits_for_children);
+        assert!(hints("-K0 app").outlives_its_tasks && !hints("-K app").outlives_its_tasks);
+        assert_eq!(hints("app --wait-for-children -K0"), Hints::default());
     }
 }

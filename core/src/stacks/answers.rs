@@ -16,6 +16,8 @@ pub(crate) struct Flaw {
     pub usage: Usage,
     /// A node with other hardware might be fine.
     pub varies_by_node: bool,
+    /// The stack may die of a signal, and print nothing.
+    pub may_crash: bool,
 }
 
 impl Flaw {
@@ -33,6 +35,7 @@ impl Flaw {
             outlook,
             usage,
             varies_by_node: true,
+            may_crash: false,
         }
     }
 }
@@ -49,12 +52,14 @@ pub(crate) struct GidChoice {
     pub stranded: bool,
 }
 
-/// A node's interfaces, parted into the bridges that lead nowhere and the rest.
+/// A node's interfaces, parted into those that lead to no other node and the rest.
 #[derive(Debug)]
 pub(crate) struct Bridges<'a> {
     pub closed: Vec<&'a Interface>,
     /// The others, less loopback. Some may have only a link-local address.
     pub others: Vec<&'a Interface>,
+    /// The name of the one that leads to the other nodes, fit to print.
+    pub uplink: String,
 }
 
 impl Bridges<'_> {
@@ -76,8 +81,8 @@ impl Bridges<'_> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Exposure {
     pub usage: Usage,
-    /// The variable in which the user would name the real interface.
-    pub variable: &'static str,
+    /// The `NAME=value` with which the user would keep it off them.
+    pub setting: String,
     /// Present where there is a safe one.
     pub repair: Option<Repair>,
 }

@@ -84,6 +84,7 @@ impl Stack for IntelMpi {
             outlook: Outlook::Certain,
             usage: self.usage(scene),
             varies_by_node: false,
+            may_crash: true,
         })
     }
 }

@@ -61,11 +61,12 @@ impl Libfabric {
         Some(Flaw {
             what: format!("{variable}={} {effect}", quote(&*list)),
             advice: format!(
-                "unset {variable}, or name a provider that every node has, such as tcp"
+                "unset {variable}, or name a provider that `fi_info -l` lists on every node"
             ),
             outlook: Outlook::Certain,
             usage: self.usage(scene),
             varies_by_node: !is_local,
+            may_crash: true,
         })
     }
 

@@ -108,6 +108,12 @@ pub(crate) trait Stack {
         Usage::Unused
     }
 
+    /// Whether a parameter file may have the setting of this variable, even for a program that is not
+    /// certain to read it. One on FUSE is left unread, and may have any. Asked before a repair.
+    fn may_have_in_a_file(&self, scene: &Scene<'_>, variable: &str) -> bool {
+        false
+    }
+
     /// Lists of devices that the node cannot satisfy. Asked of every launch.
     fn device_flaws(&self, scene: &Scene<'_>) -> Vec<Flaw> {
         Vec::new()

@@ -84,16 +84,16 @@ impl Stack for Nccl {
         if usage == Usage::Unused || self.has_unread_files(scene) {
             return None;
         }
-        if scene.workload.binary_may_set(INTERFACES) {
+        if scene.code_is_likely_to_set(INTERFACES) {
             return None;
         }
         let mut repair = None;
-        if usage >= Usage::Hinted && scene.may_set_defaults() {
+        if usage >= Usage::Hinted && scene.may_be_given_interfaces() {
             repair = Some(Repair::set(INTERFACES, list_without(bridges)));
         }
         Some(Exposure {
             usage,
-            variable: INTERFACES,
+            setting: format!("{INTERFACES}={}", bridges.uplink),
             repair,
         })
     }

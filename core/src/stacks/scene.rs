@@ -10,7 +10,18 @@ use crate::launchers::Launcher;
 use crate::model::environment::Environment;
 use crate::model::observation::Usage;
 use crate::model::site_facts::Effort;
+use crate::workload::OwnCode;
 use crate::workload::{Binary, Program, Workload};
+
+/// Words by which a Python script shows that it joins its ranks without MPI.
+const OTHER_FRAMEWORKS: [&str; 6] = [
+    "torch",
+    "lightning",
+    "deepspeed",
+    "accelerate",
+    "jax",
+    "tensorflow",
+];
 
 /// How much can be seen of what the ranks will run.
 #[derive(Clone, Debug)]
@@ -31,6 +42,7 @@ pub(crate) struct Scene<'a> {
     sight: OnceCell<Sight>,
     /// Which of the stacks is the MPI of a linked program.
     mpi: OnceCell<Option<usize>>,
+    own_code: OnceCell<Option<OwnCode<'a>>>,
 }
 
 impl<'a> Scene<'a> {
@@ -43,6 +55,7 @@ impl<'a> Scene<'a> {
             effort,
             sight: OnceCell::new(),
             mpi: OnceCell::new(),
+            own_code: OnceCell::new(),
         }
     }
 
@@ -127,6 +140,40 @@ impl<'a> Scene<'a> {
     /// might have given it a default of its own, which ours would beat.
     pub fn may_set_defaults(&self) -> bool {
         self.linkage().is_some() && !self.workload.may_change_variables()
+    }
+
+    /// `None` for anything but a binary.
+    pub fn own_code(&self) -> Option<&OwnCode<'a>> {
+        // The bindings of other languages, such as libmpifort, belong to the MPI too.
+        let is_of_a_stack = |library: &str| {
+            library.starts_with("libmpi") || self.stacks().any(|stack| stack.owns(stem(library)))
+        };
+        self.own_code
+            .get_or_init(|| self.workload.own_code(is_of_a_stack))
+            .as_ref()
+    }
+
+    /// Whether the program's code is likely to set a variable with this part in its name.
+    pub fn code_is_likely_to_set(&self, name: &str) -> bool {
+        self.own_code()
+            .is_some_and(|code| code.is_likely_to_set(name))
+    }
+
+    /// Whether the job may have a value of its own for a variable that is not set: in its code, or in
+    /// a parameter file. A repair would beat that.
+    pub fn may_have_its_own(&self, variable: &str) -> bool {
+        self.code_is_likely_to_set(variable)
+            || self
+                .stacks()
+                .any(|stack| stack.may_have_in_a_file(self, variable))
+    }
+
+    /// Whether the ranks may be given a list of interfaces. One of ours can end a job that brings
+    /// another, so nothing that runs later may be able to.
+    pub fn may_be_given_interfaces(&self) -> bool {
+        self.may_set_defaults()
+            && !self.workload.hints().chooses_interfaces
+            && !self.own_code().is_some_and(OwnCode::may_set_any_variable)
     }
 
     /// The MPI that the ranks are linked to, or else the one whose launcher starts them.
@@ -257,6 +304,18 @@ impl<'a> Scene<'a> {
             protocol.without = WithoutProtocol::Aborts;
         }
         Some(protocol)
+    }
+
+    /// Whether the ranks show a sign of another way to find one another, such as PyTorch's. That
+    /// their MPI has a world of one rank may then be of no account.
+    pub fn ranks_may_meet_without_mpi(&self) -> bool {
+        self.needs("libtorch_cpu")
+            || ["MASTER_ADDR", "WORLD_SIZE"]
+                .iter()
+                .any(|name| self.env().has(name))
+            || OTHER_FRAMEWORKS
+                .iter()
+                .any(|word| self.workload.mentions(word))
     }
 
     /// Whether srun starts an MPI program with no protocol by which its tasks could find one

@@ -215,7 +215,11 @@ fn kept_off(bridge: &str, program: &str, others: &[(&str, &str)]) -> String {
     ask(&tree, program, "", |scene| {
         let all = scene.node.all_interfaces().unwrap().iter();
         let (closed, others) = all.partition(|one| one.name == bridge);
-        let bridges = Bridges { closed, others };
+        let bridges = Bridges {
+            closed,
+            others,
+            uplink: "eth0".into(),
+        };
         let exposures = scene
             .stacks()
             .filter_map(|stack| stack.exposure_to(scene, &bridges));
@@ -394,4 +398,39 @@ fn crays_type_suits_only_crays_libraries() {
     tree.elf("/lib/libpals.so.0", &[], "");
     tree.elf("/lib/libmpich.so.12", &["/lib/libpals.so.0"], "");
     assert!(ask(&tree, MPICH, "PALS_APID=1.0", suits));
+}
+
+#[test]
+fn the_cure_for_a_bridge_keeps_ucx_on_its_adapter() {
+    let tree = tree();
+    tree.adapter("mlx5_0", "1: CA");
+    tree.write("/sys/class/net/docker0/addresses", "172.17.0.1/16");
+    let setting = ask(&tree, MPICH, "", |scene| {
+        let all = scene.node.all_interfaces().unwrap().iter();
+        let (closed, others) = all.partition(|one| one.name == "docker0");
+        let bridges = Bridges {
+            closed,
+            others,
+            uplink: "eth0".into(),
+        };
+        scene.ucx.exposure_to(scene, &bridges).unwrap().setting
+    });
+    assert_eq!(setting, "UCX_NET_DEVICES=mlx5_0:1,eth0");
+}
+
+#[test]
+fn a_list_in_a_file_is_not_cured_by_unsetting_a_variable() {
+    let tree = tree();
+    tree.write("/home/ucx.conf", "UCX_TLS=sm");
+    tree.write("/home/.openmpi/mca-params.conf", "btl=self");
+    let advice = |scene: &Scene<'_>| {
+        scene
+            .stacks()
+            .find_map(|stack| stack.transport_flaw(scene))
+            .unwrap()
+            .advice
+    };
+    assert!(ask(&tree, MPICH, "", advice).starts_with("export UCX_TLS=all"));
+    assert!(ask(&tree, MPICH, "UCX_TLS=sm", advice).starts_with("unset UCX_TLS"));
+    assert!(ask(&tree, OMPI, "", advice).contains("mca-params.conf"));
 }

@@ -1,12 +1,18 @@
 //! What srun, sbatch or salloc knows and the nodes cannot see.
 
 use crate::launchers::Hints;
+use crate::launchers::MpiRepair;
 use crate::model::environment::Environment;
 use crate::model::fault_set::FaultSet;
 use crate::model::repair::Repair;
 
 /// The most libraries that a hand-off names.
 const MAX_LIBRARIES: usize = 32;
+const MPI_REPAIRS: [(MpiRepair, char); 3] = [
+    (MpiRepair::Type, 't'),
+    (MpiRepair::TypeWithoutMunge, 'n'),
+    (MpiRepair::Alone, 's'),
+];
 
 /// It travels in one variable, as `FLAGS:FAULT,FAULT LIBRARY LIBRARY`. A node of another release
 /// passes over what it does not know.
@@ -46,6 +52,13 @@ impl Handoff {
             hidden: flags.contains('m'),
             absent: flags.contains('a'),
             judged: flags.contains('j'),
+            waits_for_children: flags.contains('w'),
+            overlaps: flags.contains('o'),
+            outlives_its_tasks: flags.contains('k'),
+            mpi_repair: MPI_REPAIRS
+                .iter()
+                .find(|(_, flag)| flags.contains(*flag))
+                .map(|(repair, _)| *repair),
             rank_libraries: None,
         };
         if flags.contains('r') {
@@ -65,9 +78,17 @@ impl Handoff {
             (hints.hidden, 'm'),
             (hints.absent, 'a'),
             (hints.judged, 'j'),
+            (hints.waits_for_children, 'w'),
+            (hints.overlaps, 'o'),
+            (hints.outlives_its_tasks, 'k'),
             (hints.rank_libraries.is_some(), 'r'),
         ] {
             if is_set {
+                text.push(flag);
+            }
+        }
+        for (repair, flag) in MPI_REPAIRS {
+            if hints.mpi_repair == Some(repair) {
                 text.push(flag);
             }
         }
@@ -89,6 +110,7 @@ mod tests {
             ":",
             "pc:pmi-mismatch",
             "r:",
+            "wokn:",
             "fir:shm-unusable,pmi-mismatch libmpi.so.40 libucp.so.0",
         ] {
             assert_eq!(Handoff::from_text(text).to_text(), text);

@@ -9,6 +9,8 @@ use crate::model::repair::Repair;
 const REPAIRED: &str = "SLURM_UCX_CHECK_REPAIRED";
 /// Lists, as blank-separated `NAME=value`, the variables that we set for one node.
 const UNDO: &str = "SLURM_UCX_CHECK_UNDO";
+/// With a variable's name after it, holds the user's value that a repair has replaced.
+const WAS: &str = "SLURM_UCX_CHECK_WAS_";
 const MAX_MARKS: usize = 64;
 
 /// The faults that were repaired for the task that has these variables.
@@ -21,34 +23,49 @@ pub fn repaired(environment: &Environment) -> FaultSet {
 /// `environment`.
 pub fn undo(environment: &mut Environment) -> Vec<Repair> {
     let marks = environment.text(UNDO).unwrap_or_default().into_owned();
-    let mut names = vec![UNDO, REPAIRED, Handoff::VARIABLE, Trail::VARIABLE];
+    let mut changes = Vec::new();
+    let mut ours =
+        Vec::from([UNDO, REPAIRED, Handoff::VARIABLE, Trail::VARIABLE].map(String::from));
     for (name, value) in marks
         .split(' ')
         .take(MAX_MARKS)
         .filter_map(|mark| mark.split_once('='))
     {
+        let note = format!("{WAS}{name}");
         if environment.get(name).is_some_and(|now| now == value) {
-            names.push(name);
+            match environment.parse::<String>(&note) {
+                Some(earlier) => {
+                    environment.set(name, &earlier);
+                    changes.push(Repair::set(name, earlier));
+                }
+                None => ours.push(name.into()),
+            }
         }
+        ours.push(note);
     }
-    names.retain(|name| environment.has(name));
-    for name in &names {
-        environment.unset(name);
+    ours.retain(|name| environment.has(name));
+    for name in ours {
+        environment.unset(&name);
+        changes.push(Repair::unset(name));
     }
-    names.into_iter().map(Repair::unset).collect()
+    changes
 }
 
 /// The marks that go with `repairs`, for a launch whose variables were `before`.
 pub fn marks_for(repairs: &[Repair], repaired: FaultSet, before: &Environment) -> Vec<Repair> {
-    let mut added = Vec::new();
+    let (mut added, mut marks) = (Vec::new(), Vec::new());
     for repair in repairs {
-        if let Repair::SetVariable { name, value } = repair {
-            if !before.has(name) && !value.contains(' ') {
-                added.push(format!("{name}={value}"));
-            }
+        let Repair::SetVariable { name, value } = repair else {
+            continue;
+        };
+        if value.contains(' ') {
+            continue;
+        }
+        added.push(format!("{name}={value}"));
+        if let Some(earlier) = before.text(name) {
+            marks.push(Repair::set(format!("{WAS}{name}"), earlier));
         }
     }
-    let mut marks = Vec::new();
     if !added.is_empty() {
         marks.push(Repair::set(UNDO, added.join(" ")));
     }
@@ -82,5 +99,21 @@ mod tests {
         assert_eq!(repaired(&env), faults);
         assert_eq!(undo(&mut env).len(), 4);
         assert_eq!(env.names("").collect::<Vec<_>>(), ["C"]);
+    }
+
+    #[test]
+    fn a_value_that_a_repair_has_replaced_comes_back() {
+        let mut env = Environment::from_pairs([("A", "my own")]);
+        let repairs = [Repair::set("A", "/tmp")];
+        for repair in repairs
+            .iter()
+            .chain(&marks_for(&repairs, FaultSet::default(), &env))
+        {
+            if let Repair::SetVariable { name, value } = repair {
+                env.set(name, value);
+            }
+        }
+        assert!(undo(&mut env).contains(&Repair::set("A", "my own")));
+        assert_eq!(env.entries().collect::<Vec<_>>(), [b"A=my own"]);
     }
 }

@@ -3,12 +3,14 @@
 //! Some of it goes in variables. Their names start with `SLURM`, so they survive `--export=NONE`. A
 //! job can forge them, and gains nothing that it could not do to itself.
 
+pub mod file_name;
 mod handoff;
 pub(crate) mod marks;
 mod node_facts;
 mod outcome;
 mod place;
 mod report;
+mod step_files;
 mod trail;
 pub(crate) mod wire;
 
@@ -17,4 +19,5 @@ pub use node_facts::{NodeFacts, Norm, Odd};
 pub use outcome::Outcome;
 pub use place::{Place, Step};
 pub use report::{Look, Origin};
-pub use trail::{Output, Printed, Trail};
+pub use step_files::StepFiles;
+pub use trail::{FileId, Output, Printed, Trail, line_break_for_errors};

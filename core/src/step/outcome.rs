@@ -179,6 +179,7 @@ fn put_notice(writer: &mut Writer, notice: &Notice) {
         &notice.routine.to_string(),
         &notice.precaution.to_string(),
         &notice.conclusive.to_string(),
+        &notice.may_crash.to_string(),
     ]);
 }
 
@@ -188,7 +189,15 @@ fn take_notice(reader: &mut Reader<'_>) -> Option<Notice> {
         user: Cure::from_words(reader.take()?),
         admin: Cure::from_words(reader.take()?),
     };
-    let [when, speakers, would, routine, precaution, conclusive] = reader.take()?;
+    let [
+        when,
+        speakers,
+        would,
+        routine,
+        precaution,
+        conclusive,
+        may_crash,
+    ] = reader.take()?;
     Some(Notice {
         finding: Finding {
             id: id.parse().ok()?,
@@ -206,6 +215,7 @@ fn take_notice(reader: &mut Reader<'_>) -> Option<Notice> {
         routine: routine.parse().ok()?,
         precaution: precaution.parse().ok()?,
         conclusive: conclusive.parse().ok()?,
+        may_crash: may_crash.parse().ok()?,
     })
 }
 

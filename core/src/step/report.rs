@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Outcome;
+use crate::model::finding::Severity;
 use crate::model::finding::{Action, Finding};
 use crate::model::notice::{Notice, When};
 use crate::model::text::quote;
@@ -78,14 +79,20 @@ impl Outcome {
         text
     }
 
-    /// What is told after a failure.
+    /// What is told after a failure. A fault that nothing ties to the failure is only a warning.
     pub fn likely_causes(&self) -> String {
-        let due = self
+        let mut text = String::new();
+        for notice in self
             .notices
             .iter()
-            .filter(|notice| notice.when == When::Now);
-        due.map(|notice| notice.finding.lines("likely cause"))
-            .collect()
+            .filter(|notice| notice.when == When::Now)
+        {
+            text += &match notice.finding.severity {
+                Severity::Error => notice.finding.lines("likely cause"),
+                Severity::Warning => notice.finding.lines("warning"),
+            };
+        }
+        text
     }
 
     /// Logs a `key=value` line for each notice.

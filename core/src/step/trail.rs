@@ -1,17 +1,34 @@
 //! Where a step works and prints, noted at its launch for the look after a failure.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
+use super::step_files::MAX_NAMED;
 use crate::host::Host;
 use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
+use crate::model::fault_set::FaultSet;
 use crate::model::repair::Repair;
 
 /// How much is read of the start and of the end of a step's part of a file.
 const HEAD: u64 = 256 << 10;
 const TAIL: u64 = 1 << 20;
-/// What stands before a fault's id in the lines that we print.
-const VERBS: [&str; 3] = ["likely cause [", "refused [", "warning ["];
+/// Every line that we print has this, and then one of the verbs before a fault's id.
+const OURS: &str = "ucx-check: ";
+const OF_A_CAUSE: [&str; 2] = ["likely cause [", "refused ["];
+const OF_A_WARNING: &str = "warning [";
+/// The line of a trail that stands for [`Trail::discards_errors`].
+const DISCARDS_ERRORS: &str = "discards-errors";
+
+/// Tells a file from another that has its path on another host, among other mounts, or later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileId {
+    /// Its number in its file system.
+    pub inode: u64,
+    /// The nanoseconds of its time of birth, where the file system tells that.
+    pub birth: Option<u32>,
+}
 
 /// A regular file that a step prints to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,15 +37,91 @@ pub struct Output {
     pub path: PathBuf,
     /// How long it was at the launch. What lies before that is another step's or job's.
     pub start: u64,
+    /// Known for a file that was open at the launch.
+    pub id: Option<FileId>,
 }
 
-/// It travels as text: the directory, and then a line of `START PATH` for each file.
+impl Output {
+    /// All that is in the file of this name.
+    pub fn whole(path: PathBuf) -> Self {
+        Self {
+            path,
+            start: 0,
+            id: None,
+        }
+    }
+
+    /// From `START[:INODE[:BIRTH]] PATH`.
+    fn from_line(line: &str) -> Option<Self> {
+        let (numbers, path) = line.split_once(' ')?;
+        let mut numbers = numbers.split(':');
+        let start = numbers.next()?.parse().ok()?;
+        let inode = numbers.next().and_then(|inode| inode.parse().ok());
+        let birth = numbers.next().and_then(|birth| birth.parse().ok());
+        Some(Self {
+            path: path.into(),
+            start,
+            id: inode.map(|inode| FileId { inode, birth }),
+        })
+    }
+
+    fn to_line(&self) -> Option<String> {
+        let mut numbers = vec![self.start];
+        numbers.extend(self.id.map(|id| id.inode));
+        numbers.extend(self.id.and_then(|id| id.birth).map(u64::from));
+        let numbers: Vec<_> = numbers.iter().map(u64::to_string).collect();
+        Some(format!("{} {}", numbers.join(":"), as_line(&self.path)?))
+    }
+
+    /// Whether its path leads to this very file on that host.
+    fn is_seen(&self, host: &Host) -> bool {
+        let Some((inode, born)) = host.identity_of(&self.path) else {
+            return false;
+        };
+        let Some(id) = self.id else { return true };
+        let birth = born.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let births = id.birth.zip(birth);
+        id.inode == inode && births.is_none_or(|(then, now)| then == now.subsec_nanos())
+    }
+
+    /// Whether its path has a job's id, or its index in an array.
+    fn has_in_its_path(&self, number: &str, below: &Path) -> bool {
+        let path = self
+            .path
+            .strip_prefix(below)
+            .unwrap_or(&self.path)
+            .to_string_lossy();
+        let mut numbers = path.split(|letter: char| !letter.is_ascii_digit());
+        numbers.any(|digits| !digits.is_empty() && digits.parse::<u64>() == number.parse())
+    }
+
+    /// Whether its name shows that no other job writes to it, for a job with these variables.
+    pub fn is_named_for_its_job(&self, env: &Environment) -> bool {
+        let text = |name| env.text(name).unwrap_or_default();
+        let below = env
+            .get("SLURM_SUBMIT_DIR")
+            .map_or(Path::new("/"), Path::new);
+        // One task of an array has the id that stands for them all.
+        let has_own_id = text("SLURM_JOB_ID") != text("SLURM_ARRAY_JOB_ID");
+        (has_own_id && self.has_in_its_path(&text("SLURM_JOB_ID"), below))
+            || self.has_in_its_path(&text("SLURM_ARRAY_TASK_ID"), below)
+    }
+
+    /// Whether the other tasks of the job's array write to it too.
+    pub fn is_shared_by_its_array(&self, env: &Environment) -> bool {
+        env.parse("SLURM_ARRAY_TASK_COUNT").unwrap_or(1) > 1 && !self.is_named_for_its_job(env)
+    }
+}
+
+/// It travels as text: the directory, and then a line for each file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trail {
     /// The directory that the tasks were to start in.
     pub directory: Option<PathBuf>,
     /// Standard output and standard error, where they are files.
     pub outputs: Vec<Output>,
+    /// Standard error is thrown away, so the job is told nothing.
+    pub discards_errors: bool,
 }
 
 impl Trail {
@@ -50,13 +143,11 @@ impl Trail {
         let directory = lines.next().filter(|line| line.starts_with('/'));
         let mut trail = Self {
             directory: directory.map(PathBuf::from),
-            outputs: Vec::new(),
+            ..Self::default()
         };
-        for (start, path) in lines.take(2).filter_map(|line| line.split_once(' ')) {
-            trail.add(Output {
-                path: path.into(),
-                start: start.parse().unwrap_or(0),
-            });
+        for line in lines.take(MAX_NAMED) {
+            trail.discards_errors |= line == DISCARDS_ERRORS;
+            trail.outputs.extend(Output::from_line(line));
         }
         trail
     }
@@ -65,10 +156,11 @@ impl Trail {
     pub fn to_text(&self) -> String {
         let mut text = String::new();
         text.extend(self.directory.as_deref().and_then(as_line));
-        for output in &self.outputs {
-            if let Some(path) = as_line(&output.path) {
-                text += &format!("\n{} {path}", output.start);
-            }
+        if self.discards_errors {
+            text += &format!("\n{DISCARDS_ERRORS}");
+        }
+        for line in self.outputs.iter().filter_map(Output::to_line) {
+            text += &format!("\n{line}");
         }
         text
     }
@@ -82,9 +174,14 @@ impl Trail {
 
     /// Whether this host can see a file that the step prints to.
     pub fn is_seen(&self, host: &Host) -> bool {
+        self.outputs.iter().any(|output| output.is_seen(host))
+    }
+
+    /// Whether what is printed next to standard error may be joined to a line that was begun.
+    pub fn ends_mid_line(&self, host: &Host) -> bool {
         self.outputs
-            .iter()
-            .any(|output| host.read_foreign(&output.path, 0).is_some())
+            .last()
+            .is_some_and(|errors| host.ends_mid_line(&errors.path))
     }
 
     /// What the step has printed, as far as this host can read it.
@@ -93,12 +190,25 @@ impl Trail {
         let share = u64::try_from(self.outputs.len().div_ceil(2))
             .unwrap_or(1)
             .clamp(1, 16);
-        let files = self.outputs.iter().filter_map(|output| {
-            host.read_ends(&output.path, output.start, HEAD / share, TAIL / share)
-        });
+        let files = self
+            .outputs
+            .iter()
+            .filter(|output| output.is_seen(host))
+            .filter_map(|output| {
+                host.read_ends(&output.path, output.start, HEAD / share, TAIL / share)
+            });
         Printed {
             files: files.filter(|bytes| !bytes.is_empty()).collect(),
         }
+    }
+}
+
+/// What has to come before a message on this process's standard error, for that to start a line.
+pub fn line_break_for_errors() -> &'static str {
+    if Host::local().ends_mid_line("/proc/self/fd/2".as_ref()) {
+        "\n"
+    } else {
+        ""
     }
 }
 
@@ -121,16 +231,40 @@ impl Printed {
             .any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
     }
 
+    /// The lines that have this text.
+    pub fn lines_with<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Cow<'a, str>> {
+        let lines = self
+            .files
+            .iter()
+            .flat_map(|bytes| bytes.split(|&byte| byte == b'\n'));
+        let finder = memchr::memmem::Finder::new(text);
+        lines
+            .filter(move |line| finder.find(line).is_some())
+            .map(String::from_utf8_lossy)
+    }
+
+    /// The faults that we have told there with one of these verbs.
+    fn told_with(&self, verbs: &[&str]) -> FaultSet {
+        let mut told = FaultSet::default();
+        for line in self.lines_with(OURS) {
+            let ids = verbs
+                .iter()
+                .filter_map(|verb| line.split_once(OURS)?.1.split_once(verb)?.1.split_once(']'));
+            told = told.union(ids.filter_map(|(id, _)| id.parse().ok()).collect());
+        }
+        told
+    }
+
     /// Whether we have told this fault there.
     pub fn names(&self, fault: FaultId) -> bool {
-        VERBS
-            .iter()
-            .any(|verb| self.has(&format!("{verb}{fault}]")))
+        self.told_with(&OF_A_CAUSE)
+            .union(self.told_with(&[OF_A_WARNING]))
+            .contains(fault)
     }
 
     /// Whether we have told there why something failed.
     pub fn has_a_cause(&self) -> bool {
-        self.has("likely cause [") || self.has("refused [")
+        self.told_with(&OF_A_CAUSE) != FaultSet::default()
     }
 }
 
@@ -141,10 +275,15 @@ mod tests {
 
     #[test]
     fn it_reads_back_as_written() {
-        for text in ["", "/work dir", "/w\n0 /o\n12 /an error", "\n7 /o"] {
+        for text in [
+            "",
+            "/work dir",
+            "/w\n0 /o\n12 /an error",
+            "\n7 /o",
+            "\ndiscards-errors\n7:8 /o\n1:2:3 /e",
+        ] {
             assert_eq!(Trail::from_text(text).to_text(), text);
         }
-        assert_eq!(Trail::from_text("/w\n0 /o\n0 /o").outputs.len(), 1);
     }
 
     #[test]
@@ -153,10 +292,55 @@ mod tests {
         let filler = "x\n".repeat(1 << 20);
         tree.write(
             "/o",
-            &format!("old\nfirst\n{filler}middle\n{filler}refused [shm-unusable]\n"),
+            &format!("old\nfirst\n{filler}middle\n{filler}ucx-check: refused [shm-unusable]\n"),
         );
         let printed = Trail::from_text("\n4 /o\n0 /absent").printed(&tree.host());
         assert!(printed.has("first") && !printed.has("old") && !printed.has("middle"));
         assert!(printed.names(FaultId::ShmUnusable) && !printed.names(FaultId::ShmTooSmall));
+    }
+
+    #[test]
+    fn only_a_line_of_ours_counts_as_told() {
+        for (text, is_ours) in [
+            ("1: ucx-check: n1: refused [shm-unusable]: why", true),
+            ("metrics: connection refused [Errno 111]", false),
+            ("ucx-check: n1: refused [Errno 111]", false),
+            ("ucx-check: done\nrefused [shm-unusable]", false),
+        ] {
+            let printed = Printed {
+                files: vec![text.into()],
+            };
+            assert_eq!(printed.has_a_cause(), is_ours, "{text}");
+        }
+    }
+
+    #[test]
+    fn another_file_of_the_same_name_is_not_read() {
+        let tree = Tree::new();
+        tree.write("/o", "text");
+        let (inode, _) = tree.host().identity_of("/o".as_ref()).unwrap();
+        for (inode, is_read) in [(inode, true), (inode + 1, false)] {
+            let trail = Trail::from_text(&format!("\n0:{inode} /o"));
+            assert_eq!(trail.printed(&tree.host()).has("text"), is_read);
+        }
+    }
+
+    #[test]
+    fn the_tasks_of_an_array_share_a_file_whose_name_does_not_tell_them_apart() {
+        let array = "SLURM_ARRAY_TASK_COUNT=2 SLURM_ARRAY_JOB_ID=40 SLURM_ARRAY_TASK_ID=1 SLURM_SUBMIT_DIR=/run1";
+        for (id, path, is_shared) in [
+            (41, "/run1/all.log", true),
+            (40, "/run1/40.log", true),
+            (41, "/run1/41.log", false),
+            (40, "/run1/40_001.log", false),
+            (40, "/run1/1/out", false),
+        ] {
+            let env = Environment::from_words(&format!("SLURM_JOB_ID={id} {array}"));
+            assert_eq!(
+                Output::whole(path.into()).is_shared_by_its_array(&env),
+                is_shared,
+                "{path}"
+            );
+        }
     }
 }

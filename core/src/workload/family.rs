@@ -176,8 +176,9 @@ impl RealRank {
         // A preloaded profiler, too, brings an MPI into programs that never start it.
         let is_interpreted = is_an_interpreter(program, &linkage);
         let is_in_doubt = is_interpreted || environment.has("LD_PRELOAD");
-        let may_have_started_mpi = !is_in_doubt || has_any(&files, &SIGNS_OF_MPI);
-        if !may_have_started_mpi && !has_any(&files, &SIGNS_OF_A_STACK) {
+        let may_have_started_mpi =
+            has_any(&files, &SIGNS_OF_MPI) || (!is_in_doubt && host.uses_epoll(pid));
+        if is_in_doubt && !may_have_started_mpi && !has_any(&files, &SIGNS_OF_A_STACK) {
             return None;
         }
         let rank = Rank::of_process(&environment, Some(pid));
@@ -225,6 +226,7 @@ mod tests {
                 parent,
                 name,
                 size: pid.into(),
+                is_before_its_exec: false,
             });
         }
         Family::of(&processes, &processes[..1])
@@ -281,7 +283,11 @@ mod tests {
     #[test]
     fn an_interpreter_is_a_rank_only_once_it_has_started_its_mpi() {
         for (files, has_started) in [
-            ("/app /l/libmpi.so.12.1", Some(true)),
+            ("/app /l/libmpi.so.12.1", Some(false)),
+            (
+                "/app /l/libmpi.so.12.1 /dev/shm/ucx_shm_posix_1",
+                Some(true),
+            ),
             ("/bin/python3.11 /l/libmpi.so.12.1 /l/libhdf5.so", None),
             (
                 "/bin/python3.11 /l/libmpi.so.12.1 /s/mpi4py/MPI.so",

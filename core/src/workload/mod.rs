@@ -10,6 +10,7 @@ mod family;
 mod launch;
 mod layers;
 mod obstacle;
+mod own_code;
 mod program;
 mod python;
 mod reach;
@@ -24,6 +25,7 @@ pub(crate) use family::{Family, RealRank};
 pub use launch::Launch;
 pub(crate) use layers::{Clarity, UNKNOWN};
 pub(crate) use obstacle::{Attempt, Obstacle, Problem};
+pub(crate) use own_code::OwnCode;
 pub(crate) use program::{Binary, Program};
 use python::PythonLine;
 pub(crate) use reach::Reach;
@@ -36,9 +38,6 @@ use crate::model::observation::Usage;
 use crate::model::repair::Repair;
 use crate::model::resource::{Limit, Resource};
 use crate::model::role::{Role, Shape};
-
-/// How much of a program is searched. The memory is charged to the job.
-const START_OF_A_BINARY: u64 = 4 << 20;
 
 pub(crate) struct Workload<'a> {
     host: &'a Host,
@@ -308,16 +307,20 @@ impl<'a> Workload<'a> {
         self.script.get_or_init(|| script::text(&host, self.launch))
     }
 
-    /// Whether the program is a binary that has this part of a variable's name, and can set one.
-    pub fn binary_may_set(&self, word: &str) -> bool {
-        if self.binary().is_none_or(|binary| binary.is_interpreted) {
-            return false;
+    /// Whether it is Python, whose script starts MPI before it does anything else.
+    pub fn is_certain_to_start_mpi(&self) -> bool {
+        self.binary().is_some_and(|binary| binary.is_interpreted)
+    }
+
+    /// The code of a binary that is yet to start, less the libraries that `is_of_a_stack` selects.
+    pub fn own_code(&self, is_of_a_stack: impl Fn(&str) -> bool) -> Option<OwnCode<'a>> {
+        let binary = self.binary().filter(|binary| !binary.is_interpreted)?;
+        if self.launch.running.is_some() {
+            return None;
         }
-        let file = self.host.find_program(self.word(), self.env());
-        let start = file.and_then(|file| self.host.read_foreign(&file, START_OF_A_BINARY));
-        let start = start.unwrap_or_default();
-        let has = |text: &str| memchr::memmem::find(&start, text.as_bytes()).is_some();
-        has(word) && (has("setenv\0") || has("putenv\0"))
+        let mut files = vec![self.host.find_program(self.word(), self.env())?];
+        files.extend(binary.linkage.files_apart_from(is_of_a_stack));
+        Some(OwnCode::new(self.host, files, binary.linkage.incomplete))
     }
 
     /// The command and its script, with what they hand their work to.
@@ -353,7 +356,10 @@ pub fn program_name(role: Role, command: &[OsString], env: &Environment) -> Stri
     let word = PythonLine::of(&command)
         .map(|python| python.name())
         .or(first);
-    word.and_then(file_name).unwrap_or_default().into()
+    // A command that was quoted as one word has its arguments after a blank, and they may be secret.
+    let word = word.unwrap_or_default().to_string_lossy();
+    let program = word.split_whitespace().next().unwrap_or_default();
+    file_name(program.as_ref()).unwrap_or_default().into()
 }
 
 fn known_without_opening(launch: &Launch) -> Option<Program> {

@@ -217,8 +217,7 @@ fn accounts_for_a_failure(
     tally: &Tally,
     end: Option<End<'_>>,
 ) -> bool {
-    let mut starts = catalogue.failed_starts.iter();
-    let start_failed = starts.any(|&pattern| tally.of(pattern).is_some());
+    let start_failed = has_failed_start(catalogue, tally);
     let shows_an_end = end.is_some() || tally.of(catalogue.cancelled).is_some();
     let is_last_word = !was_outlived(clues, tally, end);
     clues.iter().any(|clue| match clue.strength {
@@ -226,6 +225,13 @@ fn accounts_for_a_failure(
         Strength::Symptom => is_last_word && start_failed && !clue.yields,
         Strength::Warning => false,
     })
+}
+
+pub fn has_failed_start(catalogue: &Catalogue, tally: &Tally) -> bool {
+    catalogue
+        .failed_starts
+        .iter()
+        .any(|&pattern| tally.of(pattern).is_some())
 }
 
 /// Whether the job got past a fault, and so failed of something else.

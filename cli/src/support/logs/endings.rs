@@ -13,6 +13,8 @@ pub const FAILED_STARTS: &[&str] = &[
     "No components were able to be opened in the pml",
     // Open MPI connects through UCX only at the first message.
     "Error: ucp_ep_create(proc=",
+    // What UCX says first, and often all that is left once Open MPI has had the step killed.
+    "UCX ERROR no active messages transport",
     "in init_process_group",
     "ncclSystemError",
 ];

@@ -134,6 +134,13 @@ pub fn first_suspect(log: &[u8]) -> Option<(FaultId, Certainty)> {
     Some((suspect.fault, suspect.certainty))
 }
 
+/// Whether a stack says in a log that it could not start, or reach its peers.
+pub fn has_failed_start(log: &[u8]) -> bool {
+    let mut reading = Reading::new(1);
+    reading.read(Box::new(log));
+    diagnosis::has_failed_start(&CATALOGUE, &reading.tally())
+}
+
 /// The findings that are sure enough to print unasked into a failed job's output, the likeliest
 /// first. The logs are one job's, and our own lines in them are no evidence.
 pub fn sure_findings(logs: &[&[u8]]) -> Vec<Finding> {

@@ -25,7 +25,7 @@ pub(super) const MANUAL: Manual = Manual {
         },
         StackCure {
             stack: Stack::Ucx,
-            user: "unset UCX_TLS, or list a transport that joins the nodes, such as tcp",
+            user: "unset UCX_TLS, so that UCX takes the fastest transport that joins the nodes",
             confirm: None,
         },
         StackCure {
@@ -36,8 +36,8 @@ pub(super) const MANUAL: Manual = Manual {
         },
         StackCure {
             stack: Stack::OpenMpi,
-            user: "unset OMPI_MCA_pml, OMPI_MCA_mtl and OMPI_MCA_btl, or choose a transport that \
-                the node has, such as pml ob1 with btl self,vader,tcp",
+            user: "unset OMPI_MCA_pml, OMPI_MCA_mtl and OMPI_MCA_btl, and leave them out of \
+                mpirun's --mca, so that Open MPI takes the fastest transport that the node has",
             confirm: None,
         },
     ],

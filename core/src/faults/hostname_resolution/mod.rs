@@ -38,7 +38,8 @@ pub(super) const MANUAL: Manual = Manual {
         StackCure {
             stack: Stack::PyTorch,
             user: "set MASTER_ADDR to a name that resolves on every node, or to the first node's \
-                IP address; torchrun also takes --local-addr",
+                IP address; torchrun takes it as --master-addr or in --rdzv-endpoint, and its own \
+                node's as --local-addr",
             confirm: Some("srun --label sh -c 'getent hosts \"$MASTER_ADDR\" \"$(hostname)\"'"),
         },
     ],
@@ -47,7 +48,8 @@ pub(super) const MANUAL: Manual = Manual {
 const STORE_HOST: Form = Form::new("PyTorch cannot resolve {host}, the host of its rendezvous")
     .user(
         "set MASTER_ADDR to the first name of `scontrol show hostnames`, or to that node's IP \
-        address; torchrun also takes --local-addr",
+        address; torchrun takes it as --master-addr or in --rdzv-endpoint, and its own node's as \
+        --local-addr",
     )
     .confirm("srun --label getent hosts {host}");
 

@@ -33,8 +33,8 @@ pub(super) fn check(context: &Context<'_>) -> Option<Observation> {
     if workload.mentions("gloo") && !node.has_cuda_or_rocm() {
         outlook = Outlook::Likely;
     }
-    let interfaces = node.interfaces()?;
-    let example = quote(&interfaces.iter().find(|one| !one.is_loopback())?.name);
+    let srun = Vec::from_iter(env.parse("SLURM_LAUNCH_NODE_IPADDR"));
+    let example = quote(&node.uplink(&srun)?.name);
     let message = format!(
         "this node's own name is {address} in /etc/hosts, so PyTorch's Gloo tells the other nodes \
         to call loopback"

@@ -38,11 +38,13 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
     for stack in scene.stacks() {
         repairs.extend(stack.without_peer_memory(scene, apart));
     }
-    // A script that names a variable may have a default of its own for it.
+    // The job may have a default of its own for a variable.
     let env = workload.env();
     let container = ContainerLine::of(workload.command());
     let is_the_jobs = |name: &str| {
-        workload.mentions(name) || container.as_ref().is_some_and(|it| it.passes(name, env))
+        workload.mentions(name)
+            || scene.may_have_its_own(name)
+            || container.as_ref().is_some_and(|it| it.passes(name, env))
     };
     repairs
         .retain(|repair| !matches!(repair, Repair::SetVariable { name, .. } if is_the_jobs(name)));

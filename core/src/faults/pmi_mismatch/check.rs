@@ -1,8 +1,10 @@
 //! The check for `pmi-mismatch`: in srun, which can choose the MPI type, and under `run`.
 
+use super::for_the_tasks;
 use super::{batch_step, clean_container};
 use crate::faults::checks::{Check, Context};
 use crate::launchers::Launcher;
+use crate::launchers::MpiRepair;
 use crate::launchers::srun::{MPI_NONE, MPI_TYPE};
 use crate::model::cure::Cure;
 use crate::model::finding::Scope;
@@ -10,12 +12,15 @@ use crate::model::observation::{FixKind, Maturity, Observation, Outlook, Usage};
 use crate::model::repair::Repair;
 use crate::model::role::Role;
 use crate::model::text::quote;
+use crate::stacks::Scene;
 use crate::stacks::{Protocol, WithoutProtocol};
 
 pub(super) const DESCRIPTION: &str = "srun reads the program's libraries. Open MPI gets pmix when \
     neither the user nor the site chose a type, the site has no `CliFilterPlugins`, and this \
-    Slurm can load it; a single task of Open MPI 5 needs none. MPICH 5, which aborts under pmix, \
-    gets pmi2 in place of the site's default. Other MPICH, Intel MPI, and Open MPI 5 behind a \
+    Slurm can load it. A single task of Open MPI 5 needs none, and one of Open MPI 4 only loses \
+    `SLURM_STEP_ID`. MPICH 5, which aborts under pmix, gets pmi2 in place of the site's default. \
+    A binary that can start other programs gets none of this, since their MPI may be another; it \
+    is told the right value once it has failed. Other MPICH, Intel MPI, and Open MPI 5 behind a \
     script are warned and left alone, since worlds of one may be meant; `strict` chooses for them. \
     A wrong `--mpi=` is told the right value, and `--mpi=none` stands. A container whose \
     `--cleanenv` drops the launcher's variables is told once its rank runs. From Slurm 26.05, a \
@@ -29,7 +34,10 @@ pub(crate) const CHECK: Check = Check {
 fn run(context: &Context<'_>) -> Vec<Observation> {
     let seen = gather(context).as_ref().and_then(judge);
     let seen = seen.or_else(|| batch_step::check(context));
-    Vec::from_iter(seen.or_else(|| clean_container::before_the_exec(context)))
+    let seen = seen.or_else(|| clean_container::before_the_exec(context));
+    seen.into_iter()
+        .chain(for_the_tasks::check(context))
+        .collect()
 }
 
 /// Whose choice the MPI type is.
@@ -44,6 +52,42 @@ pub(crate) enum Chooser {
     Unknown,
 }
 
+/// What is known of the program's own code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Code {
+    pub is_certain_to_start_mpi: bool,
+    /// That program would meet the MPI type that we chose for this one.
+    pub may_start_a_program: bool,
+    pub may_read_step_id: bool,
+}
+
+impl Code {
+    pub const UNKNOWN: Self = Self {
+        is_certain_to_start_mpi: false,
+        may_start_a_program: true,
+        may_read_step_id: true,
+    };
+
+    /// `None` for a program that is linked to an MPI and has no way to start it.
+    pub fn of(scene: &Scene<'_>) -> Option<Self> {
+        let Some(code) = scene.own_code() else {
+            let is_certain_to_start_mpi = scene.workload.is_certain_to_start_mpi();
+            return Some(Self {
+                is_certain_to_start_mpi,
+                ..Self::UNKNOWN
+            });
+        };
+        if !code.may_start_mpi() {
+            return None;
+        }
+        Some(Self {
+            is_certain_to_start_mpi: false,
+            may_start_a_program: code.may_start_a_program(),
+            may_read_step_id: code.has_text(for_the_tasks::STEP_ID),
+        })
+    }
+}
+
 /// An MPI program under srun.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
@@ -51,6 +95,7 @@ pub(crate) struct Facts {
     pub program: String,
     /// It is reached through a script, which is how farms of single ranks are run.
     pub is_scripted: bool,
+    pub code: Code,
     pub protocol: Protocol,
     pub offered: String,
     pub chooser: Chooser,
@@ -58,6 +103,20 @@ pub(crate) struct Facts {
     pub tasks: Option<u32>,
     /// The best type that suits the program, of those that this Slurm can load.
     pub usable: Option<String>,
+}
+
+impl Facts {
+    /// The least that lets the program start.
+    pub fn repair(&self) -> MpiRepair {
+        let is_one_task = self.tasks == Some(1) && self.protocol.without == WithoutProtocol::Fails;
+        if is_one_task && !self.code.may_read_step_id {
+            return MpiRepair::Alone;
+        }
+        if self.protocol.lacks_munge {
+            return MpiRepair::TypeWithoutMunge;
+        }
+        MpiRepair::Type
+    }
 }
 
 /// Only under `run`. The plugin has said all that there is to say in srun.
@@ -70,7 +129,14 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
         return None;
     }
     let protocol = scene.protocol_under(scene.offered_mpi_type())?;
+    if protocol.is_met_by(scene.offered_mpi_type()) {
+        return None;
+    }
+    if !protocol.is_vital() && scene.ranks_may_meet_without_mpi() {
+        return None;
+    }
     Some(Facts {
+        code: Code::of(scene)?,
         program: quote(workload.name()),
         is_scripted: workload.is_scripted(),
         usable: protocol.types.first().cloned(),
@@ -90,12 +156,14 @@ pub(crate) fn judge(facts: &Facts) -> Option<Observation> {
         return None;
     }
     let best = protocol.types.first()?;
-    let seen = Observation::new(
-        Scope::Job,
-        Outlook::Likely,
-        Usage::Seen,
-        message(facts, best),
-    );
+    // One that may never start its MPI, and fails if it does, is left to show that.
+    let may_never_start = !facts.code.is_certain_to_start_mpi;
+    let usage = if may_never_start && protocol.is_vital() {
+        Usage::Hinted
+    } else {
+        Usage::Seen
+    };
+    let seen = Observation::new(Scope::Job, Outlook::Likely, usage, message(facts, best));
     let Some(usable) = &facts.usable else {
         let admin = format!("install Slurm's {best} plugin and its library");
         return Some(seen.cures("launch with mpirun in a batch script", admin));
@@ -111,17 +179,21 @@ pub(crate) fn judge(facts: &Facts) -> Option<Observation> {
         advice += ", or --mpi=none if that is meant";
     }
     let seen = seen.cures(advice, Cure::None);
-    let kind = match facts.chooser {
+    let mut kind = match facts.chooser {
         Chooser::Nobody | Chooser::Site if by_custom => FixKind::StrictOnly,
         Chooser::Nobody if facts.is_scripted && !protocol.is_vital() => FixKind::StrictOnly,
         Chooser::Nobody => FixKind::Complete,
         Chooser::Site if protocol.without == WithoutProtocol::Aborts => FixKind::Complete,
         Chooser::Site | Chooser::Settled | Chooser::Unknown => return Some(seen),
     };
-    let mut repairs = vec![Repair::set(MPI_TYPE, usable)];
-    if protocol.lacks_munge {
-        repairs.push(Repair::set("PMIX_MCA_psec", "native"));
+    if may_never_start && facts.code.may_start_a_program {
+        kind = FixKind::StrictOnly;
     }
+    // What the tasks' own variables need is done on their nodes.
+    if facts.repair() == MpiRepair::Alone {
+        return Some(seen.fix(kind, "let its one task start on its own", Vec::new()));
+    }
+    let repairs = vec![Repair::set(MPI_TYPE, usable)];
     Some(seen.fix(kind, format!("chose --mpi={usable}"), repairs))
 }
 
@@ -138,8 +210,8 @@ fn message(facts: &Facts, best: &str) -> String {
         .tasks
         .map_or("several".into(), |tasks| tasks.to_string());
     format!(
-        "{program} uses {mpi} and the MPI type is {offered}, so it will run as {tasks} separate \
-        worlds of one rank"
+        "{program} uses {mpi} and the MPI type is {offered}, so its MPI sees {tasks} separate \
+         worlds of one rank"
     )
 }
 
@@ -179,6 +251,10 @@ mod tests {
             let facts = Facts {
                 program: "app".into(),
                 is_scripted: false,
+                code: Code {
+                    is_certain_to_start_mpi: true,
+                    ..Code::UNKNOWN
+                },
                 protocol: Protocol::new("MPI", vec!["pmix".into()], without),
                 offered: offered.into(),
                 chooser,
@@ -186,6 +262,38 @@ mod tests {
                 usable: Some("pmix".into()),
             };
             assert_eq!(brief(judge(&facts)), judgement, "{facts:?}");
+        }
+    }
+
+    #[test]
+    fn a_binary_gets_only_what_is_harmless_if_it_never_starts_its_mpi() {
+        use MpiRepair::{Alone, Type};
+        for (circumstances, judgement, repair) in [
+            ("", "Job Likely Hinted Complete", Type),
+            ("one task", "Job Likely Hinted Complete", Alone),
+            (
+                "one task, reads its step's id",
+                "Job Likely Hinted Complete",
+                Type,
+            ),
+            ("starts programs", "Job Likely Hinted StrictOnly", Type),
+        ] {
+            let facts = Facts {
+                program: "app".into(),
+                is_scripted: false,
+                code: Code {
+                    is_certain_to_start_mpi: false,
+                    may_start_a_program: circumstances.contains("starts"),
+                    may_read_step_id: circumstances.contains("reads"),
+                },
+                protocol: Protocol::new("MPI", vec!["pmix".into()], WithoutProtocol::Fails),
+                offered: "none".into(),
+                chooser: Chooser::Nobody,
+                tasks: circumstances.contains("one task").then_some(1),
+                usable: Some("pmix".into()),
+            };
+            assert_eq!(brief(judge(&facts)), judgement, "{circumstances}");
+            assert_eq!(facts.repair(), repair, "{circumstances}");
         }
     }
 }

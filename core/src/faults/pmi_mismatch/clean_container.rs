@@ -26,6 +26,7 @@ pub(crate) fn while_running(scene: &Scene<'_>) -> Option<Observation> {
     if !is_in_a_container(env)
         || scene.workload.launcher().is_some()
         || scene.offered_mpi_type() != "none"
+        || scene.ranks_may_meet_without_mpi()
     {
         return None;
     }

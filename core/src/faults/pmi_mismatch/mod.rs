@@ -3,6 +3,7 @@
 mod batch_step;
 pub(crate) mod check;
 pub(crate) mod clean_container;
+pub(crate) mod for_the_tasks;
 pub(crate) mod plugins;
 
 use super::catalogue::{Manual, Stack, StackCure};

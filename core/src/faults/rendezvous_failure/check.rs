@@ -19,7 +19,8 @@ pub(super) const DESCRIPTION: &str = "A `MASTER_ADDR` that is a node list, such 
     the list's first host, for a script that imports PyTorch and does not set the variable itself. \
     A loopback one on several nodes, and a `MASTER_PORT` that is no port, are held: the nodes may \
     train alone, or the program may replace them. So are a torchrun endpoint on loopback, and one \
-    `--node-rank` for every node. While the step runs, each is told if a process waits for it.";
+    `--node-rank` for every node. While the step runs, each is told if torchrun or rank 0 \
+    is seen to wait for it.";
 
 pub(crate) const ADDRESS: &str = "MASTER_ADDR";
 const PORT: &str = "MASTER_PORT";
@@ -141,11 +142,17 @@ fn judge(facts: Facts) -> Observation {
     let export = format!("export {ADDRESS}={FIRST_HOST} in the batch script");
     let (message, advice) = match &facts.problem {
         Problem::NodeList { value, .. } => (
-            format!("{ADDRESS}={} is a list of nodes, and no host's name", quote(value)),
+            format!(
+                "{ADDRESS}={} is a list of nodes, and no host's name",
+                quote(value)
+            ),
             export,
         ),
         Problem::Loopback { value } => (
-            format!("{ADDRESS}={} leads each node to itself, so the ranks of the others never reach rank 0", quote(value)),
+            format!(
+                "{ADDRESS}={} leads each node to itself, so the ranks of the others never reach rank 0",
+                quote(value)
+            ),
             export,
         ),
         Problem::NoPort { value } => (
@@ -153,12 +160,21 @@ fn judge(facts: Facts) -> Observation {
             format!("export {PORT}=$((20000 + SLURM_JOB_ID % 10000)) in the batch script"),
         ),
         Problem::LoopbackEndpoint { host } => (
-            format!("torchrun is to meet the other nodes at {}, which leads each to itself", quote(host)),
+            format!(
+                "torchrun is to meet the other nodes at {}, which leads each to itself",
+                quote(host)
+            ),
             format!("give torchrun --rdzv-backend=c10d --rdzv-endpoint={FIRST_HOST}:29500"),
         ),
         Problem::SecondListener { host } => (
-            format!("torchrun has --node-rank 0 here, as it does on {}, so that waits for the other ranks", quote(host)),
-            "use --rdzv-backend=c10d, which needs no node rank; $SLURM_NODEID is 0 in the batch script".into(),
+            format!(
+                "torchrun has --node-rank 0 here, as it does on {}, so that waits for the other ranks",
+                quote(host)
+            ),
+            format!(
+                "give torchrun --rdzv-backend=c10d --rdzv-endpoint={}:29500, which needs no node rank; $SLURM_NODEID is 0 in the batch script",
+                quote(host)
+            ),
         ),
     };
     // Most programs that cannot be seen have no use for these variables.

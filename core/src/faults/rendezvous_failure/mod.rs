@@ -15,7 +15,8 @@ pub(super) const MANUAL: Manual = Manual {
         announced. A time-out there also follows the death of any rank.",
     check: Some(check::DESCRIPTION),
     user: "use the first name of `scontrol show hostnames` as the address on every node, \
-        and a port of the job's own, such as $((20000 + SLURM_JOB_ID % 10000))",
+        and a port of the job's own, such as $((20000 + SLURM_JOB_ID % 10000)). torchrun takes \
+        them as --master-addr and --master-port, or in --rdzv-endpoint",
     admin: "make every node's name resolve on every node, and let nodes reach each other on \
         unprivileged ports",
     confirm: "srun --label sh -c 'echo \"$MASTER_ADDR:$MASTER_PORT\"; getent hosts \
@@ -41,27 +42,25 @@ const NO_LAUNCHER: Form =
         .admin("")
         .confirm("srun --label sh -c 'env | grep -E \"^(MASTER_|RANK|WORLD_SIZE|LOCAL_RANK)\"'");
 
+/// torchrun and accelerate set MASTER_ADDR and MASTER_PORT themselves, whatever the job has exported.
+const FIRST_HOST: &str = "export MASTER_ADDR=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head \
+    -n 1) in the batch script. A launcher does not read it: give torchrun \
+    --master-addr=$MASTER_ADDR, or that host in --rdzv-endpoint, and accelerate --main_process_ip";
 const NOT_A_HOST: Form = Form::new("the rendezvous address {address} is not the name of one host")
-    .user(
-        "export MASTER_ADDR=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n \
-        1) in the batch script, and give that to the launcher",
-    )
+    .user(FIRST_HOST)
     .admin("");
 
 const MALFORMED: Form = Form::new("the rendezvous address or port is empty or malformed")
     .user(
-        "export MASTER_ADDR=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n \
-        1) in the batch script, with a MASTER_PORT below 65536, and check that both reach the \
-        launcher unchanged",
+        "export MASTER_ADDR=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n 1) and a \
+        MASTER_PORT below 65536 in the batch script. A launcher does not read them: give torchrun \
+        --master-addr=$MASTER_ADDR --master-port=$MASTER_PORT, or both in --rdzv-endpoint",
     )
     .admin("");
 
 const LOOPBACK: Form =
     Form::new("the rendezvous address is loopback, where only ranks on rank 0's own node find it")
-        .user(
-            "export MASTER_ADDR=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n \
-        1) in the batch script; if the job has one node, look for why rank 0 did not start",
-        )
+        .user(FIRST_HOST)
         .admin("");
 
 const PORT_TAKEN: Form = Form::new(
@@ -69,16 +68,15 @@ const PORT_TAKEN: Form = Form::new(
         launcher of this job",
 )
 .user(
-    "choose a port of the job's own, such as MASTER_PORT=$((20000 + SLURM_JOB_ID % \
-        10000)), and start torchrun or accelerate once a node (--ntasks-per-node=1)",
+    "give torchrun --master-port=$((20000 + SLURM_JOB_ID % 10000)), or that port in \
+    --rdzv-endpoint; accelerate takes it as --main_process_port, and a program with no launcher as \
+    MASTER_PORT. Start a launcher only once a node (--ntasks-per-node=1)",
 )
 .admin("")
 .confirm("srun --label --ntasks-per-node=1 ss -ltnp");
 
-const NO_ANSWER: Form = Form::new("nothing answered at the rendezvous address {address}").user(
-    "export MASTER_ADDR=$(scontrol show hostnames \"$SLURM_JOB_NODELIST\" | head -n \
-        1) in the batch script, and check that rank 0 starts on that node and survives",
-);
+const NO_ANSWER: Form =
+    Form::new("nothing answered at the rendezvous address {address}").user(FIRST_HOST);
 
 const TOO_FEW: Form = Form::new("fewer ranks came to the rendezvous than were announced")
     .user(

@@ -1,7 +1,7 @@
 //! The check for `shm-too-small` before a launch.
 
 use crate::faults::checks::{Check, Context};
-use crate::faults::segments;
+use crate::faults::segments::{self, Spare};
 use crate::host::{Directory, Host, SHM, Space};
 use crate::model::cure::Cure;
 use crate::model::finding::Scope;
@@ -11,7 +11,8 @@ use crate::model::text::{count, size};
 use crate::stacks::{Segments, WhenShort};
 
 pub(super) const DESCRIPTION: &str = "Compares the free space with the ranks on the node, and \
-    moves UCX's and Open MPI's segments to a local directory with room. For a script it does so \
+    moves UCX's and Open MPI's segments to a tmpfs with room. A disk is taken only for \
+    ranks that would die without it, and a seen program is told. For a script they are moved \
     only when the ranks that are sure to come do not fit. MPICH's own segments cannot be moved: \
     with less than 1 MiB a rank it is warned, and with less than a page a rank it is refused. Any \
     job can fill /dev/shm, so for `ucx-check node` this is never an error.";
@@ -32,7 +33,7 @@ struct Facts {
     is_script: bool,
     /// Every movable claim is the job's own business.
     left_to_the_job: bool,
-    spare: Option<String>,
+    spare: Option<Spare>,
 }
 
 /// The ranks on this node.
@@ -95,7 +96,7 @@ fn gather(context: &Context<'_>, space: Space) -> Facts {
         left_to_the_job: claims
             .iter()
             .any(|claim| segments::are_left_to_the_job(context, claim)),
-        spare: spare.filter(|spare| spare != SHM),
+        spare: spare.filter(|spare| spare.path != SHM),
         claims,
     }
 }
@@ -158,26 +159,32 @@ fn judge(facts: Facts) -> Option<Observation> {
         return Some(seen);
     }
 
+    let is_certain_to_fail = facts
+        .claims
+        .iter()
+        .any(|claim| dies_of(claim, free, ranks.fewest));
+    let spare = facts
+        .spare
+        .filter(|spare| !spare.is_on_disk || is_certain_to_fail);
     let mut repairs = Vec::new();
     let mut kind = FixKind::Complete;
     for claim in &facts.claims {
-        let moved = facts
-            .spare
-            .as_deref()
+        let moved = spare
+            .as_ref()
             .and_then(|spare| segments::move_to(claim, spare));
-        if let Some(repair) = moved {
+        if let (Some(repair), Some(spare)) = (moved, &spare) {
             repairs.push(repair);
             if kind == FixKind::Complete {
-                kind = claim.kind_of_move();
+                kind = claim.kind_of_move(spare);
             }
         } else if free < claim.bytes_for(ranks.most) {
             kind = FixKind::Partial;
-            if is_doomed(claim, free, ranks) {
+            if claim.usage >= Usage::Hinted && dies_of(claim, free, ranks.yet_to_start) {
                 (seen.outlook, seen.usage) = (Outlook::Certain, claim.usage);
             }
         }
     }
-    let Some(spare) = facts.spare.filter(|_| !repairs.is_empty()) else {
+    let Some(spare) = spare.filter(|_| !repairs.is_empty()) else {
         return Some(seen);
     };
     Some(seen.fix(
@@ -187,11 +194,12 @@ fn judge(facts: Facts) -> Option<Observation> {
     ))
 }
 
-fn is_doomed(claim: &Segments, free: u64, ranks: Ranks) -> bool {
+/// Whether so many ranks that make these segments are certain to die.
+fn dies_of(claim: &Segments, free: u64, ranks: u32) -> bool {
     let WhenShort::DiesBelow(floor) = claim.when_short else {
         return false;
     };
-    claim.usage >= Usage::Hinted && free < floor * u64::from(ranks.yet_to_start)
+    free < floor * u64::from(ranks)
 }
 
 /// `2 MPICH ranks need about 11 MiB`.
@@ -215,7 +223,9 @@ fn of_own_directory(context: &Context<'_>, segments: Segments) -> Option<Observa
     if space.free >= need || segments.when_short == WhenShort::Survives {
         return None;
     }
-    let spare = segments::spare_directory(context, need);
+    let is_certain_to_fail = dies_of(&segments, space.free, context.workload.fewest_local_ranks());
+    let spare = segments::spare_directory(context, need)
+        .filter(|spare| !spare.is_on_disk || is_certain_to_fail);
     judge_own_directory(&segments, space.free, need, spare)
 }
 
@@ -223,7 +233,7 @@ fn judge_own_directory(
     segments: &Segments,
     free: u64,
     need: u64,
-    spare: Option<String>,
+    spare: Option<Spare>,
 ) -> Option<Observation> {
     let owner = segments.owner;
     let message = format!(
@@ -267,6 +277,8 @@ mod tests {
             (16 * MIB, "", "nothing"),
             (8 * MIB, "", "Node Likely Seen Complete"),
             (8 * MIB, "no spare", "Node Certain Seen"),
+            (8 * MIB, "disk", "Node Likely Seen Overriding"),
+            (8 * MIB, "disk, estimate", "Node Likely Seen"),
             (8 * MIB, "no spare, estimate", "Node Likely Seen"),
             (8 * MIB, "script", "Node Likely Seen Complete"),
             (8 * MIB, "script, estimate", "Node Risky Opaque"),
@@ -296,7 +308,7 @@ mod tests {
                 claims,
                 is_script: holds("script"),
                 left_to_the_job: holds("left"),
-                spare: (!holds("no spare")).then(|| "/tmp".into()),
+                spare: (!holds("no spare")).then(|| Spare::example(holds("disk"))),
             });
             assert_eq!(brief(seen), judgement, "{bytes} {circumstances}");
         }
@@ -317,7 +329,7 @@ mod tests {
             chosen_directory: Some("/mine".into()),
             ..Segments::example()
         };
-        let moved = judge_own_directory(&own, 0, MIB, Some("/tmp".into()));
+        let moved = judge_own_directory(&own, 0, MIB, Some(Spare::example(false)));
         assert_eq!(brief(moved), "Job Likely Seen Overriding");
         assert_eq!(
             brief(judge_own_directory(&own, 0, MIB, None)),

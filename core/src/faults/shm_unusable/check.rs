@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::faults::checks::{Check, Context};
-use crate::faults::segments;
+use crate::faults::segments::{self, Spare};
 use crate::host::{Directory, SHM};
 use crate::model::cure::Cure;
 use crate::model::finding::Scope;
@@ -13,7 +13,8 @@ use crate::stacks::{Segments, WhenUnusable};
 
 pub(super) const DESCRIPTION: &str = "Makes a nameless file there, as the user, or in the \
     `UCX_POSIX_DIR` of a program that is seen to use UCX. If that fails, points `UCX_POSIX_DIR` \
-    at a local directory that works, unless the job's script names that variable. With no such \
+    at a local directory that works, unless the job's script, code or `ucx.conf` names that \
+    variable. One in memory comes first, and a seen program is told of one on a disk. With no such \
     directory, a program that needs UCX is refused. So is MPICH 5, whose segments cannot be moved.";
 
 pub(crate) const CHECK: Check = Check {
@@ -25,7 +26,7 @@ pub(crate) const CHECK: Check = Check {
 struct Facts {
     segments: Segments,
     directory: Directory,
-    spare: Option<String>,
+    spare: Option<Spare>,
     left_to_the_job: bool,
 }
 
@@ -118,11 +119,14 @@ fn judge(facts: Facts) -> Option<Observation> {
         seen.message += ", and /tmp cannot stand in for it";
         return Some(seen);
     };
+    if does_without && spare.is_on_disk {
+        return Some(seen);
+    }
     let Some(repair) = segments::move_to(segments, spare) else {
         return Some(seen);
     };
     let summary = format!("moved {}'s segments to {spare}", segments.owner);
-    Some(seen.fix(segments.kind_of_move(), summary, vec![repair]))
+    Some(seen.fix(segments.kind_of_move(spare), summary, vec![repair]))
 }
 
 fn judge_immovable(segments: &Segments, why: &str) -> Option<Observation> {
@@ -156,6 +160,8 @@ mod tests {
         for (errno, circumstances, judgement) in [
             (Errno::EACCES, "", "Node Certain Seen Complete"),
             (Errno::ENOENT, "", "Node Risky Seen Complete"),
+            (Errno::EACCES, "disk", "Node Certain Seen Overriding"),
+            (Errno::ENOENT, "disk", "Node Risky Seen"),
             (Errno::EACCES, "no spare", "Node Certain Seen"),
             (Errno::EACCES, "opaque", "Node Certain Opaque Complete"),
             (
@@ -182,7 +188,7 @@ mod tests {
             let seen = judge(Facts {
                 segments,
                 directory: unusable(errno),
-                spare: (!holds("no spare")).then(|| "/tmp".into()),
+                spare: (!holds("no spare")).then(|| Spare::example(holds("disk"))),
                 left_to_the_job: holds("left"),
             });
             assert_eq!(brief(seen), judgement, "{errno} {circumstances}");

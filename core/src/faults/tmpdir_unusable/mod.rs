@@ -2,12 +2,11 @@
 
 pub(crate) mod check;
 
-use super::catalogue::{Manual, Stack, StackCure};
+use super::catalogue::Manual;
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
 
-const USER_CURE: &str =
-    "point TMPDIR, or OMPI_MCA_orte_tmpdir_base, at a short local path that has room";
+const USER_CURE: &str = "point TMPDIR at a short local path that has room";
 const ADMIN_CURE: &str = "clean the node's temporary directory, or give each job its own";
 
 pub(super) const MANUAL: Manual = Manual {
@@ -19,11 +18,7 @@ pub(super) const MANUAL: Manual = Manual {
     user: USER_CURE,
     admin: ADMIN_CURE,
     confirm: "srun --label sh -c 'df -h \"${TMPDIR:-/tmp}\"; ls -ld \"${TMPDIR:-/tmp}\"'",
-    by_stack: &[StackCure {
-        stack: Stack::PyTorch,
-        user: "point TMPDIR at a short local path that has room",
-        confirm: None,
-    }],
+    by_stack: &[],
 };
 
 const RAY: Form = Form::new("Ray's temporary directory has too long a name for a socket")
@@ -32,8 +27,7 @@ const RAY: Form = Form::new("Ray's temporary directory has too long a name for a
 
 const PLAIN: Form = Form::new(
     "the temporary directory is full or unwritable, or its name is too long for a socket",
-)
-.user("point TMPDIR at a short local path that has room");
+);
 
 const RAY_TAKEN: Form = Form::new("/tmp/ray belongs to another user")
     .user("point RAY_TMPDIR, or ray start's --temp-dir, at a short local path of your own");

@@ -12,13 +12,15 @@ use crate::model::text::{list, quote};
 use crate::stacks::{Bridges, Exposure};
 use crate::workload::Program;
 
-pub(super) const DESCRIPTION: &str = "In a step of several nodes, finds bridges that have an \
-    address, no port to a network card, no default route and no peer behind them. Keeps them out \
-    of Open MPI's, UCX's and NCCL's way on that node, unless the job has chosen interfaces in a \
-    variable, a parameter file or on mpirun's command line. An opaque script may have a default of its \
-    own for each of these lists, so it is given none.";
+pub(super) const DESCRIPTION: &str = "In a step of several nodes, finds bridges that have no port \
+    to a network card, and links with only a 169.254 address, such as the one to a management \
+    controller. If one has no default route and no peer behind it, it is kept out of Open MPI's, \
+    UCX's and NCCL's way on that node. That is not done where the job has chosen interfaces in a \
+    variable, a parameter file or on mpirun's command line, nor where it still could: behind an \
+    opaque script, or in a program that can set a variable, load more code or start another \
+    program. Such a job is told once a rank has called itself through that interface.";
 const ADMIN_CURE: &str =
-    "take the bridge down on compute nodes, or exclude it in the site's MPI parameter files";
+    "take that interface down on compute nodes, or exclude it in the site's MPI parameter files";
 
 /// How many of the step's nodes are resolved, to see whether any is behind a bridge.
 const PEERS: u64 = 3;
@@ -31,8 +33,7 @@ pub(crate) const CHECK: Check = Check {
 /// A node with bridges that lead nowhere.
 struct Facts {
     bridges: Vec<String>,
-    /// An interface that does lead somewhere.
-    example: String,
+
     exposures: Vec<Exposure>,
 }
 
@@ -59,15 +60,18 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
     let others = all
         .filter(|one| !one.is_loopback() && !closed.contains(one))
         .collect();
-    let bridges = Bridges { closed, others };
-    let example = quote(&bridges.routable().next()?.name);
+    let uplink = quote(&node.uplink(&peers)?.name);
+    let bridges = Bridges {
+        closed,
+        others,
+        uplink,
+    };
     Some(Facts {
         bridges: bridges
             .closed
             .iter()
             .map(|bridge| bridge.name.clone())
             .collect(),
-        example,
         exposures: scene
             .stacks()
             .filter_map(|stack| stack.exposure_to(scene, &bridges))
@@ -75,15 +79,10 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
     })
 }
 
-/// The bridges with an address that have no port and no default route out of the node, if any.
+/// The interfaces that may lead nowhere, if there are any.
 fn suspects<'a>(context: &Context<'a>) -> Option<Vec<&'a Interface>> {
-    let host = context.node.host;
-    let closed = host.closed_bridges();
-    if closed.is_empty() {
-        return None;
-    }
     let mut suspects = context.node.interfaces()?;
-    suspects.retain(|one| closed.contains(&one.name) && !host.has_default_route(&one.name));
+    suspects.retain(|one| context.node.host.may_lead_nowhere(one));
     if suspects.is_empty() {
         return None;
     }
@@ -126,13 +125,13 @@ fn judge(mut facts: Facts) -> Option<Observation> {
     let mut repairs = Vec::new();
     let mut still_exposed = None;
     for exposure in facts.exposures {
-        settings.push(format!("{}={}", exposure.variable, facts.example));
+        settings.push(exposure.setting);
         match exposure.repair {
             Some(repair) => repairs.push(repair),
             None => still_exposed = still_exposed.max(Some(exposure.usage)),
         }
     }
-    let advice = format!("name the real interface: {}", settings.join(", "));
+    let advice = format!("name the real network: export {}", settings.join(" "));
     let usage = still_exposed.unwrap_or(usage);
     let seen =
         Observation::new(Scope::Node, Outlook::Risky, usage, message).cures(advice, ADMIN_CURE);
@@ -173,12 +172,12 @@ mod tests {
         ] {
             let exposures = stacks.iter().map(|&(usage, repaired)| Exposure {
                 usage,
-                variable: "LIST",
+                setting: "LIST=eth0".into(),
                 repair: repaired.then(|| Repair::set("LIST", "eth0")),
             });
             let seen = judge(Facts {
                 bridges: vec!["docker0".into()],
-                example: "eth0".into(),
+
                 exposures: exposures.collect(),
             });
             assert_eq!(brief(seen), judgement, "{stacks:?}");

@@ -13,8 +13,8 @@ pub(super) const MANUAL: Manual = Manual {
         network dials itself, so the job hangs or is refused a connection, often at its first collective.",
     check: Some(check::DESCRIPTION),
     user: "name the real interface, which `ip -br addr` shows: OMPI_MCA_btl_tcp_if_include=NAME, \
-        UCX_NET_DEVICES=NAME or NCCL_SOCKET_IFNAME=NAME",
-    admin: "take the bridge down on compute nodes, or exclude it in the site's MPI parameter files",
+        NCCL_SOCKET_IFNAME=NAME, or UCX_NET_DEVICES=NAME after any RDMA ports, as in mlx5_0:1,eth0",
+    admin: "take that interface down on compute nodes, or exclude it in the site's MPI parameter files",
     confirm: "srun --label ip -br addr",
     by_stack: &[
         StackCure {
@@ -29,7 +29,8 @@ pub(super) const MANUAL: Manual = Manual {
         },
         StackCure {
             stack: Stack::Ucx,
-            user: "name the real interface, which `ip -br addr` shows: UCX_NET_DEVICES=NAME",
+            user: "set UCX_NET_DEVICES to the node's RDMA ports and its real interface, as in \
+                mlx5_0:1,eth0; `ucx_info -d` lists them",
             confirm: None,
         },
         StackCure {

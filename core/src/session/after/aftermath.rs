@@ -1,11 +1,13 @@
 //! The sequence of the look after a failure, in the plugin: ask the command, wait for this node's
 //! turn, and have the policy decide what is told.
 
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::{Failure, Subject};
 use crate::host::Host;
+use crate::launchers::srun::SrunLine;
 use crate::model::finding::Severity;
 use crate::model::notice::{Notice, When};
 use crate::policy::Policy;
@@ -14,6 +16,8 @@ use crate::step::{Outcome, Place};
 
 /// For a task's last words to pass through srun into the job's output.
 const FLUSH: Duration = Duration::from_millis(150);
+/// The same on a busy node, before a held error is given up.
+const SLOW_FLUSH: Duration = Duration::from_millis(400);
 
 /// One look after a failure. It runs as the user.
 pub struct Aftermath<'a> {
@@ -23,6 +27,11 @@ pub struct Aftermath<'a> {
     pub end: Instant,
     /// How the command is run, and a file of the job's is read.
     pub examiner: Examiner,
+    /// Asks the controller for the outputs of the user's other jobs than this one, that have run
+    /// within this time.
+    pub outputs_of_other_jobs: fn(u32, Duration) -> Vec<PathBuf>,
+    /// The site's `JobFileAppend`.
+    pub appends_by_default: bool,
 }
 
 /// What a node's look at the step's output shows about a cause that it has found.
@@ -57,39 +66,67 @@ impl Aftermath<'_> {
     }
 
     fn is_worth_a_look(&self, failure: &Failure) -> bool {
-        let has_files = !failure.trail.outputs.is_empty();
+        let has_files = failure.has_files();
         match failure.subject {
-            Subject::Task if failure.ending.is_cancel() => {
-                failure.held.iter().any(|held| held.conclusive)
-            }
+            Subject::Task if failure.ending.is_cancel() => has_files && holds_an_error(failure),
             Subject::Task => failure.is_early() || (has_files && failure.ending.is_not_runnable()),
             Subject::Batch if failure.ending.is_success() => {
                 has_files
                     && self.ask(&|| failure.hides_a_failed_launcher(&Host::local()).into())
                         == Some(1)
             }
-            Subject::Step => has_files || failure.names_files_of_its_own(),
+            Subject::Step => has_files || !failure.held.is_empty(),
             Subject::Batch | Subject::UncreatedStep => true,
         }
     }
 
     fn causes(&self, failure: &Failure) -> Vec<Notice> {
         let is_on_its_way = failure.subject == Subject::Task && !failure.trail.outputs.is_empty();
-        let is_needed =
-            failure.ending.is_not_runnable() || failure.held.iter().any(|held| !held.conclusive);
+        let is_needed = failure.ending.may_not_have_started()
+            || failure.start.is_in_tmp
+            || !failure.held.is_empty();
         // When a job is cancelled, an srun of its script may be about to speak.
         if (is_on_its_way && is_needed)
             || (failure.subject == Subject::Batch && failure.ending.is_cancel())
         {
             self.pause(FLUSH);
         }
-        match self.ask_the_command(failure) {
-            Ok(causes) => causes,
-            Err(why) => {
-                log::warn!("the failure is not examined: {why}");
-                self.held_without_the_command(failure)
+        let mut causes = self.ask_the_command(failure);
+        let has_a_cause = causes.as_ref().is_ok_and(|all| all.iter().any(is_an_error));
+        if is_on_its_way && holds_an_error(failure) && causes.is_ok() && !has_a_cause {
+            self.pause(SLOW_FLUSH);
+            causes = self.ask_the_command(failure);
+        }
+        if causes.as_ref().is_ok_and(|all| !all.is_empty()) {
+            if let Some(alone) = self.without_outputs_of_other_jobs(failure) {
+                causes = self.ask_the_command(&alone);
             }
         }
+        causes.unwrap_or_else(|why| {
+            log::warn!("the failure is not examined: {why}");
+            self.held_without_the_command(failure)
+        })
+    }
+
+    /// `None` unless another job has appended to the same file meanwhile. Only a failure with a cause
+    /// costs the controller this request, and only once for a step or a script.
+    fn without_outputs_of_other_jobs(&self, failure: &Failure) -> Option<Failure> {
+        let env = &failure.environment;
+        let appends = SrunLine::default().appends(env, self.appends_by_default);
+        let are_its_own =
+            failure.trail.outputs.iter().all(|output| {
+                output.is_named_for_its_job(env) || output.is_shared_by_its_array(env)
+            });
+        if failure.subject == Subject::Task || !appends || are_its_own {
+            return None;
+        }
+        let others = (self.outputs_of_other_jobs)(env.parse("SLURM_JOB_ID")?, failure.age);
+        let mut alone = failure.clone();
+        alone
+            .trail
+            .outputs
+            .retain(|output| !others.contains(&output.path));
+        (alone.trail != failure.trail).then_some(alone)
     }
 
     fn ask_the_command(&self, failure: &Failure) -> Result<Vec<Notice>, GaveUp> {
@@ -104,15 +141,18 @@ impl Aftermath<'_> {
         Ok(Outcome::decode(&answer).ok_or(GaveUp::NoAnswer)?.notices)
     }
 
+    /// Nothing ties them to the failure, so they are warnings.
     fn held_without_the_command(&self, failure: &Failure) -> Vec<Notice> {
         let mut held = failure.held.clone();
-        held.retain(|notice| notice.finding.severity == Severity::Error);
-        if failure.ending.is_cancel() {
-            held.retain(|notice| notice.conclusive);
-        }
-        if failure.subject == Subject::Batch && !held.is_empty() && self.echo(failure) == Echo::Told
+        held.retain(|notice| is_an_error(notice) && !failure.ending.is_cancel());
+        if failure.subject == Subject::Batch
+            && !held.is_empty()
+            && self.echo(failure, &held) == Echo::Told
         {
             held.clear();
+        }
+        for notice in &mut held {
+            notice.finding.severity = Severity::Warning;
         }
         held
     }
@@ -131,7 +171,7 @@ impl Aftermath<'_> {
         let mut echo = Echo::Unknown;
         if !failure.trail.outputs.is_empty() {
             self.pause(place.turn_after_a_failure());
-            echo = self.echo(failure);
+            echo = self.echo(failure, &outcome.notices);
         }
         for notice in &mut outcome.notices {
             let speaks = match echo {
@@ -146,11 +186,13 @@ impl Aftermath<'_> {
         }
     }
 
-    fn echo(&self, failure: &Failure) -> Echo {
+    fn echo(&self, failure: &Failure, causes: &[Notice]) -> Echo {
         let answer = self.ask(&|| {
             // No task of this node need have touched these files.
             let printed = failure.trail.printed(&Host::local().avoiding_fuse());
-            u8::from(!printed.files.is_empty()) + u8::from(printed.has_a_cause())
+            let is_told =
+                printed.has_a_cause() || causes.iter().all(|cause| printed.names(cause.finding.id));
+            u8::from(!printed.files.is_empty()) + u8::from(is_told)
         });
         match answer {
             Some(1) => Echo::Untold,
@@ -160,7 +202,7 @@ impl Aftermath<'_> {
     }
 
     /// Has a detached process answer a question about the job's files.
-    fn ask(&self, question: &dyn Fn() -> u8) -> Option<u8> {
+    pub(super) fn ask(&self, question: &dyn Fn() -> u8) -> Option<u8> {
         match (self.examiner.detach)(self.time_left() * 3 / 4, &|| vec![question()]) {
             Ok(answer) => answer.first().copied(),
             Err(why) => {
@@ -177,4 +219,12 @@ impl Aftermath<'_> {
     fn time_left(&self) -> Duration {
         self.end.saturating_duration_since(Instant::now())
     }
+}
+
+fn is_an_error(notice: &Notice) -> bool {
+    notice.finding.severity == Severity::Error
+}
+
+fn holds_an_error(failure: &Failure) -> bool {
+    failure.held.iter().any(is_an_error)
 }

@@ -1,31 +1,18 @@
 //! Finding the cause of a failure. It runs in the command, in the task's working directory.
 
+use super::held::FailedRun;
 use super::{Failure, Subject};
-use crate::faults::{cannot_start, shm_too_small, uncreated_step};
-use crate::host::{Host, Node};
+use crate::faults::{shm_too_small, uncreated_step};
+use crate::host::Host;
+use crate::launchers::FAILURE_BANNERS;
 use crate::launchers::srun::SrunLine;
-use crate::launchers::{FAILURE_BANNERS, Launcher};
 use crate::model::fault::FaultId;
 use crate::model::finding::{Finding, Severity};
 use crate::model::notice::{Notice, Speakers};
 use crate::model::observation::Observation;
 use crate::model::role::{Role, Shape};
-use crate::model::site_facts::Effort;
-use crate::model::text::quote;
-use crate::stacks::{SIGNS_IN_SCRIPTS, Scene, Sight};
-use crate::step::{Handoff, Printed};
-use crate::workload::{Attempt, Launch, Obstacle, Reach, Workload};
-
-/// A script with one of these words may give its programs other libraries than the task had.
-const CHANGES_LIBRARIES: [&str; 7] = [
-    "ld_library_path",
-    "module ",
-    "ml ",
-    "source ",
-    "activate",
-    "conda",
-    "spack",
-];
+use crate::step::{Printed, StepFiles};
+use crate::workload::{Launch, Workload};
 
 /// What a step's output points to.
 #[derive(Clone, Debug, Default)]
@@ -36,19 +23,20 @@ pub struct Reading {
     pub suspect: Option<FaultId>,
     /// Jobs often run in spite of the suspect's messages.
     pub is_harmless: bool,
+    /// A stack has said that it could not start, or reach its peers.
+    pub has_failed_start: bool,
 }
 
 impl Failure {
     /// The causes, the likeliest first. `read` interprets the files of an output.
     pub fn examine(&self, host: &Host, read: &dyn Fn(&[Vec<u8>]) -> Reading) -> Vec<Notice> {
-        if let Some(cause) = self.excess().or_else(|| self.obstacle(host)) {
+        if let Some(cause) = self.excess() {
             return vec![cause];
         }
-        let mut printed = match self.subject {
-            // Only the node where srun runs has touched its output.
-            Subject::Task => self.trail.printed(&host.clone().avoiding_fuse()),
-            _ => self.trail.printed(host),
-        };
+        let mut printed = self.printed(host);
+        if let Some(cause) = self.obstacle(host, &printed) {
+            return vec![cause];
+        }
         let named = printed.clone();
         if printed.has_a_cause() {
             if self.subject != Subject::Batch {
@@ -60,11 +48,23 @@ impl Failure {
         if self.wants_its_output_read() && !printed.files.is_empty() {
             reading = read(&printed.files);
         }
-        let held = self
+        let run = FailedRun {
+            failure: self,
+            host,
+            printed: &printed,
+            reading: &reading,
+        };
+        let mut causes: Vec<_> = self
             .held
             .iter()
-            .filter(|held| self.confirms(host, held, &printed, &reading));
-        let mut causes: Vec<_> = held.cloned().collect();
+            .filter_map(|held| run.weigh(held))
+            .collect();
+        if causes
+            .iter()
+            .any(|cause| cause.finding.severity == Severity::Error)
+        {
+            causes.retain(|cause| cause.finding.severity == Severity::Error);
+        }
         if causes.is_empty() {
             causes.extend(self.bus_error(host, &printed));
         }
@@ -74,6 +74,25 @@ impl Failure {
         }
         causes.retain(|cause| !named.names(cause.finding.id));
         causes
+    }
+
+    fn printed(&self, host: &Host) -> Printed {
+        // Only the host where srun runs has touched its output, and only tasks the files of `-o`.
+        let cautious = host.clone().avoiding_fuse();
+        let mut trail = self.trail.clone();
+        trail.outputs.extend(StepFiles::written_within(
+            &self.step_files,
+            self.age,
+            &cautious,
+        ));
+        trail
+            .outputs
+            .retain(|output| !output.is_shared_by_its_array(&self.environment));
+        trail.printed(if self.subject == Subject::Task {
+            &cautious
+        } else {
+            host
+        })
     }
 
     fn wants_its_output_read(&self) -> bool {
@@ -108,120 +127,7 @@ impl Failure {
         ))
     }
 
-    fn obstacle(&self, host: &Host) -> Option<Notice> {
-        let hints = Handoff::read(&self.environment).hints;
-        let is_a_task = matches!(self.subject, Subject::Task | Subject::Batch);
-        if !is_a_task || !self.is_early() || self.ending.is_cancel() || hints.container {
-            return None;
-        }
-        let attempt = Attempt {
-            host,
-            environment: &self.environment,
-            ending: self.ending,
-        };
-        let mut obstacle = self
-            .trail
-            .directory
-            .as_ref()
-            .and_then(|path| attempt.obstacle_to_entering(path));
-        let is_of_directory = obstacle.is_some();
-        // A task prolog may have changed any path, and bytes that are no UTF-8 have not come through.
-        let is_garbled = self
-            .command
-            .iter()
-            .any(|word| word.to_string_lossy().contains('\u{fffd}'));
-        if obstacle.is_none() && !hints.hidden && !hints.prolog && !is_garbled {
-            obstacle = attempt
-                .obstacle_to(&self.command)
-                .or_else(|| self.obstacle_behind(&attempt));
-        }
-        let facts = cannot_start::Facts {
-            obstacle: obstacle?,
-            node: &quote(&self.node),
-            absent_in_srun: hints.absent && !is_of_directory,
-            spans_nodes: self.environment.parse("SLURM_STEP_NUM_NODES").unwrap_or(1) > 1,
-        };
-        Some(self.notice(
-            cannot_start::fault_of(&facts.obstacle.problem),
-            cannot_start::judge(&facts),
-        ))
-    }
-
-    /// A program that a task's wrapper names, and that lacks a library.
-    fn obstacle_behind(&self, attempt: &Attempt<'_>) -> Option<Obstacle> {
-        if self.subject != Subject::Task || !self.ending.is_not_runnable() {
-            return None;
-        }
-        let reach = self.reach(attempt.host);
-        if reach.has_any(&CHANGES_LIBRARIES) || reach.leads_into_a_container() {
-            return None;
-        }
-        reach.binaries.into_iter().find_map(|file| {
-            let problem = attempt.missing_library(&file)?;
-            Some(Obstacle { file, problem })
-        })
-    }
-
-    fn reach(&self, host: &Host) -> Reach {
-        Reach::of(
-            &host.clone().avoiding_fuse(),
-            &self.command,
-            &self.environment,
-        )
-    }
-
-    /// Whether this failure is likely to be the one that a held finding foresaw.
-    fn confirms(&self, host: &Host, held: &Notice, printed: &Printed, reading: &Reading) -> bool {
-        if held.conclusive || reading.suspect == Some(held.finding.id) {
-            return true;
-        }
-        if held.finding.severity != Severity::Error || self.ending.is_cancel() {
-            return false;
-        }
-        if printed.files.is_empty() {
-            return self.leads_to_a_stack(host);
-        }
-        // Several faults print the same words, and the finding tells them apart. But none prints
-        // those of a wrong MPI type, after which ranks often run on alone.
-        if reading.suspect == Some(FaultId::PmiMismatch) {
-            return false;
-        }
-        reading.suspect.is_some() && !reading.is_harmless && reading.sure.is_empty()
-    }
-
-    /// Whether the command shows any sign of a parallel program.
-    fn leads_to_a_stack(&self, host: &Host) -> bool {
-        if self
-            .command
-            .first()
-            .is_some_and(|word| Launcher::of_daemon(word).is_some())
-        {
-            return true;
-        }
-        let reach = self.reach(host);
-        reach.has_any(&SIGNS_IN_SCRIPTS)
-            || reach.leads_into_a_container()
-            || reach
-                .binaries
-                .iter()
-                .any(|binary| self.is_linked_to_a_stack(host, binary.into()))
-    }
-
-    fn is_linked_to_a_stack(&self, host: &Host, program: std::ffi::OsString) -> bool {
-        let launch = Launch::of(
-            Role::Step,
-            vec![program],
-            self.environment.clone(),
-            Shape::SINGLE,
-        );
-        let (node, workload) = (Node::new(host, None), Workload::new(host, &launch));
-        matches!(
-            Scene::new(&node, &workload, Effort::Cheap).sight(),
-            Sight::Linked(_)
-        )
-    }
-
-    fn notice(&self, fault: FaultId, seen: Observation) -> Notice {
+    pub(super) fn notice(&self, fault: FaultId, seen: Observation) -> Notice {
         let is_on_every_node = !seen.varies_by_node;
         let mut notice = Notice::of_observation(fault, seen, &self.node);
         if is_on_every_node {
@@ -286,7 +192,9 @@ mod tests {
         for (word, fault, is_sure) in [
             ("device!", HELD, true),
             ("port!", OTHER, true),
-            ("vague!", OTHER, false),
+            ("vague!", FaultId::NetworkUnavailable, false),
+            ("unrelated!", OTHER, false),
+            ("warned!", HELD, false),
             ("noise!", OTHER, false),
             ("alone!", FaultId::PmiMismatch, false),
         ] {
@@ -295,7 +203,8 @@ mod tests {
                 return Reading {
                     sure,
                     suspect: Some(fault),
-                    is_harmless: word == "noise!",
+                    is_harmless: matches!(word, "noise!" | "warned!"),
+                    has_failed_start: false,
                 };
             }
         }
@@ -322,6 +231,7 @@ mod tests {
             ("sh /train.py", "my own error", false),
             ("sh -c false", "device!", true),
             ("sh -c false", "vague!", true),
+            ("sh /train.py", "unrelated!", false),
             ("sh /train.py", "noise!", false),
             ("sh /train.py", "alone!", false),
             ("sh /train.py", "port!", false),
@@ -353,6 +263,43 @@ mod tests {
                 ..Failure::of_words("sh", 1)
             };
             assert_eq!(causes(&failure, output), expected, "{subject:?}: {output}");
+        }
+    }
+
+    #[test]
+    fn a_certain_finding_ends_the_step_only_on_the_stacks_own_word() {
+        use Severity::{Error, Warning};
+        for (mpi_type, status, output, expected) in [
+            ("pmix", 1, "device!", Some((Error, true))),
+            ("none", 1, "device!", Some((Error, false))),
+            ("pmix", 1, "my own error", None),
+            ("pmix", 1, "", Some((Warning, false))),
+            ("pmix", 1, "warned!", Some((Warning, false))),
+            (
+                "pmix",
+                1,
+                "warned!\nsrun: Job step aborted",
+                Some((Error, false)),
+            ),
+            ("pmix", 139, "step 1", Some((Error, false))),
+            ("pmix", 139, "noticed that process rank 0", None),
+        ] {
+            let tree = Tree::new();
+            tree.write("/train.py", "import torch");
+            tree.write("/out", output);
+            let mut failure = Failure::of_words("sh /train.py", status);
+            failure.environment.set("SLURM_MPI_TYPE", mpi_type);
+            failure.held.push(Notice {
+                conclusive: true,
+                may_crash: true,
+                ..Notice::of(finding(HELD))
+            });
+            let told = failure.examine(&tree.host(), &read).pop();
+            assert_eq!(
+                told.map(|it| (it.finding.severity, it.conclusive)),
+                expected,
+                "{output}"
+            );
         }
     }
 }

@@ -3,16 +3,16 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use crate::launchers::srun::SrunLine;
 use crate::model::ending::Ending;
 use crate::model::environment::Environment;
 use crate::model::notice::Notice;
 use crate::model::words::words;
+use crate::step::Output;
 use crate::step::wire::{Reader, Writer};
 use crate::step::{Outcome, Trail};
 
 /// A command that does not know this first word answers nothing.
-const VERSION: &str = "failure-1";
+const VERSION: &str = "failure-2";
 /// A fault of the launch shows within this time, even if Python is imported from a slow file system.
 const EARLY: Duration = Duration::from_secs(120);
 
@@ -28,6 +28,15 @@ words! {
         /// srun, before it had a step.
         UncreatedStep = "uncreated-step",
     }
+}
+
+/// What a task saw of itself just before its exec.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TaskStart {
+    /// Its mounts are not slurmstepd's, so a path may lead elsewhere for a later look.
+    pub has_other_mounts: bool,
+    /// It is in /tmp, where Slurm puts a task that cannot enter its directory.
+    pub is_in_tmp: bool,
 }
 
 /// One failure.
@@ -47,6 +56,10 @@ pub struct Failure {
     pub environment: Environment,
     /// Where it worked and printed.
     pub trail: Trail,
+    /// The files that srun's `-o` and `-e` may have sent a step's output to.
+    pub step_files: Vec<Output>,
+    /// How the node's first task began.
+    pub start: TaskStart,
     /// The findings that were held at its launch.
     pub held: Vec<Notice>,
 }
@@ -57,17 +70,9 @@ impl Failure {
         self.age < EARLY
     }
 
-    /// Whether srun was told to send its tasks' output to files.
-    pub(super) fn names_files_of_its_own(&self) -> bool {
-        !self.output_patterns().is_empty()
-    }
-
-    /// The patterns of those files.
-    pub fn output_patterns(&self) -> Vec<String> {
-        if self.subject != Subject::Step {
-            return Vec::new();
-        }
-        SrunLine::parse(&self.command).output_patterns(&self.environment)
+    /// Whether anything that it has printed may be in a file.
+    pub(super) fn has_files(&self) -> bool {
+        !self.trail.outputs.is_empty() || !self.step_files.is_empty()
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
@@ -76,9 +81,18 @@ impl Failure {
             VERSION,
             self.subject.as_str(),
             &self.ending.to_wait_status().to_string(),
-            &self.age.as_secs().to_string(),
+            &self.age.as_millis().to_string(),
             &self.node,
             &self.trail.to_text(),
+        ]);
+        let step_files = Trail {
+            outputs: self.step_files.clone(),
+            ..Trail::default()
+        };
+        writer.put(&[
+            &step_files.to_text(),
+            &self.start.has_other_mounts.to_string(),
+            &self.start.is_in_tmp.to_string(),
         ]);
         for word in &self.command {
             writer.put(&["word", &word.to_string_lossy()]);
@@ -101,6 +115,7 @@ impl Failure {
         let [VERSION, subject, status, age, node, trail] = reader.take()? else {
             return None;
         };
+        let [step_files, has_other_mounts, is_in_tmp] = reader.take()?;
         let (mut command, mut variables) = (Vec::new(), Vec::new());
         loop {
             match reader.tag()? {
@@ -112,11 +127,16 @@ impl Failure {
         Some(Self {
             subject: Subject::from_word(subject)?,
             ending: Ending::from_wait_status(status.parse().ok()?),
-            age: Duration::from_secs(age.parse().ok()?),
+            age: Duration::from_millis(age.parse().ok()?),
             node: node.into(),
             command,
             environment: Environment::from_entries(variables.into_iter()),
             trail: Trail::from_text(trail),
+            step_files: Trail::from_text(step_files).outputs,
+            start: TaskStart {
+                has_other_mounts: has_other_mounts.parse().ok()?,
+                is_in_tmp: is_in_tmp.parse().ok()?,
+            },
             held: Outcome::take(&mut reader)?.notices,
         })
     }
@@ -134,6 +154,8 @@ impl Failure {
             command: command.split(' ').map(Into::into).collect(),
             environment: Environment::from_words("PATH=/bin"),
             trail: Trail::from_text("\n0 /out"),
+            step_files: Vec::new(),
+            start: TaskStart::default(),
             held: Vec::new(),
         }
     }

@@ -10,10 +10,13 @@
 mod aftermath;
 mod examine;
 mod failure;
+mod held;
+mod no_start;
+mod our_mpi_type;
 
 pub use aftermath::Aftermath;
 pub use examine::Reading;
-pub use failure::{Failure, Subject};
+pub use failure::{Failure, Subject, TaskStart};
 
 pub use crate::model::ending::Ending;
-pub use crate::step::{Output, Trail};
+pub use crate::step::{FileId, Output, StepFiles, Trail};

@@ -17,8 +17,11 @@ pub(super) fn may_come(look: &Look<'_>, rank: &RealRank) -> bool {
     rank.is_interpreted && !rank.is_on_the_fabric && look.peers.len() > 1 && is_in_time(look)
 }
 
+/// Only one node reads the output for that, so that a file server is not asked by all.
 pub(super) fn is_in_time(look: &Look<'_>) -> bool {
-    !look.step.trail.outputs.is_empty() && look.step.age.as_secs() <= LATEST
+    look.step.is_first_node
+        && !look.step.trail.outputs.is_empty()
+        && look.step.age.as_secs() <= LATEST
 }
 
 pub(super) fn has_come(look: &Look<'_>) -> bool {

@@ -173,7 +173,11 @@ fn steps_of(host: &Host, job: u32, only: Option<&str>) -> BTreeMap<String, Found
 }
 
 fn step_name(environment: &Environment) -> String {
-    let id = environment.parse("SLURM_STEP_ID").unwrap_or(u32::MAX);
+    // A repair may have removed the newer name.
+    let id = environment
+        .parse("SLURM_STEP_ID")
+        .or(environment.parse("SLURM_STEPID"))
+        .unwrap_or(u32::MAX);
     match Step::role_of(id) {
         Role::Step => id.to_string(),
         _ => "batch".into(),

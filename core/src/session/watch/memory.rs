@@ -20,29 +20,6 @@ pub(super) struct Suspect {
     pub progress: Option<u64>,
 }
 
-/// A process of PyTorch's that has no connection yet, as one look saw it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Caller {
-    pub pid: u64,
-    /// The step's age in seconds.
-    pub seen: u64,
-    pub ticks: u64,
-    /// The node's count.
-    pub failed_attempts: u64,
-}
-
-impl Caller {
-    fn from_text(text: &str) -> Option<Self> {
-        let mut numbers = text.split(' ').map(|word| word.parse().ok());
-        Some(Self {
-            pid: numbers.next()??,
-            seen: numbers.next()??,
-            ticks: numbers.next()??,
-            failed_attempts: numbers.next()??,
-        })
-    }
-}
-
 /// The plugin keeps it as text, and does not read it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Memory {
@@ -51,9 +28,10 @@ pub struct Memory {
     pub(super) timeouts: Option<Timeouts>,
     pub(super) connections: Vec<Suspect>,
     pub(super) waiting_srun: Option<Suspect>,
-    /// The step's age when its ranks were first seen beside a bridge, with no connection to another host.
-    pub(super) silent_since: Option<u64>,
-    pub(super) caller: Option<Caller>,
+    /// A fault of the node is known, and the ranks have yet to show that it matters.
+    pub(super) awaits_evidence: bool,
+    /// PyTorch's rank 0, while it waits for the others.
+    pub(super) waiting_store: Option<Suspect>,
     /// A torchrun has a flaw, and is too young to be said to wait.
     pub(super) has_waiting_agent: bool,
     /// The ranks are Python's, and may yet raise an exception.
@@ -70,6 +48,18 @@ impl Suspect {
             seen: now,
             progress: None,
         }
+    }
+
+    /// It has waited since an earlier look, if that saw the same one.
+    pub fn after(mut self, earlier: Option<Self>) -> Self {
+        if let Some(earlier) = earlier.filter(|earlier| earlier.name == self.name) {
+            self.since = earlier.since;
+        }
+        self
+    }
+
+    pub fn seconds_waited(&self) -> u64 {
+        self.seen.saturating_sub(self.since)
     }
 
     fn to_text(&self) -> String {
@@ -93,8 +83,8 @@ impl Memory {
     pub(super) fn has_suspects(&self) -> bool {
         !self.connections.is_empty()
             || self.waiting_srun.is_some()
-            || self.silent_since.is_some()
-            || self.caller.is_some()
+            || self.awaits_evidence
+            || self.waiting_store.is_some()
             || self.has_waiting_agent
             || self.awaits_exception
     }
@@ -107,17 +97,11 @@ impl Memory {
         if let Some(srun) = &self.waiting_srun {
             lines.push(format!("srun={}", srun.to_text()));
         }
-        if let Some(Caller {
-            pid,
-            seen,
-            ticks,
-            failed_attempts,
-        }) = self.caller
-        {
-            lines.push(format!("caller={pid} {seen} {ticks} {failed_attempts}"));
+        if let Some(store) = &self.waiting_store {
+            lines.push(format!("store={}", store.to_text()));
         }
-        if let Some(since) = self.silent_since {
-            lines.push(format!("silent={since}"));
+        if self.awaits_evidence {
+            lines.push("evidence=awaited".into());
         }
         if self.awaits_exception {
             lines.push("awaits=exception".into());
@@ -138,9 +122,9 @@ impl Memory {
                 "examined" => memory.examined = value.into(),
                 "timeouts" => memory.timeouts = timeouts_from(value),
                 "srun" => memory.waiting_srun = Suspect::from_text(value),
-                "silent" => memory.silent_since = value.parse().ok(),
+                "evidence" => memory.awaits_evidence = true,
                 "awaits" => memory.awaits_exception = true,
-                "caller" => memory.caller = Caller::from_text(value),
+                "store" => memory.waiting_store = Suspect::from_text(value),
                 "connection" => memory.connections.extend(Suspect::from_text(value)),
                 "outsider" => memory.outsiders.extend(value.parse::<IpAddr>()),
                 _ => {}

@@ -13,6 +13,7 @@ mod ranks;
 mod rendezvous;
 mod running;
 mod schedule;
+mod waiting_launcher;
 mod watcher;
 
 pub use inspection::{Inspection, StepOnNode};

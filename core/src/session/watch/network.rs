@@ -120,8 +120,7 @@ fn open_ones(look: &Look<'_>) -> Listing {
 
 /// It reads every descriptor of every process, so it is only for what would be told.
 ///
-/// Until a node's tasks have started, the step there is slurmstepd, which connects to srun. No user
-/// can list its sockets, so they are those of root or the user that none of the user's processes has.
+/// Until a node's tasks have started, the step there is slurmstepd, which connects to srun.
 fn keep_the_steps_own(look: &Look<'_>, stuck: &mut Vec<Stuck>) {
     if stuck.is_empty() {
         return;
@@ -131,11 +130,20 @@ fn keep_the_steps_own(look: &Look<'_>, stuck: &mut Vec<Stuck>) {
         let own = family.sockets(look.host, true);
         return stuck.retain(|one| own.contains(&one.connection.inode));
     }
+    if let Some(own) = &look.step.sockets_of_stepd {
+        return stuck.retain(|one| own.contains(&one.connection.inode));
+    }
+    // Without the plugin, no user can list slurmstepd's sockets. They lead to the batch script's node,
+    // and none of the user's processes has them.
     let processes = look.host.own_processes().into_iter();
     let others: BTreeSet<_> = processes
         .flat_map(|process| look.host.sockets_of(process.pid))
         .collect();
-    stuck.retain(|one| !one.connection.is_open && !others.contains(&one.connection.inode));
+    stuck.retain(|one| {
+        !one.connection.is_open
+            && one.peer == look.peers.get(0)
+            && !others.contains(&one.connection.inode)
+    });
 }
 
 /// A program that gives up connecting tries again with another socket, so it is the peer that counts.
@@ -195,7 +203,7 @@ fn judge(look: &Look<'_>, stuck: Stuck) -> Option<Observation> {
         here: &quote(&look.step.node),
         peer: &quote(stuck.peer?),
         seconds: stuck.seconds,
-        interface: link_of(look, connection.local),
+        interface: link_of(look, connection.local.ip()),
     }))
 }
 
@@ -205,11 +213,55 @@ fn has_let_others_in(look: &Look<'_>, connection: &Connection) -> bool {
     !look.host.connections(Listing::Open, &is_in).is_empty()
 }
 
+/// The ranks' open connections to other hosts.
+fn connections_of_ranks(look: &Look<'_>) -> Vec<Connection> {
+    let own = (look.everyone)().sockets(look.host, false);
+    let talks = |one: &Connection| {
+        let peer = one.peer.ip();
+        peer != one.local.ip() && !peer.is_loopback() && own.contains(&one.inode)
+    };
+    look.host.connections(Listing::Open, &talks)
+}
+
 /// Whether a rank has an open connection to another host.
 pub(super) fn ranks_talk(look: &Look<'_>) -> bool {
+    !connections_of_ranks(look).is_empty()
+}
+
+/// Whether that host is one of the step's nodes.
+pub(super) fn ranks_talk_to_a_peer(look: &Look<'_>) -> bool {
+    let addresses: BTreeSet<_> = connections_of_ranks(look)
+        .iter()
+        .map(|one| one.peer.ip())
+        .collect();
+    let mut some = addresses.into_iter().take(MAX_ADDRESSES);
+    some.any(|address| matches!(peers::other_node_at(look, address), Ok(Some(_))))
+}
+
+/// Whether a rank's listener has had a call, now over, through an interface that leads nowhere. That
+/// call was meant for another node, where the interface has the same address.
+pub(super) fn a_rank_has_called_its_own_node(look: &Look<'_>) -> bool {
     let own = (look.everyone)().sockets(look.host, false);
-    let talks = |one: &Connection| one.peer.ip() != one.local && own.contains(&one.inode);
-    !look.host.connections(Listing::Open, &talks).is_empty()
+    let listeners = look
+        .host
+        .connections(Listing::Listening, &|one| own.contains(&one.inode));
+    let mut closed = look.host.interfaces().unwrap_or_default();
+    closed.retain(|interface| look.host.may_lead_nowhere(interface));
+    let is_such_a_call = |one: &Connection| {
+        let ports = [one.local.port(), one.peer.port()];
+        one.local.ip() == one.peer.ip()
+            && closed
+                .iter()
+                .any(|interface| interface.has_address(one.peer.ip()))
+            && listeners
+                .iter()
+                .any(|listener| ports.contains(&listener.local.port()))
+    };
+    !listeners.is_empty()
+        && !look
+            .host
+            .connections(Listing::Closed, &is_such_a_call)
+            .is_empty()
 }
 
 fn link_of(look: &Look<'_>, address: IpAddr) -> Option<Link> {

@@ -41,44 +41,54 @@ const OF_VARIABLES: [FaultId; 3] = [
 /// These hold only for a program that starts its MPI.
 const OF_LAUNCHERS: [FaultId; 2] = [FaultId::PmiMismatch, FaultId::MpiInstallMismatch];
 
-/// Ranks that have loaded their stack reach one another within so many seconds.
-const SILENT_SECONDS: u64 = 3;
+/// These matter to ranks that can do without the fabric only once they are seen to.
+const OF_THE_FABRIC: [FaultId; 2] = [FaultId::FabricPortDown, FaultId::RdmaDeviceInaccessible];
+/// What Open MPI prints, and then hangs, when its call has reached the wrong rank or none.
+const MISLED: [&str; 3] = [
+    "received unexpected process identifier",
+    "accepted a TCP connection from what appears to be",
+    "mca_btl_tcp_endpoint_complete_connect] connect() to",
+];
 
 /// One process stands for the node's ranks. They are examined again only when one has loaded more,
 /// or has raised an exception.
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Vec<Seen> {
     let fingerprint = look.family.fingerprint(look.host);
     memory.awaits_exception &= exception::is_in_time(look);
-    if memory.examined == fingerprint && !(memory.awaits_exception && exception::has_come(look)) {
+    if memory.examined == fingerprint
+        && !memory.awaits_evidence
+        && !(memory.awaits_exception && exception::has_come(look))
+    {
         return Vec::new();
     }
     memory.examined = fingerprint;
+    memory.awaits_evidence = false;
     let ranks = look.family.likeliest_ranks();
     let found = ranks
         .iter()
         .find_map(|rank| examine_one(look, rank.pid, memory));
-    let mut found = found.unwrap_or_default();
-    let is_a_bridge = |(fault, _): &Seen| *fault == FaultId::UnroutableInterface;
-    let earlier = memory.silent_since.take();
-    if found.iter().any(is_a_bridge) && !stay_silent(look, earlier, memory) {
-        found.retain(|seen| !is_a_bridge(seen));
-    }
-    found
+    found.unwrap_or_default()
 }
 
-/// Ranks that a bridge has misled never reach another host. Those that have, have got round it.
-fn stay_silent(look: &Look<'_>, earlier: Option<u64>, memory: &mut Memory) -> bool {
+/// Ranks that have reached another host have got round the interface. Those that have not may only
+/// be computing, so it takes a sign of a call that went astray.
+fn are_misled(look: &Look<'_>, memory: &mut Memory) -> bool {
     if network::ranks_talk(look) {
         return false;
     }
-    let now = look.step.age.as_secs();
-    let since = earlier.unwrap_or(now);
-    if now.saturating_sub(since) >= SILENT_SECONDS {
-        return true;
-    }
-    memory.silent_since = Some(since);
-    memory.examined.clear();
-    false
+    let has_complained = || {
+        let printed = look.step.trail.printed(&look.host.clone().avoiding_fuse());
+        MISLED.iter().any(|words| printed.has(words))
+    };
+    let is_shown = network::a_rank_has_called_its_own_node(look) || has_complained();
+    memory.awaits_evidence |= !is_shown;
+    is_shown
+}
+
+fn have_fallen_back(look: &Look<'_>, memory: &mut Memory) -> bool {
+    let is_shown = network::ranks_talk_to_a_peer(look);
+    memory.awaits_evidence |= !is_shown;
+    is_shown
 }
 
 /// `None` for a process that has no stack.
@@ -91,16 +101,28 @@ fn examine_one(look: &Look<'_>, pid: u32, memory: &mut Memory) -> Option<Vec<See
     if has_raised {
         found = check(look, pid, &rank, Effort::Thorough)?;
     }
-    if !rank.may_have_started_mpi {
-        found.retain(|(fault, _)| !OF_LAUNCHERS.contains(fault));
+    let is_of_launchers = |(fault, _): &Seen| OF_LAUNCHERS.contains(fault);
+    if found.iter().any(is_of_launchers)
+        && (!rank.may_have_started_mpi || network::ranks_talk_to_a_peer(look))
+    {
+        found.retain(|seen| !is_of_launchers(seen));
     }
     if has_been_judged_by_srun(look, &rank) {
         found.retain(|(fault, _)| *fault != FaultId::PmiMismatch);
     }
     // mpirun's own ranks get no list of interfaces. A bridge of theirs does harm only if another
     // node uses one too, and that node tells.
-    if look.step.is_batch {
-        found.retain(|(fault, _)| *fault != FaultId::UnroutableInterface);
+    let is_a_bridge = |(fault, _): &Seen| *fault == FaultId::UnroutableInterface;
+    if found.iter().any(is_a_bridge)
+        && (look.step.is_batch || rank.is_on_the_fabric || !are_misled(look, memory))
+    {
+        found.retain(|seen| !is_a_bridge(seen));
+    }
+    let may_fall_back =
+        |(fault, seen): &Seen| OF_THE_FABRIC.contains(fault) && seen.usage < Usage::Seen;
+    if found.iter().any(may_fall_back) && (rank.is_on_the_fabric || !have_fallen_back(look, memory))
+    {
+        found.retain(|seen| !may_fall_back(seen));
     }
     let rests_on_variables = |(fault, _): &Seen| OF_VARIABLES.contains(fault);
     if found.iter().any(rests_on_variables) && has_got_past_its_variables(look, &rank, has_raised) {
@@ -124,7 +146,11 @@ fn has_got_past_its_variables(look: &Look<'_>, rank: &RealRank, has_raised: bool
 }
 
 fn check(look: &Look<'_>, pid: u32, rank: &RealRank, effort: Effort) -> Option<Vec<Seen>> {
-    let host = look.host.as_seen_by(pid).avoiding_fuse();
+    let mut host = look.host.as_seen_by(pid).avoiding_fuse();
+    // Its script and its ucx.conf may be named from there.
+    if let Some(directory) = look.host.directory_of(pid) {
+        host.work_in(&directory);
+    }
     let node = Node::new(&host, Some(&look.step.node));
     let workload = Workload::new(&host, &rank.launch);
     let scene = Scene::new(&node, &workload, effort);
@@ -175,7 +201,7 @@ fn is_evidence(fault: FaultId, seen: &Observation) -> bool {
     if fault == FaultId::UnroutableInterface {
         return seen.usage == Usage::Seen;
     }
-    if fault == FaultId::NicContextsExhausted {
+    if fault == FaultId::NicContextsExhausted || OF_THE_FABRIC.contains(&fault) {
         return seen.usage >= Usage::Hinted;
     }
     seen.usage == Usage::Seen && seen.outlook >= Outlook::Likely

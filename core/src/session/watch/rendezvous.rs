@@ -1,10 +1,10 @@
 //! PyTorch processes that wait for peers who will never come. They would do so for 10 to 30 minutes.
 
-use super::memory::{Caller, Memory};
+use super::memory::{Memory, Suspect};
 use super::running::{Look, Seen};
 use crate::faults::checks::Context;
 use crate::faults::rendezvous_failure::check::{ADDRESS, is_loopback};
-use crate::host::{Connection, Listing, Node, Process};
+use crate::host::{Listing, Node, Process};
 use crate::launchers::Rank;
 use crate::launchers::torchrun::Torchrun;
 use crate::model::fault::FaultId;
@@ -15,13 +15,14 @@ use crate::workload::{Launch, Workload};
 
 /// By this age of a step, an agent that has met its peers has started its ranks.
 const AGENTS_START: u64 = 4;
-/// For how many seconds a rank calls before that is no mere wait for a slow first one.
+/// For how many seconds rank 0 waits for ranks that cannot come, before that is told.
 const LONG_WAIT: u64 = 8;
-/// A process that uses less than so many hundredths of a processor is idle.
-const IDLE: u64 = 10;
+/// PyTorch's names for the thread of its store, and for those of a group whose ranks have met.
+const STORE_THREAD: &str = "pt_tcpstore";
+const GROUP_THREADS: [&str; 3] = ["gloo", "nccl", "xccl"];
 
 pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
-    let earlier = memory.caller.take();
+    let earlier = memory.waiting_store.take();
     memory.has_waiting_agent = false;
     let process = *look.family.likeliest_ranks().first()?;
     let launch = launch_of(look, process.pid)?;
@@ -33,15 +34,18 @@ pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
     if !is_loopback(&env.text(ADDRESS)?) || env.has("TORCHELASTIC_RUN_ID") {
         return None;
     }
-    // On the first node, loopback does lead to rank 0.
-    if env.parse("SLURM_NODEID") == Some(0) {
+    let is_of_this_node_alone = env
+        .parse("WORLD_SIZE")
+        .is_some_and(|ranks: u32| ranks <= launch.shape.local_ranks);
+    if is_of_this_node_alone || env.parse("SLURM_NODEID") != Some(0) {
         return None;
     }
-    let caller = caller_of(look, process.pid)?;
+    let store =
+        Suspect::new(waiting_store(look)?.to_string(), look.step.age.as_secs()).after(earlier);
     let found = check(look, &launch, FaultId::RendezvousFailure)?;
-    let first = earlier.filter(|earlier| calls_in_vain(*earlier, caller));
-    memory.caller = first.or(Some(caller));
-    (caller.seen.saturating_sub(first?.seen) >= LONG_WAIT).then_some(found)
+    let waited = store.seconds_waited();
+    memory.waiting_store = Some(store);
+    (waited >= LONG_WAIT).then_some(found)
 }
 
 fn launch_of(look: &Look<'_>, pid: u32) -> Option<Launch> {
@@ -78,31 +82,28 @@ fn of_agent(
     (!memory.has_waiting_agent).then_some(found)
 }
 
-/// A process of PyTorch's that has no connection. One that listens has one to itself.
-fn caller_of(look: &Look<'_>, pid: u32) -> Option<Caller> {
-    let files = look.host.mapped_files(pid);
-    files
-        .iter()
-        .find(|file| file.ends_with("libtorch_cpu.so"))?;
-    let own = look.host.sockets_of(pid);
-    let is_its_own = |one: &Connection| own.contains(&one.inode);
-    if !own.is_empty() && !look.host.connections(Listing::Open, &is_its_own).is_empty() {
-        return None;
-    }
-    Some(Caller {
-        pid: pid.into(),
-        seen: look.step.age.as_secs(),
-        ticks: look.host.ticks_of(pid)?,
-        failed_attempts: look.host.failed_attempts()?,
-    })
-}
-
-/// A refused attempt leaves no socket to be seen. But it is counted, and its process sleeps between two.
-fn calls_in_vain(earlier: Caller, now: Caller) -> bool {
-    let seconds = now.seen.saturating_sub(earlier.seen);
-    earlier.pid == now.pid
-        && now.failed_attempts > earlier.failed_attempts
-        && now.ticks.saturating_sub(earlier.ticks) < seconds * IDLE
+/// Rank 0, if it has opened its store and is in no group, although every rank of this node has called.
+/// A rank that calls in vain leaves nothing of its own to be seen, so only rank 0 can show the wait.
+fn waiting_store(look: &Look<'_>) -> Option<u32> {
+    let family = (look.everyone)();
+    let ranks: Vec<_> = family
+        .workers()
+        .filter(|process| process.name.starts_with("python"))
+        .collect();
+    let is_waiting = |pid: &u32| {
+        let threads = look.host.threads_of(*pid);
+        let has = |part: &str| threads.iter().any(|name| name.contains(part));
+        has(STORE_THREAD) && !GROUP_THREADS.into_iter().any(has)
+    };
+    let first = ranks.iter().map(|rank| rank.pid).find(is_waiting)?;
+    let calls = look
+        .host
+        .connections(Listing::Open, &|one| one.peer.ip().is_loopback());
+    let has_called = |rank: &&Process| {
+        let own = look.host.sockets_of(rank.pid);
+        calls.iter().any(|call| own.contains(&call.inode))
+    };
+    ranks.iter().all(has_called).then_some(first)
 }
 
 fn check(look: &Look<'_>, launch: &Launch, fault: FaultId) -> Option<Seen> {
@@ -124,24 +125,4 @@ fn check(look: &Look<'_>, launch: &Launch, fault: FaultId) -> Option<Seen> {
         seen.outlook = Outlook::Likely;
     }
     Some((fault, seen))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_an_idle_process_on_a_node_that_is_refused_calls_in_vain() {
-        let caller = |pid, seen, ticks, failed_attempts| Caller {
-            pid,
-            seen,
-            ticks,
-            failed_attempts,
-        };
-        let earlier = caller(9, 4, 200, 5);
-        assert!(calls_in_vain(earlier, caller(9, 8, 201, 9)));
-        assert!(!calls_in_vain(earlier, caller(9, 8, 201, 5)));
-        assert!(!calls_in_vain(earlier, caller(9, 8, 590, 9)));
-        assert!(!calls_in_vain(earlier, caller(10, 8, 201, 9)));
-    }
 }

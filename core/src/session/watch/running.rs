@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::memory::{Memory, Suspect};
+use super::memory::Memory;
+use super::waiting_launcher;
 use super::{network, ranks, rendezvous};
-use crate::faults::launcher_misuse;
+
 use crate::host::Host;
 use crate::launchers::Launcher;
 use crate::launchers::srun::MPI_TYPE;
@@ -20,9 +21,7 @@ use crate::step::{Handoff, Outcome, Trail};
 use crate::workload::Family;
 
 /// A command that does not know this first word answers nothing.
-const VERSION: &str = "running-1";
-/// For how many seconds an srun waits before that is no mere delay of the controller's.
-const LONG_WAIT: u64 = 2;
+const VERSION: &str = "running-2";
 
 /// One step on one node.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +44,15 @@ pub struct Running {
     pub has_protocol: bool,
     /// The plugin's site arguments.
     pub arguments: Vec<String>,
-    /// Where it prints. Only one node is given that, so that a file server is not asked by all.
+    /// Its job's partition, as the job has it.
+    pub partition: Option<String>,
+    /// It keeps no other step from its CPUs.
+    pub overlaps: bool,
+    /// This is the first of its nodes that may speak.
+    pub is_first_node: bool,
+    /// The inodes of slurmstepd's sockets, which only the plugin can know.
+    pub sockets_of_stepd: Option<Vec<u64>>,
+    /// Where it prints.
     pub trail: Trail,
     /// What the last look has left.
     pub memory: String,
@@ -89,7 +96,9 @@ pub(super) type Seen = (FaultId, Observation);
 impl Running {
     /// Takes in what srun has left in the job's variables.
     pub fn learn_from(&mut self, env: &Environment) {
-        self.is_judged = Handoff::read(env).hints.judged;
+        let hints = Handoff::read(env).hints;
+        (self.is_judged, self.overlaps) = (hints.judged, hints.overlaps);
+        self.partition = env.parse(Site::PARTITION_VARIABLE);
         let has_a_type = env
             .text(MPI_TYPE)
             .is_some_and(|name| !name.ends_with("none"));
@@ -107,7 +116,7 @@ impl Running {
         };
         let spot = Spot {
             node: Some(&self.node),
-            partition: None,
+            partition: self.partition.as_deref(),
         };
         let policy = Policy::resolve(&Site::parse_at(&self.arguments, spot).0, Choice::default());
         let mut memory = Memory::from_text(&self.memory);
@@ -118,6 +127,16 @@ impl Running {
             has_suspects: memory.has_suspects(),
             pulse: String::new(),
         }
+    }
+
+    /// Whether a task is past its exec. Another plugin may hold them for minutes, as pyxis does while
+    /// it imports an image.
+    pub fn has_started(&self, host: &Host) -> bool {
+        let family = self.sample(host).unwrap_or_else(|| self.everyone(host));
+        family
+            .members
+            .iter()
+            .any(|process| process.parent == self.stepd && !process.is_before_its_exec)
     }
 
     fn sample(&self, host: &Host) -> Option<Family> {
@@ -168,7 +187,7 @@ impl Running {
         let mut all = ranks::examine(&look, memory);
         all.extend(network::examine(&look, memory));
         all.extend(rendezvous::examine(&look, memory));
-        all.extend(self.waiting_launcher(family, memory));
+        all.extend(waiting_launcher::examine(&look, memory));
         let mut outcome = Outcome::default();
         for (fault, seen) in all {
             let cannot_go_on = seen.outlook == Outlook::Certain;
@@ -177,24 +196,6 @@ impl Running {
             outcome.add(notice);
         }
         outcome
-    }
-
-    fn waiting_launcher(&self, family: &Family, memory: &mut Memory) -> Option<Seen> {
-        let earlier = memory.waiting_srun.take();
-        let srun = family.waiting_srun().filter(|_| !self.is_batch)?;
-        let mut suspect = Suspect::new(srun.pid.to_string(), self.age.as_secs());
-        if let Some(earlier) = earlier.filter(|earlier| earlier.name == suspect.name) {
-            suspect.since = earlier.since;
-        }
-        let waited = suspect.seen.saturating_sub(suspect.since);
-        memory.waiting_srun = Some(suspect);
-        if waited < LONG_WAIT {
-            return None;
-        }
-        Some((
-            FaultId::TaskLayoutMismatch,
-            launcher_misuse::waits_for_its_own_step(srun.launcher),
-        ))
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
@@ -211,7 +212,19 @@ impl Running {
             &self.memory,
         ]);
         writer.put(&[&self.is_judged.to_string(), &self.has_protocol.to_string()]);
-        writer.put(&[&self.trail.to_text()]);
+        let sockets: Vec<_> = self
+            .sockets_of_stepd
+            .iter()
+            .flatten()
+            .map(u64::to_string)
+            .collect();
+        writer.put(&[
+            &self.trail.to_text(),
+            self.partition.as_deref().unwrap_or_default(),
+            &self.overlaps.to_string(),
+            &self.is_first_node.to_string(),
+            &sockets.join(" "),
+        ]);
         writer.finish()
     }
 
@@ -232,10 +245,13 @@ impl Running {
         else {
             return None;
         };
-        // An older plugin does not send these.
-        let [is_judged, has_protocol] = reader.take().unwrap_or_default();
-        let [trail] = reader.take().unwrap_or_default();
+        let [is_judged, has_protocol] = reader.take()?;
+        let [trail, partition, overlaps, is_first_node, sockets] = reader.take()?;
         Some(Self {
+            partition: Some(partition.to_owned()).filter(|name| !name.is_empty()),
+            overlaps: overlaps.parse().ok()?,
+            is_first_node: is_first_node.parse().ok()?,
+            sockets_of_stepd: Some(sockets.split(' ').flat_map(str::parse).collect()),
             trail: Trail::from_text(trail),
             stepd: stepd.parse().ok()?,
             age: Duration::from_secs(age.parse().ok()?),

@@ -5,6 +5,9 @@ use std::time::Duration;
 /// How long after a look that has left a suspect the next one comes, at the latest.
 const SOON: Duration = Duration::from_secs(4);
 
+/// For how long tasks are waited for, that have not reached their exec.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
 /// The step's ages at its looks: 1, 2, 4 ... seconds, and at most one more between two of those.
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -12,6 +15,7 @@ pub struct Schedule {
     /// The age at the last of the regular looks.
     last: Duration,
     extra: Extra,
+    is_waiting: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +32,19 @@ impl Schedule {
             end,
             last: Duration::ZERO,
             extra: Extra::Available,
+            is_waiting: false,
         }
+    }
+
+    /// The tasks have yet to reach their exec. Until the schedule is begun anew, the looks stay close
+    /// together, and do not use up its time.
+    pub fn wait_for_the_exec(&mut self) {
+        self.is_waiting = true;
+    }
+
+    /// Whether a look has found the tasks before their exec.
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting
     }
 
     /// A program may have given up long before the next regular look.
@@ -43,6 +59,10 @@ impl Iterator for Schedule {
     type Item = Duration;
 
     fn next(&mut self) -> Option<Duration> {
+        if self.is_waiting {
+            self.last += self.last.min(SOON);
+            return Some(self.last).filter(|age| *age <= LONGEST_WAIT);
+        }
         if self.extra == Extra::Wanted {
             self.extra = Extra::Used;
             return Some(self.last + SOON);
@@ -69,5 +89,14 @@ mod tests {
             schedule.add_one_soon();
         }
         assert_eq!(ages, [1, 2, 4, 8, 12, 16, 20]);
+    }
+
+    #[test]
+    fn a_wait_for_the_exec_outlasts_the_time_of_the_looks() {
+        let mut schedule = Schedule::until(Duration::from_secs(5));
+        schedule.next();
+        schedule.wait_for_the_exec();
+        let ages: Vec<_> = schedule.take(5).map(|age| age.as_secs()).collect();
+        assert_eq!(ages, [2, 4, 8, 12, 16]);
     }
 }

@@ -2,6 +2,7 @@
 //! *mtl*, such as psm2 or ofi, and ob1 over *btls*, such as tcp and vader.
 
 use super::OpenMpi;
+use super::parameters::how_to_remove;
 use super::parameters::{Release, variable};
 use crate::model::observation::{Outlook, Usage};
 use crate::model::text::quote;
@@ -138,15 +139,17 @@ impl OpenMpi {
                 "Open MPI's pml=ucx starts only where UCX has an RDMA transport, and here it has \
                 none"
                     .into(),
-            advice: "unset OMPI_MCA_pml; or, for UCX over TCP, set OMPI_MCA_pml_ucx_tls=any and \
-                OMPI_MCA_pml_ucx_devices=any"
-                .into(),
+            advice: format!(
+                "{}; or, for UCX over TCP, set OMPI_MCA_pml_ucx_tls=any and OMPI_MCA_pml_ucx_devices=any",
+                how_to_remove(scene, "pml")
+            ),
             outlook: match self.release(scene) {
                 Some(_) => Outlook::Certain,
                 None => Outlook::Likely,
             },
             usage: self.usage(scene),
             varies_by_node: true,
+            may_crash: false,
         })
     }
 
@@ -160,10 +163,11 @@ impl OpenMpi {
         }
         Some(Flaw {
             what: "Open MPI's pml=cm needs a fabric that this node lacks".into(),
-            advice: "unset OMPI_MCA_pml and OMPI_MCA_mtl".into(),
+            advice: format!("{}, and likewise mtl", how_to_remove(scene, "pml")),
             outlook: Outlook::Likely,
             usage: self.usage(scene),
             varies_by_node: true,
+            may_crash: false,
         })
     }
 
@@ -185,7 +189,10 @@ impl OpenMpi {
                 "Open MPI's btl={} leaves it no way to the other nodes",
                 quote(&btl.0)
             ),
-            advice: "unset OMPI_MCA_btl, or add tcp to it if TCP is acceptable".into(),
+            advice: format!(
+                "{}, so that Open MPI takes the fastest transport that the node has",
+                how_to_remove(scene, "btl")
+            ),
             outlook: if may_have_ofi || btl.names_other_than(&BTLS_OF_ONE_NODE) {
                 Outlook::Likely
             } else {
@@ -194,6 +201,7 @@ impl OpenMpi {
             usage: self.usage(scene),
             varies_by_node: !self.components(scene, "pml").within(&["ob1"])
                 && scene.node.lacks_a_fabric(),
+            may_crash: false,
         })
     }
 }

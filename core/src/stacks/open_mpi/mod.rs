@@ -105,6 +105,19 @@ impl Stack for OpenMpi {
         Usage::Unused
     }
 
+    fn may_have_in_a_file(&self, scene: &Scene<'_>, variable: &str) -> bool {
+        let Some(parameter) = variable.strip_prefix("OMPI_MCA_") else {
+            return false;
+        };
+        // A repair adds to the list of btls that it has read.
+        if parameter == "btl" && scene.linkage().is_some() {
+            return false;
+        }
+        // Open MPI 5 calls vader sm.
+        let names = [parameter, &parameter.replace("vader", "sm")];
+        !scene.env().has(variable) && self.may_be_set(scene, &names)
+    }
+
     fn device_flaws(&self, scene: &Scene<'_>) -> Vec<Flaw> {
         self.flaw_of_interfaces(scene).into_iter().collect()
     }
@@ -164,7 +177,7 @@ impl Stack for OpenMpi {
             "orte_local_tmpdir_base",
             "orte_remote_tmpdir_base",
         ];
-        if self.has_any_setting(scene, &chosen) || workload.mentions("_tmpdir_base") {
+        if self.may_be_set(scene, &chosen) || workload.mentions("_tmpdir_base") {
             return None;
         }
         Some(SessionDirectory {

@@ -12,6 +12,10 @@ use crate::workload::Binary;
 
 /// The most files that one variable may name.
 const MAX_FILES: usize = 8;
+const USERS_FILE: &str = ".openmpi/mca-params.conf";
+/// Parameters that name files to read besides the usual ones, and in their place.
+const FILES_BESIDES: [&str; 2] = ["mca_base_envar_file_prefix", "mca_base_param_file_prefix"];
+const FILES_INSTEAD: [&str; 2] = ["mca_base_param_files", "mca_param_files"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Release {
@@ -128,6 +132,29 @@ impl OpenMpi {
         files.incomplete || names.iter().any(|name| self.setting(scene, name).is_some())
     }
 
+    /// The same before a repair, which has to leave the user's files in force even where Open MPI is
+    /// not certain to start.
+    pub(super) fn may_be_set(&self, scene: &Scene<'_>, names: &[&str]) -> bool {
+        if self.has_any_setting(scene, names) {
+            return true;
+        }
+        if self.home(scene).is_some() {
+            return false;
+        }
+        let host = scene.node.host;
+        let has_one = |text: String| {
+            names
+                .iter()
+                .any(|name| value_in_file(&text, name).is_some())
+        };
+        let mut files = named_files(scene, FILES_BESIDES);
+        files.extend(named_files(scene, FILES_INSTEAD));
+        files.extend(scene.below("HOME", USERS_FILE));
+        files
+            .iter()
+            .any(|file| host.is_on_fuse(file) || host.read_text(file).is_some_and(has_one))
+    }
+
     pub(super) fn components(&self, scene: &Scene<'_>, framework: &str) -> Components {
         Components(self.setting(scene, framework).unwrap_or_default())
     }
@@ -144,15 +171,12 @@ impl OpenMpi {
             if let Some(own) = own_etc(scene, home) {
                 etc = vec![own];
             }
-            usual = named_files(
-                scene,
-                ["mca_base_envar_file_prefix", "mca_base_param_file_prefix"],
-            );
-            let instead = named_files(scene, ["mca_base_param_files", "mca_param_files"]);
+            usual = named_files(scene, FILES_BESIDES);
+            let instead = named_files(scene, FILES_INSTEAD);
             replaced = !instead.is_empty();
             usual.extend(instead);
             if !replaced {
-                usual.extend(scene.below("HOME", ".openmpi/mca-params.conf"));
+                usual.extend(scene.below("HOME", USERS_FILE));
             }
         }
         let mut overriding = Vec::new();
@@ -244,6 +268,17 @@ fn value_in_line<'a>(line: &'a str, key: &str) -> Option<&'a str> {
         None => line.strip_prefix(key)?.trim_start().strip_prefix('=')?,
     };
     Some(rest.split(" #").next()?.trim().trim_matches(['"', '\'']))
+}
+
+/// Unsetting the variable is no cure for a parameter that is set elsewhere.
+pub(super) fn how_to_remove(scene: &Scene<'_>, parameter: &str) -> String {
+    let variable = variable(parameter);
+    if scene.env().has(&variable) {
+        return format!("unset {variable}");
+    }
+    format!(
+        "take {parameter} out of mpirun's --mca, or of the parameter file that sets it, such as ~/{USERS_FILE}"
+    )
 }
 
 #[cfg(test)]

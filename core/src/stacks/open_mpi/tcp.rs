@@ -2,6 +2,7 @@
 
 use super::OpenMpi;
 use super::lists::Interfaces;
+use super::parameters::how_to_remove;
 use super::parameters::variable;
 use crate::host::Interface;
 use crate::launchers::mpirun::INTERFACE_LISTS;
@@ -62,6 +63,10 @@ impl OpenMpi {
             problem.outlook,
             usage,
         );
+        flaw.advice = format!(
+            "{}, or name an interface that every node has",
+            how_to_remove(scene, name)
+        );
         flaw.varies_by_node = problem.outlook == Outlook::Certain;
         Some(flaw)
     }
@@ -79,17 +84,17 @@ impl OpenMpi {
         if self.has_any_setting(scene, &[INCLUDE, EXCLUDE]) || for_ranks.contains(INTERFACE_LISTS) {
             return None;
         }
-        if scene.workload.binary_may_set(INTERFACE_LISTS) {
+        if scene.code_is_likely_to_set(INTERFACE_LISTS) {
             return None;
         }
-        // It rejects a list of ours beside one of the other kind that a script brings.
+        // It rejects a list of ours beside one of the other kind that the job brings.
         let mut repair = None;
-        if scene.may_set_defaults() {
+        if scene.may_be_given_interfaces() && !scene.workload.mentions(INTERFACE_LISTS) {
             repair = list_without(bridges);
         }
         Some(Exposure {
             usage,
-            variable: "OMPI_MCA_btl_tcp_if_include",
+            setting: format!("{}={}", variable(INCLUDE), bridges.uplink),
             repair,
         })
     }

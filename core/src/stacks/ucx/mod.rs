@@ -7,6 +7,7 @@ mod settings;
 
 use std::cell::OnceCell;
 use std::path::Path;
+use std::path::PathBuf;
 
 use super::{
     Bridges, Exposure, Flaw, GidChoice, Scene, Segments, Stack, WhenShort, WhenUnusable,
@@ -15,6 +16,7 @@ use super::{
 use crate::host::{Adapter, Apart, Port};
 use crate::model::observation::{Outlook, Usage};
 use crate::model::repair::Repair;
+use crate::model::text::quote;
 use lists::Release;
 
 const TRANSPORTS: &str = "UCX_TLS";
@@ -71,6 +73,12 @@ impl Stack for Ucx {
         scene.switched_off(usage)
     }
 
+    fn may_have_in_a_file(&self, scene: &Scene<'_>, variable: &str) -> bool {
+        variable.starts_with("UCX_")
+            && !scene.env().has(variable)
+            && self.may_be_in_files(scene, variable)
+    }
+
     fn device_flaws(&self, scene: &Scene<'_>) -> Vec<Flaw> {
         self.flaw_of_devices(scene).into_iter().collect()
     }
@@ -107,19 +115,23 @@ impl Stack for Ucx {
         if self.release(scene).is_some_and(|minor| minor >= 16) {
             return None;
         }
-        let in_file = self
+        if scene.env().has(DEVICES) || !self.transports(scene).allow("tcp") {
+            return None;
+        }
+        let allows_all = self
             .setting(scene, DEVICES)
-            .filter(|list| list.value != "all");
-        if scene.env().has(DEVICES) || in_file.is_some() || !self.transports(scene).allow("tcp") {
+            .is_some_and(|list| list.value == "all");
+        if (!allows_all && self.may_be_in_files(scene, DEVICES))
+            || scene.code_is_likely_to_set(DEVICES)
+        {
             return None;
         }
-        if scene.workload.binary_may_set(DEVICES) {
-            return None;
-        }
+        let devices = self.list_without(scene, bridges)?;
+        let may_repair = scene.may_be_given_interfaces() && !self.is_in_unified_mode(scene);
         Some(Exposure {
             usage,
-            variable: DEVICES,
-            repair: self.list_without(scene, bridges),
+            setting: format!("{DEVICES}={}", quote(&devices)),
+            repair: may_repair.then(|| Repair::set(DEVICES, devices)),
         })
     }
 
@@ -205,16 +217,15 @@ impl Ucx {
         if self.usage(scene) == Usage::Unused {
             return false;
         }
-        let named = ["UCX_CONFIG_DIR", "HOME"].map(|name| scene.below(name, "ucx.conf"));
-        let mut files = named.into_iter().flatten().chain(["ucx.conf".into()]);
-        if self.is_loaded(scene) && files.any(|file| scene.node.host.is_on_fuse(&file)) {
+        let is_on_fuse = |file: &PathBuf| scene.node.host.is_on_fuse(file);
+        if self.is_loaded(scene) && settings::users_files(scene).iter().any(is_on_fuse) {
             return true;
         }
         self.has_listeners_in_files(scene)
     }
 
     fn has_listeners_in_files(&self, scene: &Scene<'_>) -> bool {
-        self.usage(scene) != Usage::Unused && self.has_in_files(scene, LISTENERS)
+        self.usage(scene) != Usage::Unused && self.may_be_in_files(scene, LISTENERS)
     }
 
     /// Asked without a port query, so it tries the numbers that a port can have.
@@ -226,10 +237,7 @@ impl Ucx {
 
     /// Older releases have no negation, so everything but the bridges is listed. Naming a port that
     /// is out of use would print a warning.
-    fn list_without(&self, scene: &Scene<'_>, bridges: &Bridges<'_>) -> Option<Repair> {
-        if !scene.may_set_defaults() || self.is_in_unified_mode(scene) {
-            return None;
-        }
+    fn list_without(&self, scene: &Scene<'_>, bridges: &Bridges<'_>) -> Option<String> {
         let mut devices = Vec::new();
         if self.transports(scene).allow_verbs(true) {
             let ports = scene
@@ -247,7 +255,7 @@ impl Ucx {
         if devices.is_empty() || devices.len() > MAX_DEVICES {
             return None;
         }
-        Some(Repair::set(DEVICES, devices.join(",")))
+        Some(devices.join(","))
     }
 
     /// In this mode every rank must have the same devices.

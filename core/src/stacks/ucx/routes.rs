@@ -52,13 +52,13 @@ impl Ucx {
             outlook = outlook.min(transports.worst.max(Outlook::Likely));
         }
         let effect = "leaves UCX no way to the other nodes";
-        Some(Flaw::of_devices(
-            DEVICES,
-            &list.value,
-            effect,
-            outlook,
-            self.usage(scene),
-        ))
+        Some(Flaw {
+            advice: format!(
+                "{}, or name a device that every node has",
+                how_to_lift(scene, DEVICES)
+            ),
+            ..Flaw::of_devices(DEVICES, &list.value, effect, outlook, self.usage(scene))
+        })
     }
 
     pub(super) fn flaw_of_transports(&self, scene: &Scene<'_>) -> Option<Flaw> {
@@ -79,12 +79,24 @@ impl Ucx {
         };
         Some(Flaw {
             what: format!("{TRANSPORTS}={} {effect}", quote(&list.value)),
-            advice: format!("unset {TRANSPORTS}, or add tcp to it if TCP is acceptable"),
+            advice: format!(
+                "{}, so that UCX takes the fastest transport that the node has",
+                how_to_lift(scene, TRANSPORTS)
+            ),
             outlook: outlook_of(&transports).min(list.worst),
             usage: self.usage(scene),
             varies_by_node: transports.allow_verbs(true) && !transports.lack_a_helper(),
+            may_crash: false,
         })
     }
+}
+
+/// A list in a file stays when the variable is unset, and the file may be the site's.
+fn how_to_lift(scene: &Scene<'_>, list: &str) -> String {
+    if scene.env().has(list) {
+        return format!("unset {list}");
+    }
+    format!("export {list}=all, which beats the list in ucx.conf")
 }
 
 /// A name that is not known here may be known to a newer UCX.

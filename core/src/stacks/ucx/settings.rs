@@ -73,11 +73,20 @@ impl Ucx {
         })
     }
 
-    /// Whether the ranks will read a file that has this setting.
-    pub(super) fn has_in_files(&self, scene: &Scene<'_>, name: &str) -> bool {
-        self.files(scene)
-            .iter()
-            .any(|text| conf::value_in(text, name).is_some())
+    /// Whether a file that the ranks may read has this setting, or is left unread.
+    pub(super) fn may_be_in_files(&self, scene: &Scene<'_>, name: &str) -> bool {
+        let has_it = |text: &String| conf::value_in(text, name).is_some();
+        if self.files(scene).iter().any(has_it) {
+            return true;
+        }
+        if self.is_loaded(scene) {
+            return false;
+        }
+        let host = scene.node.host;
+        let may_have_it = |file: &PathBuf| {
+            host.is_on_fuse(file) || host.read_text(file).as_ref().is_some_and(has_it)
+        };
+        users_files(scene).iter().any(may_have_it) || scene.workload.mentions("UCX_CONFIG_DIR")
     }
 
     pub(super) fn setting(&self, scene: &Scene<'_>, name: &str) -> Option<Setting> {
@@ -166,4 +175,14 @@ fn release_at(library: &[u8], at: usize) -> Release {
     let text = std::ffi::CStr::from_bytes_until_nul(library.get(at + 2..)?).ok()?;
     let (minor, patch) = text.to_str().ok()?.split_once('.')?;
     patch.parse::<u32>().and(minor.parse()).ok()
+}
+
+/// Where the user may have a ucx.conf.
+pub(super) fn users_files(scene: &Scene<'_>) -> Vec<PathBuf> {
+    let named = ["UCX_CONFIG_DIR", "HOME"].map(|name| scene.below(name, "ucx.conf"));
+    named
+        .into_iter()
+        .flatten()
+        .chain(["ucx.conf".into()])
+        .collect()
 }

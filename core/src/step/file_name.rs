@@ -1,4 +1,4 @@
-//! sbatch's file-name patterns, filled in as slurmstepd does for a batch script.
+//! The file-name patterns of `-o` and `-e`, filled in as slurmstepd does.
 
 use std::path::PathBuf;
 
@@ -7,19 +7,34 @@ const NO_INDEX: u32 = 4_294_967_294;
 const MAX_WIDTH: usize = 10;
 
 /// What a pattern can name. A field is empty where Slurm did not tell it.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Job<'a> {
+    /// `%j`
     pub id: &'a str,
+    /// `%A`
     pub array_id: &'a str,
+    /// `%a`
     pub array_index: &'a str,
+    /// `%x`
     pub name: &'a str,
+    /// `%u`
     pub user: &'a str,
+    /// `%N`
     pub host: &'a str,
+    /// `%r`
     pub restarts: &'a str,
+    /// `%S`
     pub sluid: &'a str,
+    /// `%s`; `None` for the batch script.
+    pub step: Option<u32>,
+    /// `%n`
+    pub node_index: u32,
+    /// `%t`
+    pub task: u32,
 }
 
 impl Job<'_> {
+    /// The file that a pattern names.
     pub fn expand(&self, pattern: &str) -> PathBuf {
         if pattern.contains('\\') {
             return pattern.replace('\\', "").into();
@@ -47,11 +62,16 @@ impl Job<'_> {
     fn value(&self, letter: char, width: usize) -> Option<String> {
         let index = self.array_index.parse().unwrap_or(NO_INDEX);
         let number: u32 = match letter {
+            'J' if self.step.is_some() => {
+                return Some(format!("{}.{}", self.value('j', width)?, self.step?));
+            }
+            's' if self.step.is_some() => self.step?,
             'j' | 'J' => self.id.parse().ok()?,
             'A' => self.array_id.parse().or(self.id.parse()).ok()?,
             'a' => index,
             'b' => index % 10,
-            'n' | 't' => 0,
+            'n' => self.node_index,
+            't' => self.task,
             'r' => self.restarts.parse().unwrap_or(0),
             _ => return self.word(letter).map(String::from),
         };

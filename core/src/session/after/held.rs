@@ -1,0 +1,184 @@
+//! What a failure shows about a finding that was held at the launch. The failure alone shows nothing:
+//! the program may never have started its stack, and may have failed for a reason of its own.
+
+use std::ffi::OsString;
+
+use super::{Failure, Reading, Subject};
+use crate::host::{Host, Node};
+use crate::launchers::srun::MPI_TYPE;
+use crate::launchers::{FAILURE_BANNERS, Launcher};
+use crate::model::fault::FaultId;
+use crate::model::finding::Severity;
+use crate::model::notice::Notice;
+use crate::model::role::{Role, Shape};
+use crate::model::site_facts::Effort;
+use crate::stacks::{SIGNS_IN_SCRIPTS, Scene, Sight};
+use crate::step::Printed;
+use crate::workload::{Launch, Reach, Workload};
+
+/// A stack that cannot reach its peers prints the same words for each of these.
+const ALIKE: [FaultId; 4] = [
+    FaultId::BadDeviceSelection,
+    FaultId::BadTransportSelection,
+    FaultId::NetworkUnavailable,
+    FaultId::UnroutableInterface,
+];
+/// Only Intel's mpiexec says this of a rank.
+const INTELS_CRASH: &str = "KILLED BY SIGNAL: 11";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Evidence {
+    /// What can be seen of the failure does not point to the finding.
+    None,
+    /// The failure may or may not be its doing.
+    Unclear,
+    /// The failure is what the finding foresaw.
+    Agrees,
+    /// The same, and the stack has said that it cannot go on.
+    Stated,
+}
+
+/// A failure, and what it has printed.
+pub(super) struct FailedRun<'a> {
+    pub failure: &'a Failure,
+    pub host: &'a Host,
+    pub printed: &'a Printed,
+    pub reading: &'a Reading,
+}
+
+impl FailedRun<'_> {
+    /// The finding as it is to be told: as an error if it is the likely cause, else as a warning.
+    pub fn weigh(&self, held: &Notice) -> Option<Notice> {
+        let evidence = self.evidence_for(held);
+        let mut notice = held.clone();
+        notice.finding.severity = match evidence {
+            Evidence::None => return None,
+            Evidence::Unclear => Severity::Warning,
+            Evidence::Agrees | Evidence::Stated => Severity::Error,
+        };
+        notice.conclusive &= evidence == Evidence::Stated && self.peers_need_it();
+        Some(notice)
+    }
+
+    fn evidence_for(&self, held: &Notice) -> Evidence {
+        let (reading, ending) = (self.reading, self.failure.ending);
+        if self.messages_agree_with(held) {
+            let is_stated = reading.has_failed_start || !reading.sure.is_empty();
+            return if is_stated {
+                Evidence::Stated
+            } else {
+                Evidence::Agrees
+            };
+        }
+        if held.finding.severity != Severity::Error || !reading.sure.is_empty() {
+            return Evidence::None;
+        }
+        // Jobs often outlive this word of the stack's. But the rest is lost when a step is aborted.
+        if reading.suspect == Some(held.finding.id) && self.failure.subject != Subject::Batch {
+            let is_all_that_is_left = held.conclusive && self.was_aborted();
+            return if is_all_that_is_left {
+                Evidence::Agrees
+            } else {
+                Evidence::Unclear
+            };
+        }
+        if ending.is_cancel() {
+            return Evidence::None;
+        }
+        if held.may_crash && self.printed.has(INTELS_CRASH) {
+            return Evidence::Agrees;
+        }
+        let has_crashed = held.may_crash && self.has_crashed_in_silence();
+        if held.conclusive && has_crashed {
+            return Evidence::Agrees;
+        }
+        let may_be_lost =
+            has_crashed || self.cannot_be_read() || (held.conclusive && self.was_aborted());
+        if may_be_lost && self.leads_to_a_stack() {
+            return Evidence::Unclear;
+        }
+        Evidence::None
+    }
+
+    fn messages_agree_with(&self, held: &Notice) -> bool {
+        let (reading, fault) = (self.reading, held.finding.id);
+        let suspect = reading.suspect.filter(|_| !reading.is_harmless);
+        if suspect == Some(fault) {
+            return true;
+        }
+        // After the words of a wrong MPI type, ranks often run on alone.
+        if held.finding.severity != Severity::Error || reading.suspect == Some(FaultId::PmiMismatch)
+        {
+            return false;
+        }
+        let is_alike = suspect.is_some_and(|suspect| ALIKE.contains(&suspect));
+        if held.conclusive {
+            return is_alike || (reading.has_failed_start && reading.sure.is_empty());
+        }
+        let is_suspected = suspect.is_some() || reading.suspect == Some(fault);
+        !self.failure.ending.is_cancel()
+            && reading.sure.is_empty()
+            && (is_alike || (is_suspected && reading.has_failed_start))
+    }
+
+    /// On another node, a file that has not grown may only be behind.
+    fn cannot_be_read(&self) -> bool {
+        if self.failure.subject == Subject::Task {
+            return self.printed.files.is_empty();
+        }
+        self.printed.files.is_empty() && !self.failure.trail.is_seen(self.host)
+    }
+
+    /// Whether the step was killed as `MPI_Abort` does it, and not by `--kill-on-bad-exit`.
+    fn was_aborted(&self) -> bool {
+        self.printed.has("srun: Job step aborted") && !self.printed.has("Terminating StepId")
+    }
+
+    fn has_crashed_in_silence(&self) -> bool {
+        let has_a_banner = FAILURE_BANNERS
+            .iter()
+            .any(|banner| self.printed.has(banner));
+        self.failure.ending.is_a_crash() && !has_a_banner
+    }
+
+    /// The tasks of a step with no MPI type do not wait for one another.
+    fn peers_need_it(&self) -> bool {
+        let mpi_type = self.failure.environment.text(MPI_TYPE);
+        mpi_type.is_some_and(|name| !name.ends_with("none"))
+    }
+
+    /// Whether the command shows any sign of a parallel program.
+    fn leads_to_a_stack(&self) -> bool {
+        let Failure {
+            command,
+            environment,
+            ..
+        } = self.failure;
+        if command
+            .first()
+            .is_some_and(|word| Launcher::of_daemon(word).is_some())
+        {
+            return true;
+        }
+        let reach = Reach::of(&self.host.clone().avoiding_fuse(), command, environment);
+        reach.has_any(&SIGNS_IN_SCRIPTS)
+            || reach.leads_into_a_container()
+            || reach
+                .binaries
+                .iter()
+                .any(|binary| self.is_linked_to_a_stack(binary.into()))
+    }
+
+    fn is_linked_to_a_stack(&self, program: OsString) -> bool {
+        let environment = self.failure.environment.clone();
+        let launch = Launch::of(Role::Step, vec![program], environment, Shape::SINGLE);
+        let (node, workload) = (
+            Node::new(self.host, None),
+            Workload::new(self.host, &launch),
+        );
+        matches!(
+            Scene::new(&node, &workload, Effort::Cheap).sight(),
+            Sight::Linked(_)
+        )
+    }
+}

@@ -1,0 +1,91 @@
+//! An mpirun or mpiexec that srun has started, whose own srun can never get a step.
+
+use super::memory::{Memory, Suspect};
+use super::running::{Look, Seen};
+use crate::faults::launcher_misuse;
+use crate::launchers::srun::SrunLine;
+use crate::launchers::tasks_on;
+use crate::model::environment::Environment;
+use crate::model::fault::FaultId;
+use crate::model::hostlist::Hostlist;
+
+/// For how many seconds it has to be seen waiting.
+const LONG_WAIT: u64 = 2;
+
+/// An srun also waits for a slow controller, and for its turn behind another step. So the wait is
+/// told only where this very step is in its way.
+pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
+    let earlier = memory.waiting_srun.take();
+    if look.step.is_batch || look.step.overlaps {
+        return None;
+    }
+    let srun = look.family.waiting_srun()?;
+    let command = look.host.command_of(&srun.pid.to_string())?;
+    let environment = look.host.starting_environment(srun.pid)?;
+    if !is_in_the_way_of(
+        &SrunLine::parse(command.get(1..)?),
+        &environment,
+        &look.step.node,
+    ) {
+        return None;
+    }
+    let suspect = Suspect::new(srun.pid.to_string(), look.step.age.as_secs()).after(earlier);
+    let waited = suspect.seconds_waited();
+    memory.waiting_srun = Some(suspect);
+    let seen = launcher_misuse::waits_for_its_own_step(srun.launcher);
+    (waited >= LONG_WAIT).then_some((FaultId::TaskLayoutMismatch, seen))
+}
+
+/// Whether the step whose task has these variables holds every CPU that the job has on a node which
+/// that srun needs. Its other nodes are taken to be like this one.
+fn is_in_the_way_of(srun: &SrunLine, env: &Environment, node: &str) -> bool {
+    if srun.overlaps(env) || !holds_every_cpu(env, node).unwrap_or(false) {
+        return false;
+    }
+    let of_step: Hostlist = env.parse("SLURM_STEP_NODELIST").unwrap_or_default();
+    if let Some(named) = srun.nodes("nodelist") {
+        return named.iter().any(|node| of_step.contains(&node));
+    }
+    let of_job: Hostlist = env.parse("SLURM_JOB_NODELIST").unwrap_or_default();
+    let wanted = srun
+        .value("nodes")
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(1);
+    wanted > of_job.len().saturating_sub(of_step.len())
+}
+
+fn holds_every_cpu(env: &Environment, node: &str) -> Option<bool> {
+    let nodes: Hostlist = env.parse("SLURM_JOB_NODELIST")?;
+    let (_, index) = nodes.iter().zip(0..).find(|(name, _)| name == node)?;
+    let of_job = tasks_on(&env.text("SLURM_JOB_CPUS_PER_NODE")?, index)?;
+    Some(env.parse::<u32>("SLURM_CPUS_ON_NODE")? >= of_job)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_step_that_leaves_no_cpu_is_in_the_way() {
+        let job = "SLURM_JOB_NODELIST=n[1-2] SLURM_JOB_CPUS_PER_NODE=4(x2)";
+        for (step, cpus, line, expected) in [
+            ("n[1-2]", 4, "-N 2 proxy", true),
+            ("n[1-2]", 4, "--nodelist=n2 orted", true),
+            ("n1", 4, "-N 2 proxy", true),
+            ("n1", 4, "-N 1 proxy", false),
+            ("n1", 4, "--nodelist n2 proxy", false),
+            ("n[1-2]", 1, "-N 2 proxy", false),
+            ("n[1-2]", 4, "-N 2 --external-launcher proxy", false),
+        ] {
+            let env = Environment::from_words(&format!(
+                "{job} SLURM_STEP_NODELIST={step} SLURM_CPUS_ON_NODE={cpus}"
+            ));
+            let srun = SrunLine::parse(&line.split(' ').collect::<Vec<_>>());
+            assert_eq!(
+                is_in_the_way_of(&srun, &env, "n1"),
+                expected,
+                "{step} {cpus} {line}"
+            );
+        }
+    }
+}
