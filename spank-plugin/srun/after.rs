@@ -3,6 +3,7 @@
 use std::os::unix::process::parent_id;
 use std::path::Path;
 use std::time::Instant;
+use std::time::SystemTime;
 
 use ucx_check_core::internal::Notice;
 use ucx_check_core::internal::after::{Ending, Failure, Subject, Trail};
@@ -119,7 +120,7 @@ pub(super) fn look(
     let mut failure = Failure {
         subject: Subject::UncreatedStep,
         ending: Ending::Exit(status),
-        age: std::time::Duration::ZERO,
+        began: SystemTime::now(),
         node: Host::local().short_name(),
         command: std::env::args_os().skip(1).collect(),
         environment: start.srun.environment().clone(),
@@ -132,7 +133,7 @@ pub(super) fn look(
         Some(launched) => {
             (origin.job, origin.step) = (Some(launched.step.job), Some(launched.step.name()));
             failure.subject = Subject::Step;
-            failure.age = launched.began.elapsed();
+            failure.began -= launched.began.elapsed();
             failure.environment = Environment::current();
             failure.trail = launched.trail.clone();
             failure.step_files.clone_from(&launched.step_files);

@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use ucx_check_core::internal::after::{Ending, Failure, Subject};
 use ucx_check_core::internal::{Look, Place, REFUSED, Step, trip};
@@ -86,7 +86,7 @@ fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
     let mut failure = Failure {
         subject: Subject::Task,
         ending,
-        age: shared.began.elapsed().saturating_sub(before_the_exec),
+        began: SystemTime::now() - shared.began.elapsed().saturating_sub(before_the_exec),
         step_files: Vec::new(),
         start: shared.board.map(Board::start).unwrap_or_default(),
         node,

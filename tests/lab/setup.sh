@@ -43,8 +43,8 @@ hung() {
         mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung $2; sleep 600 &>/dev/null &"
 }
 
-# no_inodes NODES DIRECTORY: make it a tmpfs with room for data, and none for another file.
-no_inodes() { on "$1" "mount -t tmpfs -o nr_inodes=2,mode=1777 tmpfs $2; touch $2/last"; }
+# no_inodes NODES DIRECTORY: leave a tmpfs room for data, and none for another file.
+no_inodes() { on "$1" "mount -o remount,nr_inodes=99 $2; touch $2/{1..99} 2>/dev/null || true"; }
 
 # bridge NODES NAME ADDRESS: a bridge that leads nowhere.
 bridge() { on "$1" "ip link add $2 type bridge; ip addr add $3 dev $2; ip link set $2 up"; }

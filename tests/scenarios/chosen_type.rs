@@ -12,8 +12,8 @@ const NO_LIBPMIX: &str = "on n2 'for dir in /usr/lib/*/pmix2/lib; do mount --bin
 fn a_node_where_pmix_cannot_make_its_directory() {
     for broken in ["on n2 'mount -o remount,ro /tmp'", "no_inodes n2 /tmp"] {
         all_healthy(&[
-            "srun -w n2 ./convert 2>/dev/null",
-            "srun -N2 ./convert 2>/dev/null",
+            "TMPDIR=/dev/shm srun -w n2 ./convert",
+            "TMPDIR=/dev/shm srun -N2 ./convert",
         ])
         .setup(TOOLS)
         .setup(broken)

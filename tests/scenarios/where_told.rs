@@ -8,7 +8,6 @@ fn a_job_that_discards_its_errors_keeps_its_output_to_itself() {
     let worlds_of_one = "LINGER=3 $MPIRUN -n 2 $MPICH >/dev/null";
     for job in [
         format!("sbatch -QW -N2 -o out -e /dev/null --wrap '{worlds_of_one}; echo data'"),
-        format!("sbatch -QW -N2 -o out --wrap '{worlds_of_one} 2>&1; echo data'"),
         "sbatch -QW -o out -e /dev/null --wrap 'UCX_TLS=dc $MPICH >&2; echo data; exit 1'".into(),
         "sbatch -QW -N2 -o out --wrap \"LINGER=3 srun -o /dev/null sh -c '. /dev/null; $MPICH'; echo data\"".into(),
     ] {

@@ -43,6 +43,8 @@ pub(crate) struct RealRank {
     pub is_on_the_fabric: bool,
     pub is_interpreted: bool,
     pub may_have_started_mpi: bool,
+    /// Its MPI or another stack, such as NCCL.
+    pub may_have_started_a_stack: bool,
 }
 
 impl Family {
@@ -178,7 +180,8 @@ impl RealRank {
         let is_in_doubt = is_interpreted || environment.has("LD_PRELOAD");
         let may_have_started_mpi =
             has_any(&files, &SIGNS_OF_MPI) || (!is_in_doubt && host.uses_epoll(pid));
-        if is_in_doubt && !may_have_started_mpi && !has_any(&files, &SIGNS_OF_A_STACK) {
+        let may_have_started_a_stack = may_have_started_mpi || has_any(&files, &SIGNS_OF_A_STACK);
+        if is_in_doubt && !may_have_started_a_stack {
             return None;
         }
         let rank = Rank::of_process(&environment, Some(pid));
@@ -193,6 +196,7 @@ impl RealRank {
             rank,
             is_interpreted,
             may_have_started_mpi,
+            may_have_started_a_stack,
             is_on_the_fabric: has_any(&files, &["/dev/infiniband/uverbs", "/dev/hfi1", "/dev/cxi"]),
         })
     }

@@ -55,9 +55,10 @@ impl Aftermath<'_> {
         }
         let mut outcome = Outcome::default();
         for cause in self.causes(&failure) {
-            outcome
-                .notices
-                .extend(self.policy.decide_after(cause, failure.ending, failure.age));
+            outcome.notices.extend(
+                self.policy
+                    .decide_after(cause, failure.ending, failure.age()),
+            );
         }
         if let Some(place) = place {
             self.leave_to_earlier_nodes(&failure, place, &mut outcome);
@@ -120,7 +121,7 @@ impl Aftermath<'_> {
         if failure.subject == Subject::Task || !appends || are_its_own {
             return None;
         }
-        let others = (self.outputs_of_other_jobs)(env.parse("SLURM_JOB_ID")?, failure.age);
+        let others = (self.outputs_of_other_jobs)(env.parse("SLURM_JOB_ID")?, failure.age());
         let mut alone = failure.clone();
         alone
             .trail

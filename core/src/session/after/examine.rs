@@ -82,7 +82,7 @@ impl Failure {
         let mut trail = self.trail.clone();
         trail.outputs.extend(StepFiles::written_within(
             &self.step_files,
-            self.age,
+            self.age(),
             &cautious,
         ));
         trail

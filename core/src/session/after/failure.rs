@@ -1,7 +1,7 @@
 //! What is known of a failure, as the plugin hands it to the command.
 
 use std::ffi::OsString;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::model::ending::Ending;
 use crate::model::environment::Environment;
@@ -46,8 +46,8 @@ pub struct Failure {
     pub subject: Subject,
     /// How.
     pub ending: Ending,
-    /// How long after its launch.
-    pub age: Duration,
+    /// When it was launched.
+    pub began: SystemTime,
     /// The host, by Slurm's name for it.
     pub node: String,
     /// The task's command; of srun, the words after its name.
@@ -65,9 +65,14 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The time since its launch.
+    pub(super) fn age(&self) -> Duration {
+        self.began.elapsed().unwrap_or_default()
+    }
+
     /// Whether it came soon enough to be a fault of the launch.
     pub fn is_early(&self) -> bool {
-        self.age < EARLY
+        self.age() < EARLY
     }
 
     /// Whether anything that it has printed may be in a file.
@@ -76,12 +81,13 @@ impl Failure {
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
+        let began = self.began.duration_since(UNIX_EPOCH).unwrap_or_default();
         let mut writer = Writer::default();
         writer.put(&[
             VERSION,
             self.subject.as_str(),
             &self.ending.to_wait_status().to_string(),
-            &self.age.as_millis().to_string(),
+            &began.as_millis().to_string(),
             &self.node,
             &self.trail.to_text(),
         ]);
@@ -112,7 +118,7 @@ impl Failure {
     /// `None` for bytes that are cut short or are something else.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes)?;
-        let [VERSION, subject, status, age, node, trail] = reader.take()? else {
+        let [VERSION, subject, status, began, node, trail] = reader.take()? else {
             return None;
         };
         let [step_files, has_other_mounts, is_in_tmp] = reader.take()?;
@@ -127,7 +133,7 @@ impl Failure {
         Some(Self {
             subject: Subject::from_word(subject)?,
             ending: Ending::from_wait_status(status.parse().ok()?),
-            age: Duration::from_millis(age.parse().ok()?),
+            began: UNIX_EPOCH.checked_add(Duration::from_millis(began.parse().ok()?))?,
             node: node.into(),
             command,
             environment: Environment::from_entries(variables.into_iter()),
@@ -149,7 +155,7 @@ impl Failure {
         Self {
             subject: Subject::Task,
             ending: Ending::Exit(status),
-            age: Duration::ZERO,
+            began: SystemTime::now(),
             node: "n1".into(),
             command: command.split(' ').map(Into::into).collect(),
             environment: Environment::from_words("PATH=/bin"),

@@ -2,6 +2,7 @@
 //! may have changed it. So what is found counts only if it held at the start, or the output agrees.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::{Failure, Subject};
 use crate::faults::cannot_start;
@@ -12,6 +13,8 @@ use crate::model::text::quote;
 use crate::step::{Handoff, Printed};
 use crate::workload::{Attempt, Clarity, Launch, Obstacle, Problem, UNKNOWN};
 
+/// The kernel's clock for the times of files lags by up to this much.
+const TICK: Duration = Duration::from_millis(10);
 /// What follows a file's name where Slurm, a shell, Python or the loader could not use it.
 const COMPLAINTS: [&str; 5] = [
     ": No such file",
@@ -105,7 +108,7 @@ impl Failure {
             let since = path
                 .ancestors()
                 .find_map(|path| host.time_since_change(path));
-            since.is_some_and(|since| since > self.age)
+            since.is_some_and(|since| since > self.age() + TICK)
         };
         match &obstacle.problem {
             Problem::Absent { .. }

@@ -95,6 +95,11 @@ fn have_fallen_back(look: &Look<'_>, memory: &mut Memory) -> bool {
 fn examine_one(look: &Look<'_>, pid: u32, memory: &mut Memory) -> Option<Vec<Seen>> {
     let rank = RealRank::of(look.host, pid, &look.step.node)?;
     let mut found = check(look, pid, &rank, look.effort)?;
+    // A tool that only links a stack meets none of its faults.
+    if !rank.may_have_started_a_stack {
+        memory.awaits_evidence |= !found.is_empty();
+        return Some(Vec::new());
+    }
     let may_raise = exception::may_come(look, &rank);
     let has_raised = may_raise && exception::has_come(look);
     memory.awaits_exception = may_raise && !has_raised;
