@@ -28,7 +28,7 @@ pub struct Memory {
     pub(super) timeouts: Option<Timeouts>,
     pub(super) connections: Vec<Suspect>,
     pub(super) waiting_srun: Option<Suspect>,
-    /// A fault of the node is known, and the ranks have yet to show that it matters.
+    /// A fault is known, and the ranks have yet to show that it matters.
     pub(super) awaits_evidence: bool,
     /// PyTorch's rank 0, while it waits for the others.
     pub(super) waiting_store: Option<Suspect>,

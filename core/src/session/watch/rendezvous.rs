@@ -40,9 +40,11 @@ pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
     if is_of_this_node_alone || env.parse("SLURM_NODEID") != Some(0) {
         return None;
     }
+    let found = check(look, &launch, FaultId::RendezvousFailure)?;
+    // Rank 0 may open its store long after it has loaded its last library.
+    memory.awaits_evidence = true;
     let store =
         Suspect::new(waiting_store(look)?.to_string(), look.step.age.as_secs()).after(earlier);
-    let found = check(look, &launch, FaultId::RendezvousFailure)?;
     let waited = store.seconds_waited();
     memory.waiting_store = Some(store);
     (waited >= LONG_WAIT).then_some(found)
