@@ -6,8 +6,7 @@ use ucx_check_core::Policy;
 use ucx_check_core::internal::Examiner;
 use ucx_check_core::internal::after::Aftermath;
 
-use crate::slurm::{self, controller};
-use crate::slurm::{command, helper};
+use crate::slurm::{command, controller, helper};
 
 /// A look after a failure, whose time starts now.
 pub fn aftermath(policy: &Policy) -> Aftermath<'_> {
@@ -16,7 +15,6 @@ pub fn aftermath(policy: &Policy) -> Aftermath<'_> {
         end: Instant::now() + policy.later_deadline(),
         examiner: examiner(),
         outputs_of_other_jobs: controller::outputs_of_other_jobs,
-        appends_by_default: slurm::config().appends,
     }
 }
 

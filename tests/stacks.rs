@@ -148,6 +148,17 @@ fn loopback_as_the_master_address() {
 }
 
 #[test]
+fn loopback_as_the_master_address_of_ranks_that_are_spawned() {
+    let cluster = lab::Plan::with_stacks().start().plugged("");
+    cluster.setup(r#"printf '%s\n' 'import runpy, torch.multiprocessing' "def rank(_): runpy.run_path('$LAB/allreduce_torch.py')" \
+        'if __name__ == "__main__": torch.multiprocessing.spawn(rank)' >$LAB/work/spawn.py"#);
+    let job =
+        "MASTER_ADDR=localhost MASTER_PORT=29500 srun -N2 /run/stacks/torch/bin/python spawn.py";
+    let output = cluster.run_until(job, &|text| text.contains("warning ["));
+    assert_has(&output.text, &["warning [rendezvous-failure]"]);
+}
+
+#[test]
 fn torchrun_waits_for_more_nodes_than_the_job_has() {
     let job = format!(
         "srun -N2 sh -c '. /dev/null; {TORCHRUN} --nnodes=4 --rdzv-backend=c10d --rdzv-endpoint=n1:29500 $LAB/allreduce_torch.py'"

@@ -3,7 +3,7 @@
 
 use std::ffi::CString;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ucx_check_core::internal::{GaveUp, Place, within};
 
@@ -62,12 +62,13 @@ pub fn notify_from_srun(job: u32, message: String) {
     log_failure(NOTIFY, within(LIMIT, move || notify(job, &message)));
 }
 
-/// The output files of this user's other batch jobs that have run within `age`.
-pub fn outputs_of_other_jobs(job: u32, age: Duration) -> Vec<PathBuf> {
-    let (user, seconds) = (
-        process::uid(),
-        u32::try_from(age.as_secs()).unwrap_or(u32::MAX),
-    );
+/// The output files of this user's other batch jobs that have run since that time.
+pub fn outputs_of_other_jobs(job: u32, since: SystemTime) -> Vec<PathBuf> {
+    let user = process::uid();
+    let seconds = since
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs();
     let ask = move || {
         // SAFETY: the sink and its context are `gather`'s, and the rest are numbers.
         let ((), paths) = gather(|sink, context| unsafe {

@@ -184,9 +184,9 @@ void ucx_shim_node_addresses(char *node, ucx_shim_sink sink, void *context)
     slurm_free_node_info_msg(nodes);
 }
 
-void ucx_shim_outputs_of_other_jobs(uint32_t user, uint32_t job, uint32_t seconds, ucx_shim_sink sink, void *context)
+void ucx_shim_outputs_of_other_jobs(uint32_t user, uint32_t job, uint64_t second, ucx_shim_sink sink, void *context)
 {
-    time_t since = time(NULL) - seconds;
+    time_t since = (time_t)second;
     job_info_msg_t *jobs = NULL;
     char path[PATH_MAX];
 
@@ -197,6 +197,9 @@ void ucx_shim_outputs_of_other_jobs(uint32_t user, uint32_t job, uint32_t second
 
         /* A job that has never run has no node for its script. */
         if (other->job_id == job || !other->batch_flag || !other->batch_host || other->end_time < since)
+            continue;
+        /* One that ended in that very second came before, unless it also started then. */
+        if (other->end_time == since && other->start_time < since)
             continue;
         slurm_get_job_stdout(path, sizeof path, other);
         sink(context, path);

@@ -29,7 +29,7 @@ enum ucx_shim_entry ucx_shim_table_entry(const char *node, ucx_shim_sink sink, v
 bool ucx_shim_set_address(char *node, char *address);
 /* Gives `sink` the step's nodes; then, from 23.11, the nodes that it carries addresses for, and a 0 or 1 for each. */
 void ucx_shim_step_layout(uint32_t job, uint32_t step, ucx_shim_sink sink, void *context);
-/* Gives `sink` the output files of the user's batch jobs, but for `job`, that have run in the last `seconds`. */
-void ucx_shim_outputs_of_other_jobs(uint32_t user, uint32_t job, uint32_t seconds, ucx_shim_sink sink, void *context);
+/* Gives `sink` the output files of the user's batch jobs, but for `job`, that have run since that second. */
+void ucx_shim_outputs_of_other_jobs(uint32_t user, uint32_t job, uint64_t second, ucx_shim_sink sink, void *context);
 /* Gives `sink` the name and then the NodeAddr of one node, or of every node for NULL. */
 void ucx_shim_node_addresses(char *node, ucx_shim_sink sink, void *context);

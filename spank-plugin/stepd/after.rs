@@ -34,8 +34,8 @@ pub(super) fn task_exit(spank: &Spank<'_>) {
     // A script can end well although its mpirun did not.
     let is_of_interest = step.is_batch() || (step.is_numbered() && !ending.is_success());
     let may_be_refused = ending == Ending::Exit(REFUSED.into()) && !shared.policy.is_silent();
-    let looks_after = shared.policy.looks_after() && !shared.handoff.hints.waits_for_children;
-    if !(looks_after || may_be_refused) || !is_of_interest || LOOKED.swap(true, Relaxed) {
+
+    if !(looks_after(shared) || may_be_refused) || !is_of_interest || LOOKED.swap(true, Relaxed) {
         return;
     }
     let Some(user) = spank.user() else { return };
@@ -56,6 +56,10 @@ pub(super) fn task_exit(spank: &Spank<'_>) {
     }
 }
 
+fn looks_after(shared: &Shared) -> bool {
+    shared.policy.looks_after() && !shared.handoff.hints.waits_for_children
+}
+
 fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
     trip("after", || spank.environment());
     let began = Instant::now();
@@ -72,7 +76,7 @@ fn look(spank: &Spank<'_>, shared: &Shared, step: Step, ending: Ending) {
         }
         return;
     }
-    if !shared.policy.looks_after() {
+    if !looks_after(shared) {
         return;
     }
     let told = shared.board.map(watch::told).unwrap_or_default();

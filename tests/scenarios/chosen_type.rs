@@ -26,6 +26,10 @@ fn a_node_where_pmix_cannot_make_its_directory() {
 #[test]
 fn one_task_needs_no_pmix() {
     fault(PMI, "srun -n1 $OMPI").proof("OK n=1 ").is_fixed();
+    fault(PMI, "srun -N1-2 $OMPI").proof("OK n=2 ").is_fixed();
+    fault(PMI, "printf 'n1\nn2\n' >hosts; srun -w ./hosts $OMPI")
+        .proof("OK n=2 ")
+        .is_fixed();
     healthy("srun -w n2 ./convert")
         .setup(TOOLS)
         .setup(NO_LIBPMIX)
@@ -90,4 +94,49 @@ fn a_tool_that_does_not_start_its_mpich_is_no_world_of_one() {
         .proof("ran\n")
         .times(4)
         .is_untouched();
+}
+
+#[test]
+fn a_node_that_lacks_the_sites_tmpfs() {
+    healthy("srun -N2 ./convert")
+        .conf("TmpFS=/run/local")
+        .setup(TOOLS)
+        .setup("on n1 'mkdir -m 1777 /run/local'")
+        .proof("converted\n")
+        .times(2)
+        .is_untouched();
+}
+
+#[test]
+fn a_program_that_loads_more_code_gets_no_type() {
+    healthy("srun -N2 ./host").setup(r#"program module.so cc '__attribute__((constructor)) void go(void) { system("echo rank: $PMIX_RANK."); }' -shared -fPIC
+            program host mpicc.openmpi 'int main(int n) { return n > 2 ? MPI_Init(0, 0) : !dlopen("./module.so", 2); }'"#)
+.proof("rank: .\n").times(2).is_untouched();
+}
+
+#[test]
+fn the_programs_own_library_may_have_a_name_like_an_mpis() {
+    fault(PMI, "srun -N2 ./app").setup(r#"program libmpiutil.so mpicc.openmpi 'int go(void) { MPI_Init(0, 0); puts("started"); return MPI_Finalize(); }' -shared -fPIC -Wl,-soname,libmpiutil.so
+            program app cc 'int main(void) { return go(); }' $LAB/work/libmpiutil.so -Wl,-rpath,$LAB/work"#)
+.proof("started\n").is_fixed();
+}
+
+#[test]
+fn a_stray_word_of_pytorchs_does_not_excuse_worlds_of_one() {
+    let cluster = Cluster::with("");
+    for job in [
+        "MASTER_ADDR=n1 LINGER=3 srun -N2 sh -c '. /dev/null; $MPICH'",
+        "ln -s $MPICH ajax; LINGER=3 srun -N2 sh -c '. /dev/null; ./ajax'",
+    ] {
+        assert_has(&cluster.run(job).text, &["warning [pmi-mismatch]"]);
+    }
+}
+
+/// MPICH's ch3 has no epoll descriptor and, in a world of one, no shared memory. It only listens.
+#[test]
+fn a_world_of_one_whose_mpi_only_listens() {
+    let cluster = Cluster::with("");
+    cluster.setup(r#"program ch3 mpicc.mpich 'int main(int n) { listen(socket(2, 1, 0), 1); sleep(3); return n > 1 ? MPI_Init(0, 0) : 0; }'"#);
+    let job = "srun -N2 sh -c '. /dev/null; ./ch3'";
+    assert_has(&cluster.run(job).text, &["warning [pmi-mismatch]"]);
 }

@@ -125,6 +125,9 @@ fn the_output_of_another_run_job_or_array_task_is_no_cause() {
             "sbatch -Q -a 1-2 -o b {append} --wrap '[ $SLURM_ARRAY_TASK_ID = 1 ] && exec ./probes; ./fails'; drain; cat b"
         ),
         format!("sbatch -Q -o c {append} probes; sbatch -Q -o c {append} fails; drain; cat c"),
+"sbatch -Q -o d probes; sbatch -Q -o d fails; drain; cat d".into(),
+"sbatch -Q -o e probes; sbatch -Q -o e --wrap 'srun sh -c \"./fails; exit 127\"'; drain; cat e".into(),
+"srun -N2 -o %N.log sh -c './broken; true'; salloc -Q -N2 srun -N1 -o %N.log sh -c 'echo bad input; exit 1'; cat n1.log".into(),
     ] {
         assert_is_told_nothing(&cluster, &job, "bad input");
     }
@@ -153,4 +156,41 @@ fn a_misquoted_command_keeps_its_arguments_out_of_the_log() {
         .collect();
     assert_has(&ours, &["program=curl "]);
     assert_lacks(&ours, "s3cret");
+}
+
+#[test]
+fn a_file_that_is_the_jobs_own_is_read_whatever_its_name() {
+    let cluster = Cluster::with("");
+    cluster.setup(&format!("{BROKEN}\nscript step 'srun sh -c \"./broken; exit 1\" >sample-$(tr 12 ab <<<$SLURM_ARRAY_TASK_ID) 2>&1'"));
+    for job in [
+        "sbatch -Q -a 11-12 -o %x-%j.out --wrap ./broken; drain; cat wrap-*",
+        "sbatch -Q -a 1-2 -o /dev/null step; drain; cat sample-*",
+        "for run in 1 2; do sbatch -QW -o same --wrap ./broken; cat same; done",
+    ] {
+        let text = cluster.run(job).text;
+        assert_eq!(
+            text.matches("likely cause [missing-library]").count(),
+            2,
+            "{job}: {text}"
+        );
+    }
+}
+
+#[test]
+fn a_tasks_own_network_error_or_a_cancel_confirms_no_stale_setting() {
+    let cluster = Cluster::with("watch=off");
+    cluster.setup(
+        r#"program tool mpicc.openmpi 'int main(int n, char **v) {
+            if (n > 3) MPI_Init(0, 0);
+            puts(v[1]); fflush(stdout); sleep(atoi(v[2])); return 1; }'"#,
+    );
+    let srun = "OMPI_MCA_btl_tcp_if_include=ib0 srun -N2 --mpi=pmix ./tool";
+    let job = format!("{srun} 'ssh: connect to host archive port 22: No route to host' 0");
+    assert_lacks(&cluster.run(&job).text, "[bad-device-selection]");
+    let srun = "UCX_NET_DEVICES=mlx5_0:1 OMPI_MCA_pml=ucx srun -N2 --mpi=pmix ./tool";
+    let complaint = "UCX  WARN  network device 'mlx5_0:1' is not available, please use one or more of: 'eth0'(tcp)";
+    let job = format!(
+        "{srun} \"{complaint}\" 60 >out 2>&1 & until grep -qs WARN out; do sleep 0.1; done; scancel -u $UID; wait; cat out"
+    );
+    assert_is_told_nothing(&cluster, &job, "Job step aborted");
 }

@@ -139,3 +139,8 @@ fn a_job_that_is_submitted_from_a_repaired_step_gets_the_users_value_back() {
     );
     assert_lacks(&text, "_WAS_");
 }
+
+#[test]
+fn ucx_conf_chooses_the_listeners_behind_a_script() {
+    healthy("echo UCX_SOCKADDR_TLS_PRIORITY=sockcm >ucx.conf; srun -N2 sh -c '. /dev/null; env | grep -c ^UCX_; true'").proof("0\n").times(2).is_untouched();
+}

@@ -101,6 +101,10 @@ fn a_launcher_that_waits_for_its_own_step() {
     let cluster = Cluster::with("");
     let text = told_once(&cluster, job, "warning [task-layout-mismatch]").text;
     assert_has(&text, &["drop srun from before mpiexec"]);
+    // Its own srun wants the whole node, so one CPU is enough to be in the way.
+    cluster.settle();
+    let job = "batch --exclusive 'srun --exact -n1 $MPIEXEC -n 2 $MPICH'";
+    told_once(&cluster, job, "warning [task-layout-mismatch]");
 }
 
 #[test]

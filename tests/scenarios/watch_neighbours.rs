@@ -33,7 +33,7 @@ fn no_child_of_ours_is_made_under_wait_for_children() {
         cluster.setup(
             "script command 'echo $1 >>/tmp/calls'; on n1 'install -m 666 /dev/null /tmp/calls'",
         );
-        cluster.run("srun -w n1 -n2 sh -c 'sleep 3; exit 1'");
+        cluster.run("srun -w n1 -n2 sh -c 'sleep 3; exit 78'");
         assert_eq!(cluster.root("n1", "sort -u /tmp/calls | xargs").text, calls);
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Spare {
     pub path: String,
     /// The kernel would write the ranks' queues to a disk, so it is only for a job that would fail.
     pub is_on_disk: bool,
+    /// The program is seen to be linked to a stack.
+    is_for_a_stack: bool,
 }
 
 impl fmt::Display for Spare {
@@ -49,7 +51,7 @@ impl Segments {
     /// The kind of repair that moving them is. A program that is not seen may never make them, and
     /// is told nothing.
     pub(super) fn kind_of_move(&self, spare: &Spare) -> FixKind {
-        if self.chosen_directory.is_some() || (spare.is_on_disk && self.usage == Usage::Seen) {
+        if self.chosen_directory.is_some() || (spare.is_on_disk && spare.is_for_a_stack) {
             return FixKind::Overriding;
         }
         FixKind::Complete
@@ -99,7 +101,11 @@ pub(super) fn spare_directory(context: &Context<'_>, bytes: u64) -> Option<Spare
     candidates.sort_by_key(|path| !host.is_in_memory(Path::new(path)));
     let path = host.spare_directory(&candidates, bytes)?;
     let is_on_disk = !host.is_in_memory(Path::new(&path));
-    Some(Spare { path, is_on_disk })
+    Some(Spare {
+        path,
+        is_on_disk,
+        is_for_a_stack: context.scene.linkage().is_some(),
+    })
 }
 
 /// Whether the job will see to the directory by itself, as far as can be told.
@@ -151,7 +157,11 @@ pub(super) fn move_to(segments: &Segments, spare: &Spare) -> Option<Repair> {
 impl Spare {
     pub(super) fn example(is_on_disk: bool) -> Self {
         let path = "/tmp".into();
-        Self { path, is_on_disk }
+        Self {
+            path,
+            is_on_disk,
+            is_for_a_stack: true,
+        }
     }
 }
 

@@ -183,6 +183,27 @@ impl SrunLine {
             || env.has("SLURM_EXTERNAL_LAUNCHER")
     }
 
+    /// Whether the step may take only the CPUs that its tasks need. Any other takes whole nodes.
+    pub(crate) fn may_be_exact(&self, env: &Environment) -> bool {
+        let options = [
+            "exact",
+            "exclusive",
+            "cpus-per-task",
+            "cpus-per-gpu",
+            "threads-per-core",
+        ];
+        let variables = [
+            "SLURM_EXACT",
+            "SLURM_EXCLUSIVE",
+            "SLURM_CPUS_PER_TASK",
+            "SRUN_CPUS_PER_TASK",
+            "SLURM_TRES_PER_TASK",
+            "SLURM_CPUS_PER_GPU",
+            "SLURM_THREADS_PER_CORE",
+        ];
+        options.iter().any(|name| self.has(name)) || variables.iter().any(|name| env.has(name))
+    }
+
     /// Whether the files of `-o` and `-e` keep what they held, where the site's default is `by_default`.
     pub fn appends(&self, env: &Environment, by_default: bool) -> bool {
         let mode = self.setting("open-mode", &["SLURM_OPEN_MODE"], env);
@@ -223,6 +244,31 @@ impl SrunLine {
             env.parse("SLURM_NPROCS"),
         ];
         named > 1 || counts.iter().flatten().any(|count| least(count) > 1)
+    }
+
+    /// Whether the step is sure to have just one.
+    pub fn has_one_task(&self, env: &Environment) -> bool {
+        let of_others = ["het-group", "pack-group"];
+        if self.has_several_tasks(env) || of_others.iter().any(|name| self.has(name)) {
+            return false;
+        }
+        if self.has("ntasks") {
+            return true;
+        }
+        let may_add_tasks = [
+            "nodefile",
+            "jobid",
+            "ntasks-per-socket",
+            "ntasks-per-core",
+            "ntasks-per-gpu",
+            "gpus",
+            "gpus-per-task",
+        ];
+        let has_a_host_file =
+            env.has("SLURM_HOSTFILE") || (self.has("nodelist") && self.nodes("nodelist").is_none());
+        !has_a_host_file
+            && !may_add_tasks.iter().any(|name| self.has(name))
+            && self.value("nodes").is_none_or(|nodes| nodes == "1")
     }
 
     /// Whether the line may keep the tasks off this node of the job.
@@ -388,5 +434,22 @@ mod tests {
         assert!(!parse("--auks=yes ./app").hides_programs());
         assert!(parse("--container-image=x ./app").uses_container(&Environment::default()));
         assert_eq!(parse("-n1 : -n1 a x : b").programs, ["a", "b"]);
+    }
+
+    #[test]
+    fn one_task_is_certain_only_where_nothing_can_add_another() {
+        for (line, variables, is_one) in [
+            ("app", "", true),
+            ("-N1 -w n2 app", "", true),
+            ("-n1 -w ./hosts app", "SLURM_NTASKS=8", true),
+            ("-N1-2 app", "", false),
+            ("-w ./hosts app", "", false),
+            ("-m arbitrary app", "SLURM_HOSTFILE=hosts", false),
+            ("-n1 --het-group=0,1 app", "", false),
+            ("--jobid=3 app", "", false),
+        ] {
+            let found = parse(line).has_one_task(&Environment::from_words(variables));
+            assert_eq!(found, is_one, "{variables} srun {line}");
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::faults::pmi_mismatch::check::Code;
+use crate::faults::pmi_mismatch::for_the_tasks::can_do_without_step_id;
 use crate::host::{Host, Node};
 use crate::launchers::srun::SrunLine;
 use crate::launchers::{Hints, Launcher, mpirun, multi_prog};
@@ -157,8 +158,10 @@ impl Spotter<'_> {
         // The code of a program that has what it needs is not worth reading.
         if !protocol.is_met_by(self.offered.as_ref()?) {
             code = Code::of(scene)?;
+            code.can_start_alone = !is_scripted
+                && self.line.has_one_task(self.environment)
+                && can_do_without_step_id(scene);
         }
-        code.may_read_step_id |= is_scripted;
         if !protocol.is_vital()
             && workload.is_certain_to_start_mpi()
             && scene.ranks_may_meet_without_mpi()
@@ -184,7 +187,7 @@ fn mpi_of_all(all: &[Spotted]) -> Option<SeenMpi> {
         mpi.is_scripted |= other.is_scripted;
         mpi.code.is_certain_to_start_mpi |= other.code.is_certain_to_start_mpi;
         mpi.code.may_start_a_program |= other.code.may_start_a_program;
-        mpi.code.may_read_step_id |= other.code.may_read_step_id;
+        mpi.code.can_start_alone &= other.code.can_start_alone;
     }
     Some(mpi)
 }
@@ -212,7 +215,7 @@ impl Sighting {
             writer.put(&[
                 &mpi.code.is_certain_to_start_mpi.to_string(),
                 &mpi.code.may_start_a_program.to_string(),
-                &mpi.code.may_read_step_id.to_string(),
+                &mpi.code.can_start_alone.to_string(),
             ]);
         }
         writer.finish()
@@ -227,13 +230,13 @@ impl Sighting {
             usable: Some(usable.to_owned()).filter(|name| !name.is_empty()),
         };
         if let Some([program, is_scripted, owner, types, without, lacks_munge]) = reader.take() {
-            let [starts_mpi, starts_a_program, reads_step_id] = reader.take()?;
+            let [starts_mpi, starts_a_program, starts_alone] = reader.take()?;
             sighting.mpi = Some(SeenMpi {
                 program: program.into(),
                 code: Code {
                     is_certain_to_start_mpi: starts_mpi.parse().ok()?,
                     may_start_a_program: starts_a_program.parse().ok()?,
-                    may_read_step_id: reads_step_id.parse().ok()?,
+                    can_start_alone: starts_alone.parse().ok()?,
                 },
                 is_scripted: is_scripted.parse().ok()?,
                 protocol: Protocol {

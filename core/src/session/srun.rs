@@ -222,7 +222,7 @@ impl Srun {
             tasks = None;
         }
         let mut mpi = sighting.mpi.clone()?;
-        mpi.code.may_read_step_id |= sighting.hints.prolog || self.config.has_task_prolog;
+        mpi.code.can_start_alone &= !sighting.hints.prolog && !self.config.has_task_prolog;
         Some(pmi::Facts {
             program: mpi.program,
             is_scripted: mpi.is_scripted,
@@ -285,8 +285,9 @@ impl Srun {
             facts.offered = self.mpi_type(now);
         }
         let components = u32::try_from(self.line.programs.len()).unwrap_or(u32::MAX);
-        // A type that was chosen for several tasks stays chosen, even if there is only one.
-        facts.code.may_read_step_id |= facts.repair() != MpiRepair::Alone;
+        if tasks > 1 && facts.repair() == MpiRepair::Alone {
+            facts.chooser = Chooser::Settled;
+        }
         facts.tasks = Some(tasks.max(components));
         let in_force = if was_repaired { early } else { policy };
         let mut outcome = judge_mpi_type(Some(facts), in_force);

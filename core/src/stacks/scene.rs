@@ -14,14 +14,17 @@ use crate::workload::OwnCode;
 use crate::workload::{Binary, Program, Workload};
 
 /// Words by which a Python script shows that it joins its ranks without MPI.
-const OTHER_FRAMEWORKS: [&str; 6] = [
+const OTHER_FRAMEWORKS: [&str; 7] = [
     "torch",
     "lightning",
+    "pytorch_lightning",
     "deepspeed",
     "accelerate",
     "jax",
     "tensorflow",
 ];
+/// How the names of an MPI's libraries begin, with those for other languages.
+const MPI_BINDINGS: [&str; 5] = ["libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx"];
 
 /// How much can be seen of what the ranks will run.
 #[derive(Clone, Debug)]
@@ -144,9 +147,9 @@ impl<'a> Scene<'a> {
 
     /// `None` for anything but a binary.
     pub fn own_code(&self) -> Option<&OwnCode<'a>> {
-        // The bindings of other languages, such as libmpifort, belong to the MPI too.
         let is_of_a_stack = |library: &str| {
-            library.starts_with("libmpi") || self.stacks().any(|stack| stack.owns(stem(library)))
+            MPI_BINDINGS.iter().any(|start| library.starts_with(start))
+                || self.stacks().any(|stack| stack.owns(stem(library)))
         };
         self.own_code
             .get_or_init(|| self.workload.own_code(is_of_a_stack))
@@ -269,7 +272,7 @@ impl<'a> Scene<'a> {
 
     /// Whether the program is seen to have parameter files that a routine repair would override.
     pub fn has_parameter_files(&self) -> bool {
-        self.linkage().is_some() && self.ucx.has_own_listeners(self)
+        self.ucx.has_own_listeners(self)
     }
 
     /// How surely the ranks read one another's memory.
@@ -309,13 +312,19 @@ impl<'a> Scene<'a> {
     /// Whether the ranks show a sign of another way to find one another, such as PyTorch's. That
     /// their MPI has a world of one rank may then be of no account.
     pub fn ranks_may_meet_without_mpi(&self) -> bool {
-        self.needs("libtorch_cpu")
-            || ["MASTER_ADDR", "WORLD_SIZE"]
-                .iter()
-                .any(|name| self.env().has(name))
-            || OTHER_FRAMEWORKS
-                .iter()
-                .any(|word| self.workload.mentions(word))
+        if self.needs("libtorch_cpu") {
+            return true;
+        }
+        if self.workload.is_compiled() {
+            return false;
+        }
+        let is_imported = |module: &&str| {
+            self.workload.mentions(&format!("import {module}"))
+                || self.workload.mentions(&format!("from {module}"))
+        };
+        self.env().has("MASTER_ADDR")
+            || self.env().has("WORLD_SIZE")
+            || OTHER_FRAMEWORKS.iter().any(is_imported)
     }
 
     /// Whether srun starts an MPI program with no protocol by which its tasks could find one

@@ -13,8 +13,6 @@ use crate::model::hostlist::Hostlist;
 /// How many files of a step are known by name, and how many of those are read.
 pub(super) const MAX_NAMED: usize = 4096;
 const MAX_READ: usize = 32;
-/// How far a file server's clock may lag.
-const SKEW: Duration = Duration::from_secs(2);
 
 /// What the patterns of one step stand for.
 pub struct StepFiles<'a> {
@@ -120,7 +118,7 @@ impl StepFiles<'_> {
             let since = host.time_since_change(&file.path).filter(|_| has_grown);
             written.extend(
                 since
-                    .filter(|since| *since <= age + SKEW)
+                    .filter(|since| *since <= age)
                     .map(|since| (since, file)),
             );
         }

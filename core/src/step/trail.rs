@@ -107,9 +107,15 @@ impl Output {
             || self.has_in_its_path(&text("SLURM_ARRAY_TASK_ID"), below)
     }
 
-    /// Whether the other tasks of the job's array write to it too.
+    /// For a batch script's own output: whether the other tasks of its array are sure to write to it too.
     pub fn is_shared_by_its_array(&self, env: &Environment) -> bool {
-        env.parse("SLURM_ARRAY_TASK_COUNT").unwrap_or(1) > 1 && !self.is_named_for_its_job(env)
+        let below = env
+            .get("SLURM_SUBMIT_DIR")
+            .map_or(Path::new("/"), Path::new);
+        let has = |name| self.has_in_its_path(&env.text(name).unwrap_or_default(), below);
+        env.parse("SLURM_ARRAY_TASK_COUNT").unwrap_or(1) > 1
+            && !has("SLURM_JOB_ID")
+            && !has("SLURM_ARRAY_TASK_ID")
     }
 }
 
@@ -330,7 +336,8 @@ mod tests {
         let array = "SLURM_ARRAY_TASK_COUNT=2 SLURM_ARRAY_JOB_ID=40 SLURM_ARRAY_TASK_ID=1 SLURM_SUBMIT_DIR=/run1";
         for (id, path, is_shared) in [
             (41, "/run1/all.log", true),
-            (40, "/run1/40.log", true),
+            (41, "/run1/40.log", true),
+            (40, "/run1/40.log", false),
             (41, "/run1/41.log", false),
             (40, "/run1/40_001.log", false),
             (40, "/run1/1/out", false),

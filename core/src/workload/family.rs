@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Binary, Launch, Program};
-use crate::host::{Host, Linkage, Process};
+use crate::host::{Connection, Host, Linkage, Listing, Process};
 use crate::launchers::{PROCESS_NAMES, Rank, is_launcher};
 use crate::model::role::Role;
 
@@ -19,7 +19,7 @@ const SIGNS_OF_MPI: [&str; 6] = [
     "sm_segment",
 ];
 /// The same for any stack, NCCL among them.
-const SIGNS_OF_A_STACK: [&str; 2] = ["/SYSV", "/dev/infiniband/"];
+const SIGNS_OF_A_STACK: [&str; 3] = ["/SYSV", "/dev/infiniband/", "/dev/shm/nccl-"];
 /// How many differently named processes are tried as the rank.
 const MAX_CANDIDATES: usize = 3;
 /// A sample has so many of a process's first children and of its last, so many of one name among
@@ -179,7 +179,7 @@ impl RealRank {
         let is_interpreted = is_an_interpreter(program, &linkage);
         let is_in_doubt = is_interpreted || environment.has("LD_PRELOAD");
         let may_have_started_mpi =
-            has_any(&files, &SIGNS_OF_MPI) || (!is_in_doubt && host.uses_epoll(pid));
+            has_any(&files, &SIGNS_OF_MPI) || (!is_in_doubt && awaits_peers(host, pid));
         let may_have_started_a_stack = may_have_started_mpi || has_any(&files, &SIGNS_OF_A_STACK);
         if is_in_doubt && !may_have_started_a_stack {
             return None;
@@ -200,6 +200,16 @@ impl RealRank {
             is_on_the_fabric: has_any(&files, &["/dev/infiniband/uverbs", "/dev/hfi1", "/dev/cxi"]),
         })
     }
+}
+
+/// An MPI that has been started has an epoll descriptor, or else listens, as MPICH's ch3 does.
+fn awaits_peers(host: &Host, pid: u32) -> bool {
+    if host.uses_epoll(pid) {
+        return true;
+    }
+    let own = host.sockets_of(pid);
+    let is_its_own = |one: &Connection| own.contains(&one.inode);
+    !own.is_empty() && !host.connections(Listing::Listening, &is_its_own).is_empty()
 }
 
 fn is_an_interpreter(program: &OsStr, linkage: &Linkage) -> bool {

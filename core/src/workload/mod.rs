@@ -307,6 +307,12 @@ impl<'a> Workload<'a> {
         self.script.get_or_init(|| script::text(&host, self.launch))
     }
 
+    /// Whether it is a binary, and no interpreter.
+    pub fn is_compiled(&self) -> bool {
+        Program::by_name(self.word()).is_none()
+            && self.binary().is_some_and(|binary| !binary.is_interpreted)
+    }
+
     /// Whether it is Python, whose script starts MPI before it does anything else.
     pub fn is_certain_to_start_mpi(&self) -> bool {
         self.binary().is_some_and(|binary| binary.is_interpreted)

@@ -23,6 +23,9 @@ const START_MPI: [&str; 4] = [
     "mpi11init_thread",
 ];
 
+/// How many bytes are searched for a word. More could use up a look's time on a cold file system.
+const MAX_SEARCHED: u64 = 32 << 20;
+
 /// The program and its libraries, less those of the stacks and of the compiler.
 pub(crate) struct OwnCode<'a> {
     host: &'a Host,
@@ -61,8 +64,10 @@ impl<'a> OwnCode<'a> {
         }
     }
 
+    /// By itself, or through code that it loads.
     pub fn may_start_a_program(&self) -> bool {
         self.may_import(|name| START_A_PROGRAM.split(' ').any(|known| known == name))
+            || self.may_load_more_code()
     }
 
     fn may_load_more_code(&self) -> bool {
@@ -79,20 +84,60 @@ impl<'a> OwnCode<'a> {
 
     /// Whether it, or code that it loads or starts, may give any variable a value of its own.
     pub fn may_set_any_variable(&self) -> bool {
-        self.may_import(|name| SET_A_VARIABLE.contains(&name))
-            || self.may_load_more_code()
-            || self.may_start_a_program()
+        self.may_import(|name| SET_A_VARIABLE.contains(&name)) || self.may_start_a_program()
     }
 
     /// Whether it may do so, and also has this part of a variable's name.
     pub fn is_likely_to_set(&self, name: &str) -> bool {
-        self.may_set_any_variable() && self.has_text(name)
+        self.may_set_any_variable() && self.may_have_text(name)
     }
 
-    pub fn has_text(&self, text: &str) -> bool {
+    /// A program that is too large to search may have any. Of the libraries the largest are left out,
+    /// since they are a vendor's, such as cuBLAS, and not the user's own.
+    pub fn may_have_text(&self, text: &str) -> bool {
+        let length = |file: &PathBuf| self.host.length_of(file).unwrap_or(0);
+        let mut files = self.files.clone();
+        let Some((program, libraries)) = files.split_first_mut() else {
+            return true;
+        };
+        if length(program) > MAX_SEARCHED {
+            return true;
+        }
+        libraries.sort_by_cached_key(length);
         let find = |piece: &[u8]| memchr::memmem::find(piece, text.as_bytes());
-        self.files
-            .iter()
-            .any(|file| self.host.search_file(file, find).is_some())
+        let mut searched = 0;
+        for file in &files {
+            searched = length(file).saturating_add(searched);
+            if searched > MAX_SEARCHED {
+                break;
+            }
+            if self.host.search_file(file, find).is_some() {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_for_a_word_is_bounded() {
+        let tree = crate::host::tree::Tree::new();
+        let large = "word".to_owned() + &" ".repeat(32 << 20);
+        for (path, text) in [("/small", "word"), ("/other", "none"), ("/large", &large)] {
+            tree.write(path, text);
+        }
+        for (files, word, expected) in [
+            ("/other /large /small", "word", true),
+            ("/other /large", "word", false),
+            ("/large", "absent", true),
+        ] {
+            let host = tree.host();
+            let code = OwnCode::new(&host, files.split(' ').map(PathBuf::from).collect(), false);
+            assert_eq!(code.may_have_text(word), expected, "{files}");
+        }
     }
 }

@@ -26,6 +26,8 @@ struct Facts {
     apart: Apart,
     usage: Usage,
     repairs: Vec<Repair>,
+    /// A setting is left out, since the job may have its own. It may also have none.
+    is_partial: bool,
 }
 
 fn gather(context: &Context<'_>) -> Option<Facts> {
@@ -42,15 +44,16 @@ fn gather(context: &Context<'_>) -> Option<Facts> {
     let env = workload.env();
     let container = ContainerLine::of(workload.command());
     let is_the_jobs = |name: &str| {
-        workload.mentions(name)
-            || scene.may_have_its_own(name)
-            || container.as_ref().is_some_and(|it| it.passes(name, env))
+        workload.mentions(name) || container.as_ref().is_some_and(|it| it.passes(name, env))
     };
     repairs
         .retain(|repair| !matches!(repair, Repair::SetVariable { name, .. } if is_the_jobs(name)));
+    let wanted = repairs.len();
+    repairs.retain(|repair| !matches!(repair, Repair::SetVariable { name, .. } if scene.may_have_its_own(name)));
     Some(Facts {
         apart,
         usage: scene.peer_memory_usage(),
+        is_partial: repairs.len() < wanted,
         repairs,
     })
 }
@@ -77,7 +80,7 @@ fn apart_by_its_runtime(context: &Context<'_>) -> Option<Apart> {
 }
 
 fn judge(facts: Facts) -> Option<Observation> {
-    if facts.repairs.is_empty() {
+    if facts.repairs.is_empty() && !facts.is_partial {
         return None;
     }
     let namespace = match facts.apart {
@@ -90,7 +93,15 @@ fn judge(facts: Facts) -> Option<Observation> {
     let seen = Observation::new(Scope::Job, Outlook::Likely, facts.usage, message);
     let summary = "switched the libraries to ways that need no such access";
     let seen = seen.cures(super::USER_CURE, super::ADMIN_CURE);
-    Some(seen.fix(FixKind::Complete, summary, facts.repairs))
+    if facts.repairs.is_empty() {
+        return Some(seen);
+    }
+    let kind = if facts.is_partial {
+        FixKind::Partial
+    } else {
+        FixKind::Complete
+    };
+    Some(seen.fix(kind, summary, facts.repairs))
 }
 
 #[cfg(test)]
@@ -108,12 +119,26 @@ mod tests {
                 apart,
                 usage: Usage::Seen,
                 repairs: vec![Repair::set("A", "b"); repairs],
+                is_partial: false,
             });
             assert_eq!(seen.is_some(), words.is_some());
             assert!(
                 seen.zip(words)
                     .is_none_or(|(seen, words)| seen.message.contains(words))
             );
+        }
+    }
+
+    #[test]
+    fn a_setting_that_is_left_to_the_job_keeps_the_fault_open() {
+        for (repairs, kind) in [(1, Some(FixKind::Partial)), (0, None)] {
+            let seen = judge(Facts {
+                apart: Apart::User,
+                usage: Usage::Seen,
+                repairs: vec![Repair::set("A", "b"); repairs],
+                is_partial: true,
+            });
+            assert_eq!(seen.unwrap().fix.map(|fix| fix.kind), kind);
         }
     }
 }

@@ -19,7 +19,8 @@ pub(super) const DESCRIPTION: &str = "srun reads the program's libraries. Open M
     neither the user nor the site chose a type, the site has no `CliFilterPlugins`, and this \
     Slurm can load it. A single task of Open MPI 5 needs none, and one of Open MPI 4 only loses \
     `SLURM_STEP_ID`. MPICH 5, which aborts under pmix, gets pmi2 in place of the site's default. \
-    A binary that can start other programs gets none of this, since their MPI may be another; it \
+    A binary that can start other programs, or load code that might, gets none of this, since \
+    their MPI may be another; it \
     is told the right value once it has failed. Other MPICH, Intel MPI, and Open MPI 5 behind a \
     script are warned and left alone, since worlds of one may be meant; `strict` chooses for them. \
     A wrong `--mpi=` is told the right value, and `--mpi=none` stands. A container whose \
@@ -58,14 +59,15 @@ pub(crate) struct Code {
     pub is_certain_to_start_mpi: bool,
     /// That program would meet the MPI type that we chose for this one.
     pub may_start_a_program: bool,
-    pub may_read_step_id: bool,
+    /// It is the step's only task, and will not miss `SLURM_STEP_ID`.
+    pub can_start_alone: bool,
 }
 
 impl Code {
     pub const UNKNOWN: Self = Self {
         is_certain_to_start_mpi: false,
         may_start_a_program: true,
-        may_read_step_id: true,
+        can_start_alone: false,
     };
 
     /// `None` for a program that is linked to an MPI and has no way to start it.
@@ -83,7 +85,7 @@ impl Code {
         Some(Self {
             is_certain_to_start_mpi: false,
             may_start_a_program: code.may_start_a_program(),
-            may_read_step_id: code.has_text(for_the_tasks::STEP_ID),
+            can_start_alone: false,
         })
     }
 }
@@ -108,8 +110,7 @@ pub(crate) struct Facts {
 impl Facts {
     /// The least that lets the program start.
     pub fn repair(&self) -> MpiRepair {
-        let is_one_task = self.tasks == Some(1) && self.protocol.without == WithoutProtocol::Fails;
-        if is_one_task && !self.code.may_read_step_id {
+        if self.code.can_start_alone && self.protocol.without == WithoutProtocol::Fails {
             return MpiRepair::Alone;
         }
         if self.protocol.lacks_munge {
@@ -284,7 +285,8 @@ mod tests {
                 code: Code {
                     is_certain_to_start_mpi: false,
                     may_start_a_program: circumstances.contains("starts"),
-                    may_read_step_id: circumstances.contains("reads"),
+                    can_start_alone: circumstances.contains("one task")
+                        && !circumstances.contains("reads"),
                 },
                 protocol: Protocol::new("MPI", vec!["pmix".into()], WithoutProtocol::Fails),
                 offered: "none".into(),

@@ -10,9 +10,17 @@ use crate::model::finding::Scope;
 use crate::model::observation::{FixKind, Observation, Outlook, Usage};
 use crate::model::repair::Repair;
 use crate::model::role::Role;
+use crate::stacks::Scene;
 
 /// By this variable Open MPI 4 knows a task of srun's, which it will not start without a protocol.
-pub(super) const STEP_ID: &str = "SLURM_STEP_ID";
+const STEP_ID: &str = "SLURM_STEP_ID";
+
+/// Whether the program is a binary that does not name that variable itself.
+pub(crate) fn can_do_without_step_id(scene: &Scene<'_>) -> bool {
+    scene
+        .own_code()
+        .is_some_and(|code| !code.may_have_text(STEP_ID))
+}
 
 pub(super) fn check(context: &Context<'_>) -> Option<Observation> {
     let workload = context.workload;
@@ -44,8 +52,17 @@ pub(super) fn check(context: &Context<'_>) -> Option<Observation> {
 /// Where Slurm's pmix plugin can make its directory, if it cannot in `tmp_fs`. It would start no
 /// task. Root asks this, so only the site's path and fixed ones are tried, and nothing is made.
 pub(crate) fn spare_pmix_directory(host: &Host, tmp_fs: &Path) -> Option<&'static str> {
-    let takes_none = |directory: Directory| directory.is_read_only() || directory.is_out_of_files();
-    if !takes_none(host.directory(tmp_fs)) {
+    // Slurm puts a node's name in place of `%n`.
+    if tmp_fs.to_string_lossy().contains('%') {
+        return None;
+    }
+    let directory = host.directory(tmp_fs);
+    let is_full = matches!(directory, Directory::Usable(_)) && !directory.holds(1);
+    if !(is_full
+        || directory.is_missing()
+        || directory.is_read_only()
+        || directory.is_out_of_files())
+    {
         return None;
     }
     let is_usable =

@@ -3,21 +3,25 @@
 
 use std::path::PathBuf;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::{Failure, Subject};
 use crate::host::Host;
-use crate::launchers::srun::SrunLine;
 use crate::model::finding::Severity;
 use crate::model::notice::{Notice, When};
 use crate::policy::Policy;
 use crate::session::{Examiner, GaveUp};
+use crate::step::Output;
 use crate::step::{Outcome, Place};
 
 /// For a task's last words to pass through srun into the job's output.
 const FLUSH: Duration = Duration::from_millis(150);
 /// The same on a busy node, before a held error is given up.
 const SLOW_FLUSH: Duration = Duration::from_millis(400);
+
+/// So many of a step's nodes may ask the controller who else writes to its output. The others wait their
+/// turn to speak.
+const NODES_THAT_ASK: u32 = 4;
 
 /// One look after a failure. It runs as the user.
 pub struct Aftermath<'a> {
@@ -28,10 +32,8 @@ pub struct Aftermath<'a> {
     /// How the command is run, and a file of the job's is read.
     pub examiner: Examiner,
     /// Asks the controller for the outputs of the user's other jobs than this one, that have run
-    /// within this time.
-    pub outputs_of_other_jobs: fn(u32, Duration) -> Vec<PathBuf>,
-    /// The site's `JobFileAppend`.
-    pub appends_by_default: bool,
+    /// since that time.
+    pub outputs_of_other_jobs: fn(u32, SystemTime) -> Vec<PathBuf>,
 }
 
 /// What a node's look at the step's output shows about a cause that it has found.
@@ -54,7 +56,7 @@ impl Aftermath<'_> {
             return Outcome::default();
         }
         let mut outcome = Outcome::default();
-        for cause in self.causes(&failure) {
+        for cause in self.causes(&failure, place) {
             outcome.notices.extend(
                 self.policy
                     .decide_after(cause, failure.ending, failure.age()),
@@ -81,7 +83,7 @@ impl Aftermath<'_> {
         }
     }
 
-    fn causes(&self, failure: &Failure) -> Vec<Notice> {
+    fn causes(&self, failure: &Failure, place: Option<&Place>) -> Vec<Notice> {
         let is_on_its_way = failure.subject == Subject::Task && !failure.trail.outputs.is_empty();
         let is_needed = failure.ending.may_not_have_started()
             || failure.start.is_in_tmp
@@ -98,7 +100,8 @@ impl Aftermath<'_> {
             self.pause(SLOW_FLUSH);
             causes = self.ask_the_command(failure);
         }
-        if causes.as_ref().is_ok_and(|all| !all.is_empty()) {
+        let may_ask = place.is_none_or(|place| place.index < NODES_THAT_ASK);
+        if may_ask && causes.as_ref().is_ok_and(|all| !all.is_empty()) {
             if let Some(alone) = self.without_outputs_of_other_jobs(failure) {
                 causes = self.ask_the_command(&alone);
             }
@@ -109,19 +112,15 @@ impl Aftermath<'_> {
         })
     }
 
-    /// `None` unless another job has appended to the same file meanwhile. Only a failure with a cause
-    /// costs the controller this request, and only once for a step or a script.
+    /// `None` unless another job has written to the same file meanwhile. Only a failure with a cause
+    /// costs the controller this request.
     fn without_outputs_of_other_jobs(&self, failure: &Failure) -> Option<Failure> {
         let env = &failure.environment;
-        let appends = SrunLine::default().appends(env, self.appends_by_default);
-        let are_its_own =
-            failure.trail.outputs.iter().all(|output| {
-                output.is_named_for_its_job(env) || output.is_shared_by_its_array(env)
-            });
-        if failure.subject == Subject::Task || !appends || are_its_own {
+        let is_in_doubt = |output: &Output| !output.is_named_for_its_job(env);
+        if !failure.trail.outputs.iter().any(is_in_doubt) {
             return None;
         }
-        let others = (self.outputs_of_other_jobs)(env.parse("SLURM_JOB_ID")?, failure.age());
+        let others = (self.outputs_of_other_jobs)(env.parse("SLURM_JOB_ID")?, failure.began);
         let mut alone = failure.clone();
         alone
             .trail

@@ -85,9 +85,11 @@ impl Failure {
             self.age(),
             &cautious,
         ));
-        trail
-            .outputs
-            .retain(|output| !output.is_shared_by_its_array(&self.environment));
+        if self.subject == Subject::Batch {
+            trail
+                .outputs
+                .retain(|output| !output.is_shared_by_its_array(&self.environment));
+        }
         trail.printed(if self.subject == Subject::Task {
             &cautious
         } else {
@@ -192,7 +194,8 @@ mod tests {
         for (word, fault, is_sure) in [
             ("device!", HELD, true),
             ("port!", OTHER, true),
-            ("vague!", FaultId::NetworkUnavailable, false),
+            ("vague!", FaultId::UnroutableInterface, false),
+            ("no route!", FaultId::NetworkUnavailable, false),
             ("unrelated!", OTHER, false),
             ("warned!", HELD, false),
             ("noise!", OTHER, false),
@@ -204,7 +207,7 @@ mod tests {
                     sure,
                     suspect: Some(fault),
                     is_harmless: matches!(word, "noise!" | "warned!"),
-                    has_failed_start: false,
+                    has_failed_start: text.contains("MPI_Init"),
                 };
             }
         }
@@ -231,6 +234,8 @@ mod tests {
             ("sh /train.py", "my own error", false),
             ("sh -c false", "device!", true),
             ("sh -c false", "vague!", true),
+            ("sh -c false", "no route!", false),
+            ("sh -c false", "no route! in MPI_Init", true),
             ("sh /train.py", "unrelated!", false),
             ("sh /train.py", "noise!", false),
             ("sh /train.py", "alone!", false),

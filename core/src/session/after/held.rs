@@ -1,12 +1,14 @@
 //! What a failure shows about a finding that was held at the launch. The failure alone shows nothing:
 //! the program may never have started its stack, and may have failed for a reason of its own.
 
+use nix::libc::SIGKILL;
 use std::ffi::OsString;
 
 use super::{Failure, Reading, Subject};
 use crate::host::{Host, Node};
 use crate::launchers::srun::MPI_TYPE;
 use crate::launchers::{FAILURE_BANNERS, Launcher};
+use crate::model::ending::Ending;
 use crate::model::fault::FaultId;
 use crate::model::finding::Severity;
 use crate::model::notice::Notice;
@@ -70,7 +72,9 @@ impl FailedRun<'_> {
                 Evidence::Agrees
             };
         }
-        if held.finding.severity != Severity::Error || !reading.sure.is_empty() {
+        // `MPI_Abort` ends a step with SIGKILL, and a user or a time limit with another signal.
+        let was_cancelled = ending.is_cancel() && ending != Ending::Signal(SIGKILL);
+        if held.finding.severity != Severity::Error || !reading.sure.is_empty() || was_cancelled {
             return Evidence::None;
         }
         // Jobs often outlive this word of the stack's. But the rest is lost when a step is aborted.
@@ -111,7 +115,10 @@ impl FailedRun<'_> {
         {
             return false;
         }
-        let is_alike = suspect.is_some_and(|suspect| ALIKE.contains(&suspect));
+        // Any program can meet a dead network, such as scp.
+        let is_of_a_stack =
+            suspect != Some(FaultId::NetworkUnavailable) || reading.has_failed_start;
+        let is_alike = is_of_a_stack && suspect.is_some_and(|suspect| ALIKE.contains(&suspect));
         if held.conclusive {
             return is_alike || (reading.has_failed_start && reading.sure.is_empty());
         }

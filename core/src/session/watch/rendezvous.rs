@@ -88,10 +88,14 @@ fn of_agent(
 /// A rank that calls in vain leaves nothing of its own to be seen, so only rank 0 can show the wait.
 fn waiting_store(look: &Look<'_>) -> Option<u32> {
     let family = (look.everyone)();
-    let ranks: Vec<_> = family
-        .workers()
-        .filter(|process| process.name.starts_with("python"))
-        .collect();
+    let has_pytorch = |process: &&Process| {
+        let files = look.host.mapped_files(process.pid);
+        files.iter().any(|file| file.ends_with("libtorch_cpu.so"))
+    };
+    let mut ranks: Vec<_> = family.workers().filter(has_pytorch).collect();
+    // A process that has spawned the ranks is none itself.
+    let parents: Vec<_> = ranks.iter().map(|rank| rank.parent).collect();
+    ranks.retain(|rank| !parents.contains(&rank.pid));
     let is_waiting = |pid: &u32| {
         let threads = look.host.threads_of(*pid);
         let has = |part: &str| threads.iter().any(|name| name.contains(part));

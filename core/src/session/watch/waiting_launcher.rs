@@ -36,10 +36,11 @@ pub(super) fn examine(look: &Look<'_>, memory: &mut Memory) -> Option<Seen> {
     (waited >= LONG_WAIT).then_some((FaultId::TaskLayoutMismatch, seen))
 }
 
-/// Whether the step whose task has these variables holds every CPU that the job has on a node which
-/// that srun needs. Its other nodes are taken to be like this one.
+/// Whether the step whose task has these variables holds CPUs that that srun needs. Its other nodes are
+/// taken to be like this one.
 fn is_in_the_way_of(srun: &SrunLine, env: &Environment, node: &str) -> bool {
-    if srun.overlaps(env) || !holds_every_cpu(env, node).unwrap_or(false) {
+    let may_fit = srun.may_be_exact(env) && !holds_every_cpu(env, node).unwrap_or(false);
+    if srun.overlaps(env) || may_fit {
         return false;
     }
     let of_step: Hostlist = env.parse("SLURM_STEP_NODELIST").unwrap_or_default();
@@ -66,7 +67,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_step_that_leaves_no_cpu_is_in_the_way() {
+    fn a_step_is_in_the_way_where_it_holds_cpus_that_are_wanted() {
         let job = "SLURM_JOB_NODELIST=n[1-2] SLURM_JOB_CPUS_PER_NODE=4(x2)";
         for (step, cpus, line, expected) in [
             ("n[1-2]", 4, "-N 2 proxy", true),
@@ -74,7 +75,9 @@ mod tests {
             ("n1", 4, "-N 2 proxy", true),
             ("n1", 4, "-N 1 proxy", false),
             ("n1", 4, "--nodelist n2 proxy", false),
-            ("n[1-2]", 1, "-N 2 proxy", false),
+            ("n[1-2]", 1, "-N 2 proxy", true),
+            ("n[1-2]", 1, "-N 2 --exact proxy", false),
+            ("n[1-2]", 4, "-N 2 --exact proxy", true),
             ("n[1-2]", 4, "-N 2 --external-launcher proxy", false),
         ] {
             let env = Environment::from_words(&format!(
