@@ -81,6 +81,7 @@ try() {
         sinfo -h -o %T | grep drain
     fi >/tmp/drained
     echo "=== $1"
-    head -n 60 /tmp/try | cut -c 1-2000
+    # A stack may print thousands of errors before our lines.
+    awk 'NR <= 60 || /ucx-check:/' /tmp/try | cut -c 1-2000
     echo "packets=$(($(packets) - before)) drained=$(wc -l </tmp/drained)"
 }
