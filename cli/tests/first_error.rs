@@ -363,3 +363,32 @@ fn a_warning_of_the_plugin_is_taken_as_it_stands_if_the_job_then_hung() {
     );
     assert_each(&[(&[warning, &epochs(5), TIME_LIMIT], "stopped")]);
 }
+
+/// Each fault that is found, with its certainty.
+fn causes_beside_work(errors: &[&str]) -> String {
+    let explanation = explain(&[&epochs(40), &errors.concat()], JobState::Failed(Some(1)));
+    let causes = explanation.causes.iter();
+    let words = causes.map(|it| format!("{} {}", it.finding.id, it.certainty.as_str()));
+    words.collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn an_error_that_programs_catch_is_in_doubt_where_the_work_is_in_another_log() {
+    let full = "cp: error writing x: No space left on device\n";
+    let caught = raised(GPU_MEMORY).replace("<module>", "train");
+    let of_a_module = caught.replace(", in train", ", in _run_module_as_main");
+    let no_package = raised("ModuleNotFoundError: No module named 'solver'");
+    let thrown = "terminate called after throwing an instance of 'c10::Error'\n  what():  CUDA out of memory.\n";
+    for (errors, expected) in [
+        (vec![GPU_MEMORY], "gpu-out-of-memory likely"),
+        (vec![&caught, EXITED], "gpu-out-of-memory likely"),
+        (vec![GPU_MEMORY, full, &no_package], "software-environment sure"),
+        (vec![&caught, &raised("KeyError: 'label'")], ""),
+        (vec![&raised(GPU_MEMORY), EXITED], "gpu-out-of-memory sure"),
+        (vec![&of_a_module], "gpu-out-of-memory sure"),
+        (vec![thrown], "gpu-out-of-memory sure"),
+        (vec![OOM_KILL], "out-of-memory sure"),
+    ] {
+        assert_eq!(causes_beside_work(&errors), expected, "{errors:?}");
+    }
+}

@@ -19,6 +19,15 @@ fn steps_that_nothing_waits_for() {
 }
 
 #[test]
+fn a_step_that_nothing_waits_for_beside_a_monitor() {
+    let cluster = Cluster::with("");
+    let script = "srun --overlap sleep 600 &\nsrun --overlap sh -c \"sleep 2; echo SOLVED\" &";
+    let text = cluster.run(&format!("batch '{script}'")).text;
+    assert_told_only(&text, KILLED, &["`wait $!`"]);
+    cluster.assert_works_untold(&format!("batch '{script} wait $!'"), "SOLVED");
+}
+
+#[test]
 fn steps_that_are_left_in_the_background_on_purpose() {
     let cluster = Cluster::with("");
     for script in [

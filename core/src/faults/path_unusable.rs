@@ -53,6 +53,15 @@ const NOT_FOUND: Form = Form::new("{node} cannot find the program {path}")
     .confirm("srun --label ls -lL {path}")
     .located_by(&["error: {node}: task* Exited with exit code 2"]);
 
+/// The kernel has one error for both, and Hydra does not look which it is.
+const NO_PROGRAM_OR_INTERPRETER: Form =
+    Form::new("{node} cannot find the program {path}, or the interpreter in its #! line")
+        .user(
+            "give a path that every node mounts, and for a bare name load its module in the job; \
+            if it is a script that is there, run dos2unix on it, or correct its #! line",
+        )
+        .confirm("srun --label file -L {path}");
+
 const NO_COPY: Form = Form::new(
     "the node cannot run slurmd's copy of the batch script: that copy is gone, or so is the \
         interpreter in its #! line",
@@ -224,7 +233,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     // Hydra
     Signature::cause("execvp error on file {path} (No such file")
         .unless(LAUNCHERS)
-        .means(&NOT_FOUND),
+        .means(&NO_PROGRAM_OR_INTERPRETER),
     Signature::cause("execvp error on file {path} (Permission denied").means(&NOT_EXECUTABLE),
     Signature::cause("execvp error on file {path} (Exec format error").means(&BAD_FORMAT),
     Signature::symptom("unable to change wdir to {path}").means(&NO_DIRECTORY),

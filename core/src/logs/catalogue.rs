@@ -145,7 +145,7 @@ pub struct Catalogue {
     pub rules: Vec<Rule>,
     pub stacks: Vec<Marker<StackId>>,
     pub failed_starts: Vec<usize>,
-    pub from_the_top: usize,
+    pub from_the_top: Vec<usize>,
     search_of_short_logs: OnceLock<Option<AhoCorasick>>,
     search_of_long_logs: OnceLock<Option<AhoCorasick>>,
 }
@@ -171,7 +171,7 @@ impl Catalogue {
             stacks.extend(entries.markers(marks.stack, marks.in_log, Use::Count));
         }
         let failed_starts = entries.add_all(FAILED_STARTS, Use::Count);
-        let from_the_top = entries.add(exception::FROM_THE_TOP, Use::Count);
+        let from_the_top = entries.add_all(exception::FROM_THE_TOP, Use::Count);
         entries.add(records::START, Use::Record);
         entries.add(exception::TRACEBACK, Use::Traceback);
         entries.add_all(&exception::ERROR_WORDS, Use::ErrorWord);

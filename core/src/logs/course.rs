@@ -7,6 +7,7 @@ use super::roles::Stop;
 use super::signs::{Kind, Sign, signs_of};
 use super::state::{JobOutcome, JobState};
 use super::tally::Tally;
+use super::two_logs;
 use crate::faults::catalogue::Strength;
 use crate::model::fault::FaultId;
 
@@ -72,6 +73,7 @@ impl<'t> Course<'t> {
             outlived,
         };
         course.drop_what_a_stop_caused();
+        course.set_aside(|course, sign| two_logs::gives_way(sign, &course.standing, tally));
         course.set_aside(|course, sign| course.is_only_of_one_command(sign, state));
         course.set_aside(Self::is_overtaken);
         course.drop_what_yields();

@@ -14,6 +14,7 @@ use super::roles::Stop;
 use super::signs::{Kind, Sign};
 use super::state::{JobOutcome, JobState};
 use super::tally::{Hits, Tally};
+use super::two_logs;
 
 const MAX_CANDIDATES: usize = 3;
 /// The shell and the loader exit with this when they cannot find something.
@@ -301,6 +302,12 @@ fn certainty<'t>(
         }
         Strength::Symptom => Certainty::Likely,
         Strength::Cause if sign.rule().is_some_and(|rule| rule.is_only_likely) => Certainty::Likely,
+        Strength::Cause
+            if !has_failed_start(tally)
+                && two_logs::may_be_outlived(sign, &course.standing, tally) =>
+        {
+            Certainty::Likely
+        }
         Strength::Cause
             if !statuses.is_empty()
                 && !is_not_found

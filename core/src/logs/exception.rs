@@ -9,7 +9,10 @@ use super::clean::CleanText;
 
 pub const TRACEBACK: &str = "traceback (most recent call last)";
 /// A traceback that a handler prints starts at that handler, and one that nothing caught at the script.
-pub const FROM_THE_TOP: &str = "(most recent call last): File {_} line {_} in <";
+pub const FROM_THE_TOP: &[&str] = &[
+    "(most recent call last): File {_} line {_} in <",
+    ", in _run_module_as_main",
+];
 /// One of these is near the start of any such line.
 pub const ERROR_WORDS: [&str; 3] = ["error", "exception", "fatal"];
 

@@ -31,6 +31,7 @@ mod state;
 pub mod tally;
 mod threads;
 mod timeline;
+mod two_logs;
 mod unasked;
 pub mod wording;
 

@@ -121,7 +121,7 @@ impl Parted<'_> {
     }
 }
 
-fn has_work_elsewhere(sign: &Sign<'_>, timeline: &Timeline) -> bool {
+pub fn has_work_elsewhere(sign: &Sign<'_>, timeline: &Timeline) -> bool {
     let mut logs = timeline.logs.iter().enumerate();
     logs.any(|(file, log)| file != sign.position().file && log.progress >= SOME_PROGRESS)
 }

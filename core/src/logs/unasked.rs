@@ -1,12 +1,12 @@
 //! What the look after a failure takes from a job's output. It speaks unasked, so it says less than
 //! `explain` does.
 
-use super::catalogue::CATALOGUE;
 use super::diagnosis::{Certainty, diagnose, has_failed_start};
 use super::event::Event;
 use super::reader::LogReader;
 use super::signs::Kind;
 use super::state::JobState;
+use super::two_logs::first_uncaught_traceback;
 use super::wording;
 use crate::model::fault::FaultId;
 use crate::model::finding::Finding;
@@ -63,7 +63,7 @@ impl Reading {
             ends_in_an_uncaught_exception: diagnosis.course.first_error.is_some_and(|it| {
                 matches!(it.kind, Kind::Exception(_))
                     && it.progress() == 0
-                    && reader.tally().of(CATALOGUE.from_the_top).is_some()
+                    && first_uncaught_traceback(reader.tally()).is_some()
             }),
             is_buried: diagnosis.is_buried(),
             starts_with_the_set_up: diagnosis.course.starts_with_the_set_up(),

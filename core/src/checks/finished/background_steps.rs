@@ -25,11 +25,16 @@ pub(super) const CHECK: FinishedCheck = Check {
 };
 
 pub(super) fn unawaited_line(host: &Host, end: &Failure) -> Option<usize> {
-    BatchScript::read(host, end.command.first()?.as_ref())?.unawaited_line()
+    script_of(host, end)?.unawaited_line()
+}
+
+fn script_of(host: &Host, end: &Failure) -> Option<BatchScript> {
+    BatchScript::read(host, end.command.first()?.as_ref())
 }
 
 fn examine(host: &Host, end: &Failure) -> Option<Observation> {
-    let line = unawaited_line(host, end)?;
+    let script = script_of(host, end)?;
+    let line = script.unawaited_line()?;
     let allocation = Allocation::of(&end.environment, &end.node);
     let mut all = allocation.processes(host);
     if all.iter().any(|(it, _)| it.is_before_its_exec) {
@@ -51,9 +56,6 @@ fn examine(host: &Host, end: &Failure) -> Option<Observation> {
         "the script has ended with {} still in the background, so Slurm kills that work and shows the job as COMPLETED",
         count(steps, "step")
     );
-    let cure = format!(
-        "end the script with `wait`, for the `&` of line {line}; a loop that reads from a pipe has a shell of its own, and needs the `wait` in that"
-    );
     let seen = Observation::new(
         FaultId::BackgroundStepsKilled,
         Scope::Job,
@@ -61,5 +63,17 @@ fn examine(host: &Host, end: &Failure) -> Option<Observation> {
         Usage::Seen,
         message,
     );
-    Some(seen.advise(cure, ""))
+    Some(seen.advise(cure(&script, line), ""))
+}
+
+/// A plain `wait` also waits for a monitor or a server, which never ends.
+fn cure(script: &BatchScript, line: usize) -> String {
+    match script.first_of_several_background_lines() {
+        None => format!(
+            "end the script with `wait`, for the `&` of line {line}; a loop that reads from a pipe has a shell of its own, and needs the `wait` in that"
+        ),
+        Some(first) => format!(
+            "end the script with `wait`, for each `&` from line {first} on; if one of them starts a monitor that never ends, wait only for the others: `wait $!` waits for that of line {line}"
+        ),
+    }
 }

@@ -108,6 +108,14 @@ impl BatchScript {
         rest.iter().all(is_idle).then_some(background.line)
     }
 
+    /// The line of its first `&`, if it has several.
+    pub fn first_of_several_background_lines(&self) -> Option<usize> {
+        let all = self.statements.all.iter();
+        let mut lines = all.filter(|it| it.is_in_the_background).map(|it| it.line);
+        let first = lines.next()?;
+        lines.next().map(|_| first)
+    }
+
     /// Whether it starts a step in the foreground beside work that it leaves in the background, and
     /// does not wait for that work to end by itself.
     pub fn runs_a_step_beside_its_background(&self) -> bool {

@@ -1,0 +1,65 @@
+//! Errors in one log, while the job's work is in another. Nothing then shows whether work followed an
+//! error, and the last lines of standard error may be days old.
+
+use super::catalogue::CATALOGUE;
+use super::event::Position;
+use super::signs::{Kind, Sign};
+use super::tally::Tally;
+use super::outliving;
+use crate::faults::catalogue::Strength;
+use crate::model::fault::FaultId;
+
+/// Programs catch these, print them and go on.
+const OFTEN_CAUGHT: [FaultId; 8] = [
+    FaultId::GpuOutOfMemory,
+    FaultId::OutOfMemory,
+    FaultId::DiskFull,
+    FaultId::FileLocking,
+    FaultId::NoInternet,
+    FaultId::NetworkUnavailable,
+    FaultId::HostnameResolution,
+    FaultId::ControllerUnreachable,
+];
+
+/// Words by which Slurm tells that it has killed a process.
+const OF_A_KILL_FOR_MEMORY: [&str; 4] = ["oom-kill", "oom_kill", "srun: error: ", "slurmstepd"];
+
+/// Where Python first reports an exception that nothing caught.
+pub fn first_uncaught_traceback(tally: &Tally) -> Option<Position> {
+    let found = CATALOGUE.from_the_top.iter().filter_map(|&it| tally.of(it));
+    found.map(|hits| hits.first.position()).min()
+}
+
+/// Whether the job may have worked on after this message. It has not if that is of a process's death.
+pub fn may_be_outlived(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) -> bool {
+    if sign.is_ours() || !outliving::has_work_elsewhere(sign, &tally.timeline) {
+        return false;
+    }
+    let is_often_caught = |it: &Sign<'_>| {
+        it.is_on_the_line_of(sign) && it.fault().is_some_and(|id| OFTEN_CAUGHT.contains(&id))
+    };
+    if !standing.iter().any(is_often_caught) || sign.says_any(&OF_A_KILL_FOR_MEMORY) {
+        return false;
+    }
+    let uncaught = first_uncaught_traceback(tally);
+    let is_its_death = |death: &Sign<'_>| match death.kind {
+        Kind::Exception(_) => {
+            sign.is_in_the_text_of(death) && uncaught.is_some_and(|at| at < death.position())
+        }
+        _ => sign.is_in_the_text_of(death),
+    };
+    !standing.iter().any(is_its_death)
+}
+
+/// Whether such a message is followed by another error, which accounts for the job's end by itself.
+pub fn gives_way(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) -> bool {
+    let is_another_error = |later: &Sign<'_>| {
+        let repeats_it = |it: &Sign<'_>| it.is_on_the_line_of(sign) && it.fault() == later.fault();
+        let is_another_cause =
+            later.has_strength(Strength::Cause) && !later.yields() && !standing.iter().any(repeats_it);
+        later.position().file == sign.position().file
+            && later.event().line > sign.event().line
+            && (is_another_cause || later.is_the_programs_last_word())
+    };
+    may_be_outlived(sign, standing, tally) && standing.iter().any(is_another_error)
+}
