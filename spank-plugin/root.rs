@@ -5,21 +5,23 @@
 //! Everything in `stepd/` runs as the user.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use nix::sys::statvfs::{FsFlags, statvfs};
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::after::TaskStatus;
 use ucx_check_core::internal::client::SrunFacts;
 use ucx_check_core::internal::{Choice, Environment, REFUSED, Step, Target, in_background};
-use ucx_check_core::{Mode, Policy, Resource};
+use ucx_check_core::{FaultId, Mode, Policy, Resource};
 
 use crate::boundary::guard;
 use crate::site::Arguments;
-use crate::slurm::Spank;
 use crate::slurm::shared_memory::SharedMemory;
 use crate::slurm::user::{Child, User};
+use crate::slurm::{self, Spank};
 use crate::view::View;
 use crate::{options, stepd};
 
@@ -80,7 +82,8 @@ pub fn init_post_opt(spank: &Spank<'_>, arguments: &'static Arguments) {
     let choice = options::given().over(Choice::from_variables(&environment));
     let policy = Policy::resolve(&arguments.on_this_node(&environment), choice);
     let srun_facts = SrunFacts::read(&environment);
-    let may_move_pmix = srun_facts.has_our_mpi_type() && !environment.has(PMIX_DIRECTORY);
+    let may_move_pmix = !environment.has(PMIX_DIRECTORY)
+        && (srun_facts.has_our_mpi_type() || is_pmix_in_doubt(&environment, &srun_facts, &policy));
     let state = StepState {
         step,
         node_index: spank.node_index(),
@@ -101,6 +104,22 @@ pub fn init_post_opt(spank: &Spank<'_>, arguments: &'static Arguments) {
     start_watching(spank, STATE.get_or_init(|| Box::new(state)));
 }
 
+/// For a step that has pmix by its user's or the site's choice. Only a node whose `TmpFS` looks unusable
+/// pays for a child.
+fn is_pmix_in_doubt(environment: &Environment, srun_facts: &SrunFacts, policy: &Policy) -> bool {
+    let mpi_type = environment.text("SLURM_MPI_TYPE");
+    mpi_type.is_some_and(|name| name.starts_with("pmix"))
+        && !srun_facts.container
+        && policy.repairs(FaultId::TmpdirUnusable)
+        && takes_no_new_file(&slurm::config().tmp_fs)
+}
+
+fn takes_no_new_file(directory: &Path) -> bool {
+    statvfs(directory).is_ok_and(|about| {
+        about.flags().contains(FsFlags::ST_RDONLY) || (about.files() > 0 && about.files_free() == 0)
+    })
+}
+
 /// Slurm's pmix plugin starts no task if it cannot make its directory. The child's byte picks one of
 /// the spare ones, or none.
 fn move_pmix_directory(mut spank: &Spank<'_>, policy: &Policy) -> Option<()> {
@@ -110,6 +129,7 @@ fn move_pmix_directory(mut spank: &Spank<'_>, policy: &Policy) -> Option<()> {
         .run(&Child::none(), policy.later_deadline(), &choose)
         .ok()??;
     let directory = SPARE_DIRECTORIES.get(usize::from(byte))?;
+    log::info!("TmpFS cannot be used, so pmix has its directory in {directory}");
     spank.set_variable(PMIX_DIRECTORY, directory).then_some(())
 }
 

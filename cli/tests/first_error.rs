@@ -382,7 +382,10 @@ fn an_error_that_programs_catch_is_in_doubt_where_the_work_is_in_another_log() {
     for (errors, expected) in [
         (vec![GPU_MEMORY], "gpu-out-of-memory likely"),
         (vec![&caught, EXITED], "gpu-out-of-memory likely"),
-        (vec![GPU_MEMORY, full, &no_package], "software-environment sure"),
+        (
+            vec![GPU_MEMORY, full, &no_package],
+            "software-environment sure",
+        ),
         (vec![&caught, &raised("KeyError: 'label'")], ""),
         (vec![&raised(GPU_MEMORY), EXITED], "gpu-out-of-memory sure"),
         (vec![&of_a_module], "gpu-out-of-memory sure"),

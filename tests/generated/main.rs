@@ -3,11 +3,11 @@
 mod job;
 mod trial;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use job::Job;
-use lab::Plan;
+use lab::{Cluster, Plan};
 use trial::Verdict;
 
 /// A job spends most of its time waiting for Slurm.
@@ -15,19 +15,12 @@ const CLUSTERS: usize = 6;
 /// So many jobs with the same nodes share a cluster.
 const JOBS_A_CLUSTER: usize = 25;
 
-fn try_all(jobs: &[Job], counts: &Mutex<BTreeMap<Verdict, usize>>) {
+fn start(job: &Job) -> Cluster {
     let cluster = Plan::with_stacks().start().plugged("");
     cluster.assert_loaded_on("main", "n1");
     cluster.setup(job::TOOLS);
-    cluster.setup(jobs[0].state.text);
-    for job in jobs {
-        let (verdict, evidence) = trial::run(&cluster, job);
-        if !evidence.is_empty() {
-            println!("==== {verdict:?}: {job}\n{evidence}");
-        }
-        *counts.lock().unwrap().entry(verdict).or_default() += 1;
-    }
-    println!("so far: {:?}", counts.lock().unwrap());
+    cluster.setup(job.state.text);
+    cluster
 }
 
 #[test]
@@ -35,10 +28,9 @@ fn what_works_is_untouched_and_what_fails_is_cured_or_named() {
     let mut jobs: Vec<_> = lab::seeds().map(Job::of).collect();
     jobs.sort_by_key(|job| job.state);
     let alike = jobs.chunk_by(|one, other| one.state == other.state);
-    let batches = alike.flat_map(|jobs| jobs.chunks(JOBS_A_CLUSTER)).collect();
-    let counts = Mutex::default();
-    lab::side_by_side(CLUSTERS, batches, |jobs| try_all(jobs, &counts));
-    let counts = counts.into_inner().unwrap();
+    let mut batches: Vec<_> = alike.flat_map(|jobs| jobs.chunks(JOBS_A_CLUSTER)).collect();
+    batches.sort_by_key(|jobs| Reverse(jobs.len()));
+    let counts = lab::count_verdicts(CLUSTERS, batches, start, trial::run);
     println!("{counts:?}");
     assert_eq!(counts.values().sum::<usize>(), jobs.len());
     assert_eq!(shortfall(&counts), None);

@@ -17,7 +17,7 @@ pub use cluster::{Cluster, Plan};
 pub use guest::{Sections, in_guest};
 pub use output::Output;
 pub use scenario::{Scenario, all_healthy, fault, healthy};
-pub use seeds::{Dice, seeds, side_by_side};
+pub use seeds::{Dice, count_verdicts, seeds};
 
 /// What the lab's MPI program prints when two ranks have reached each other.
 pub const OK: &str = "ALLREDUCE OK n=2 ";

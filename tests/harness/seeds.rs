@@ -1,6 +1,10 @@
 //! What the generators of jobs share.
 
+use std::collections::BTreeMap;
+use std::fmt::{Debug, Display};
 use std::sync::Mutex;
+
+use crate::Cluster;
 
 /// SplitMix64, so that a seed means the same job on every machine.
 pub struct Dice(pub u64);
@@ -27,14 +31,31 @@ pub fn seeds() -> std::ops::Range<u64> {
     }
 }
 
-/// Has so many threads work through the batches, the longest first.
-pub fn side_by_side<T: Sync>(threads: usize, mut batches: Vec<&[T]>, work: impl Fn(&[T]) + Sync) {
-    batches.sort_by_key(|batch| batch.len());
-    let batches = Mutex::new(batches);
-    let next = || batches.lock().unwrap().pop();
+/// Has so many threads work through the batches in their order, and counts the verdicts. Each batch gets
+/// a cluster from `start`. `judge` gives a job's verdict, and the outputs if they are worth printing.
+pub fn count_verdicts<Job: Display + Sync, Verdict: Debug + Ord + Send>(
+    threads: usize,
+    batches: Vec<&[Job]>,
+    start: impl Fn(&Job) -> Cluster + Sync,
+    judge: impl Fn(&Cluster, &Job) -> (Verdict, String) + Sync,
+) -> BTreeMap<Verdict, usize> {
+    let (batches, counts) = (Mutex::new(batches.into_iter()), Mutex::new(BTreeMap::new()));
+    let next = || batches.lock().unwrap().next();
+    let try_all = |jobs: &[Job]| {
+        let cluster = start(&jobs[0]);
+        for job in jobs {
+            let (verdict, evidence) = judge(&cluster, job);
+            if !evidence.is_empty() {
+                println!("==== {verdict:?}: {job}\n{evidence}");
+            }
+            *counts.lock().unwrap().entry(verdict).or_default() += 1;
+        }
+        println!("so far: {:?}", counts.lock().unwrap());
+    };
     std::thread::scope(|scope| {
         for _ in 0..threads {
-            scope.spawn(|| std::iter::from_fn(next).for_each(&work));
+            scope.spawn(|| std::iter::from_fn(next).for_each(try_all));
         }
     });
+    counts.into_inner().unwrap()
 }

@@ -1,19 +1,33 @@
 //! A batch job, made from a seed.
 
 use std::fmt;
+use std::time::Duration;
 
 use lab::Dice;
 
-use crate::parts::{FAULTS, Fault, HABITS, Habit, PROGRAMS, Stack};
+use crate::faults::{Edit, FAULTS, Fault};
+use crate::parts::{ENDINGS, ERRORS, Errors, OPENINGS, PROGRAMS, Stack};
+
+const MARKS: [&str; 7] = [
+    "#SET\n",
+    "#LAUNCH\n",
+    "#WRAP ",
+    "#TYPE",
+    "#END",
+    "#LAST",
+    "#FROM ",
+];
 
 #[derive(Clone)]
 pub struct Job {
     pub seed: u64,
-    pub stack: Stack,
-    pub habit: Habit,
+    pub errors: Errors,
     pub fault: Option<Fault>,
-    /// With its marks, at which a fault or a cure edits it.
-    script: String,
+    /// With which it ends when nothing but its own code stops it.
+    pub status: u8,
+    stack: Stack,
+    /// The commands that write the script and submit it, with the marks at which a fault or a cure edits them.
+    text: String,
     ranks: usize,
 }
 
@@ -25,13 +39,11 @@ impl Job {
         if stack == Stack::PyTorch && dice.below(2) == 0 {
             (stack, program) = dice.pick(&PROGRAMS);
         }
-        let (habit, each) = (dice.pick(&HABITS), dice.pick(&[1, 1, 2]));
+        let mut each = dice.pick(&[1, 1, 2]);
         // Debian's Open MPI makes a window only for several ranks of one node.
-        let each = if program.ends_with("openmpi.window") {
-            2
-        } else {
-            each
-        };
+        if program.ends_with("openmpi.window") {
+            each = 2;
+        }
         let launcher = match (stack, dice.below(4)) {
             (Stack::OpenMpi, 0) => "$MPIRUN",
             (Stack::OpenMpi, _) => "srun --mpi=pmix",
@@ -40,36 +52,67 @@ impl Job {
             (Stack::PyTorch, _) => "MASTER_ADDR=$(hostname) MASTER_PORT=29500 srun",
             (Stack::Tool, _) => "srun",
         };
-        let body = habit
-            .body
-            .replace("RUN", &format!("#SET\n#LAUNCH\n{launcher} #WRAP {program}"));
-        let mut job = Self {
+        let (opening, (ending, status)) = (dice.pick(&OPENINGS), dice.pick(&ENDINGS));
+        let errors = dice.pick(&ERRORS);
+        let options = match errors {
+            Errors::WithTheOutput => "",
+            Errors::Apart => "-e err",
+            Errors::Appended => "-e err --open-mode=append",
+            Errors::Discarded => "-e /dev/null",
+        };
+        let text = format!(
+            "cat >job <<'EOF'\n#!/bin/bash\n#SBATCH --nodes=2 --ntasks-per-node={each}\nset -o pipefail\n\
+            {opening}#SET\n#LAUNCH\n{launcher} #WRAP {program}#END{ending}\n#LAST\nEOF\n\
+            id=$(#FROM sbatch --parsable -o out {options} job)"
+        );
+        let job = Self {
             seed,
-            stack,
-            habit,
+            errors,
             fault: None,
-            script: format!("#!/bin/bash\n#SBATCH --nodes=2 --ntasks-per-node={each}\n{body} #END"),
+            status,
+            stack,
+            text,
             ranks: 2 * each,
         };
-        if dice.below(5) < 3 {
-            let fault = dice.pick(&FAULTS);
-            job = Self {
-                fault: Some(fault),
-                ..job.edited(fault.edit)
-            };
+        if dice.below(3) > 0 {
+            return job;
         }
-        job
+        let mut possible = FAULTS.to_vec();
+        possible.retain(|fault| job.text.contains(fault.edit.0));
+        let fault = dice.pick(&possible);
+        Self {
+            fault: Some(fault),
+            ..job.edited(fault.edit)
+        }
     }
 
-    pub fn edited(&self, (from, to): (&str, &str)) -> Self {
+    pub fn edited(&self, (from, to): Edit) -> Self {
         Self {
-            script: self.script.replacen(from, to, 1),
+            text: self.text.replacen(from, to, 1),
             ..self.clone()
         }
     }
 
     pub fn nodes(&self) -> &'static str {
         self.fault.map_or("", |it| it.nodes)
+    }
+
+    /// Whether each task starts an MPI of its own. The manual lists the warning of that as an exception.
+    pub fn has_worlds_of_one(&self) -> bool {
+        self.text.contains("SLURM_STEP_ID= ")
+    }
+
+    /// No run that works takes as long.
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(if self.stack == Stack::PyTorch { 60 } else { 30 })
+    }
+
+    /// A hang has to be told within this. The manual gives a stopped rank two minutes.
+    pub fn time_to_be_told(&self) -> Duration {
+        if self.fault.is_some_and(|it| it.id == "rank-stalled") {
+            return Duration::from_secs(120);
+        }
+        self.patience()
     }
 
     /// What its output holds when it has done its work.
@@ -80,20 +123,32 @@ impl Job {
         }
     }
 
-    /// Submits it, shows its errors as they come, and ends with its status, its results and a sum of its output,
-    /// less the time and the process in UCX's lines.
+    /// Submits it, shows its errors as they come, and ends with its status and its results. An output
+    /// that has a file to itself is also summed, less the time and the process in UCX's lines.
     pub fn command(&self) -> String {
-        let marks = ["#SET\n", "#LAUNCH\n", "#WRAP ", "#TYPE", "#END"];
-        let script = marks
-            .iter()
-            .fold(self.script.clone(), |text, mark| text.replace(mark, ""));
+        let (errors, results) = match self.errors {
+            Errors::WithTheOutput => ("out", "grep -ah '^RESULT\\|^next:' out next | sort"),
+            _ => (
+                "err",
+                "grep -ah 'RESULT\\|ucx-check\\|next:' out next | sort
+                sed -E 's/^.[0-9.]+. .n[0-9]:[0-9 :]+. +//' out | sort | md5sum",
+            ),
+        };
+        let earlier = match self.errors {
+            Errors::Appended => "echo 'OSError: [Errno 28] No space left on device' >err",
+            _ => "",
+        };
         format!(
-            "export W=$LAB/work; HOME=$(mktemp -dp $W); cd; touch out err next\ncat >job <<'END'\n{script}\nEND
-            id=$(sbatch --parsable -o out -e err {} job); drain & tail -s 0.05 -n +1 -f --pid=$! err
-            echo; echo '==== ended'; scontrol show job $id | grep -o ' ExitCode=[0-9:]*'
-            grep -ah 'RESULT\\|ucx-check\\|next:' out next | sort; sed -E 's/^.[0-9.]+. .n[0-9]:[0-9 :]+. +//' out | sort | md5sum",
-            self.habit.options
+            "export W=$LAB/work; HOME=$(mktemp -dp $W); cd; touch out err next; {earlier}\n{}
+            drain & tail -s 0.05 -n +1 -f --pid=$! {errors}
+            echo; echo '==== ended'; scontrol show job $id | grep -o ' ExitCode=[0-9:]*'; {results}",
+            self.without_marks()
         )
+    }
+
+    fn without_marks(&self) -> String {
+        let without = |text: String, mark: &&str| text.replace(mark, "");
+        MARKS.iter().fold(self.text.clone(), without)
     }
 }
 
@@ -102,11 +157,10 @@ impl fmt::Display for Job {
         let fault = self.fault.map_or("no fault", |it| it.id);
         write!(
             f,
-            "make test-real-jobs SEEDS={} ({}, {fault})\nnodes: {}\n{}",
+            "make test-real-jobs SEEDS={} ({fault})\nnodes: {}\n{}",
             self.seed,
-            self.habit.name,
             self.nodes(),
-            self.script
+            self.without_marks()
         )
     }
 }

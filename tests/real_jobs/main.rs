@@ -1,54 +1,48 @@
 //! `make test-real-jobs`: batch jobs of real programs, from seeds, with faults injected and their cures followed.
 
+mod faults;
 mod job;
 mod parts;
 mod trial;
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::cmp::Reverse;
 
 use job::Job;
-use lab::Plan;
+use lab::{Cluster, Plan};
 use trial::Verdict;
 
-const CLUSTERS: usize = 5;
-/// So many jobs with the same nodes share a cluster.
-const JOBS_A_CLUSTER: usize = 12;
+const CLUSTERS: usize = 6;
+/// So many jobs with the same nodes share a cluster. Those with a fault may each hang for a minute.
+const WITH_A_FAULT: usize = 6;
+const WITH_NONE: usize = 20;
 
-fn try_all(jobs: &[Job], counts: &Mutex<BTreeMap<Verdict, usize>>) {
+fn start(job: &Job) -> Cluster {
     // The third is for a job that excludes a node.
-    let cluster = Plan {
+    let plan = Plan {
         nodes: Some(3),
         ..Plan::with_stacks()
-    }
-    .start()
-    .plugged("");
+    };
+    let cluster = plan.start().plugged("");
     cluster.assert_loaded_on("main", "n1");
     let sources = lab::project().join("tests/real_jobs");
     cluster.setup(&format!(
         "SOURCES={0}; . {0}/tools.sh\n{1}",
         sources.display(),
-        jobs[0].nodes()
+        job.nodes()
     ));
-    for job in jobs {
-        let (verdict, evidence) = trial::run(&cluster, job);
-        if !evidence.is_empty() {
-            println!("==== {verdict:?}: {job}\n{evidence}");
-        }
-        *counts.lock().unwrap().entry(verdict).or_default() += 1;
-    }
-    println!("so far: {:?}", counts.lock().unwrap());
+    cluster
 }
 
 #[test]
 fn what_works_is_untouched_and_what_fails_is_told_a_cure_that_works() {
     let mut jobs: Vec<_> = lab::seeds().map(Job::of).collect();
-    jobs.sort_by_key(Job::nodes);
-    let alike = jobs.chunk_by(|one, other| one.nodes() == other.nodes());
-    let batches = alike.flat_map(|jobs| jobs.chunks(JOBS_A_CLUSTER)).collect();
-    let counts = Mutex::default();
-    lab::side_by_side(CLUSTERS, batches, |jobs| try_all(jobs, &counts));
-    let counts = counts.into_inner().unwrap();
+    // The slow ones go first, so that no cluster is left to work alone at the end.
+    let kind = |job: &Job| Reverse((job.fault.is_some(), job.nodes()));
+    jobs.sort_by_key(kind);
+    let alike = jobs.chunk_by(|one, other| kind(one) == kind(other));
+    let batches =
+        alike.flat_map(|jobs| jobs.chunks(jobs[0].fault.map_or(WITH_NONE, |_| WITH_A_FAULT)));
+    let counts = lab::count_verdicts(CLUSTERS, batches.collect(), start, trial::run);
     println!("{counts:?}");
     let count =
         |verdicts: &[Verdict]| -> usize { verdicts.iter().filter_map(|it| counts.get(it)).sum() };
@@ -59,6 +53,7 @@ fn what_works_is_untouched_and_what_fails_is_told_a_cure_that_works() {
         Verdict::IllAdvised,
     ]);
     assert_eq!(count(&[Verdict::Harmed, Verdict::WrongCause]), 0);
+    assert!(helped >= jobs.len() / 10, "too few failed to show anything");
     // A small run may have one job of each doubtful kind.
     assert!(count(&[Verdict::Missed]) <= (helped / 9).max(1));
     assert!(count(&[Verdict::IllAdvised]) <= (count(&[Verdict::Advised]) / 19).max(1));

@@ -37,6 +37,8 @@ int main(int argc, char **argv)
 #endif
     if (argc > 1)
         return puts("RESULT usage") < 0;
+    /* A rank that waits spins, and must not starve the other clusters. */
+    nice(19);
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -57,6 +59,10 @@ int main(int argc, char **argv)
     if (rank == size - 1 && meets("kill")) {
         sleep(2);
         raise(SIGKILL);
+    }
+    if (rank == size - 1 && meets("stop")) {
+        sleep(2);
+        raise(SIGSTOP);
     }
     if (rank == 0 && getenv("RESULTS"))
         save(getenv("RESULTS"));

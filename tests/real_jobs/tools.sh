@@ -20,10 +20,11 @@ fix 1 all nve
 run 2
 END
 # shellcheck disable=SC2016
-script lammps 'set -o pipefail; lmp -in $LAB/work/melt.in -log none | sed -n "s/^Loop time of .* on \([0-9]*\) procs.*/RESULT n=\1/p; /ERROR/p"'
+script lammps 'set -o pipefail; nice -n 19 lmp -in $LAB/work/melt.in -log none | sed -n "s/^Loop time of .* on \([0-9]*\) procs.*/RESULT n=\1/p; /ERROR/p"'
 
 cat >solve.py <<'END'
 import os, time
+os.nice(19)
 from mpi4py import MPI
 world = MPI.COMM_WORLD
 world.barrier()
@@ -34,9 +35,28 @@ if world.rank == 0:
     print(f"RESULT n={ranks}", flush=True)
 time.sleep(0.5)
 END
+cat >outlives.py <<'END'
+import traceback
+def step(number):
+    if number == 3:
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+def train():
+    for number in range(40):
+        try:
+            step(number)
+        except RuntimeError:
+            traceback.print_exc()
+        print(f"epoch {number}: loss 0.{99 - number}", flush=True)
+train()
+END
+# The nodes resolve names from their own files alone.
+cat >fetch.py <<'END'
+import sys, urllib.request
+open(sys.argv[1]) if sys.argv[1:] else urllib.request.urlopen("https://data.invalid/mesh")
+END
 sed 's/ALLREDUCE OK n={size} /RESULT n={size}/' "$LAB/allreduce_torch.py" >train.py
 
-mkdir -p box/{usr,etc/openmpi,tmp,var/tmp,proc,sys,dev,run/stacks}
+mkdir -p box/{usr,etc/openmpi,tmp,var/tmp,proc,sys,dev,run/stacks,run/scratch}
 touch box/etc/{passwd,group,hosts,resolv.conf}
 for directory in bin sbin lib lib64; do ln -s "usr/$directory" "box/$directory"; done
 
@@ -47,3 +67,7 @@ on 'ctl n1 n2 n3' "install -D $LAB/work/libsite.so.1 /run/sw/libsite.so.1; insta
 printf '#!/bin/sh\r\nexec "$@"\r\n' >from-windows
 tr -d '\r' <from-windows >converted
 chmod 755 from-windows converted
+install -m 644 converted without-x
+# The header of a program for another processor.
+cp needs-library foreign
+printf '\x15' | dd of=foreign bs=1 seek=18 conv=notrunc status=none

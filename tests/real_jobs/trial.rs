@@ -1,15 +1,11 @@
 //! One job's runs: without the plugin, with it, and once its advice has been followed.
 
-use std::time::Duration;
-
 use lab::Cluster;
 
 use crate::job::Job;
-use crate::parts::Stack;
+use crate::parts::Errors;
 
 const PLUGIN: &str = "required $LAB/spank_ucx_check.so";
-/// No job that works takes as long, unless it is PyTorch's. A hang has to be told within it.
-const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -17,6 +13,8 @@ pub enum Verdict {
     Untouched,
     /// The same, but that it is told of the fault that it has and survives.
     Warned,
+    /// The same, but that it is told that each of its tasks runs as rank 0 of 1.
+    WarnedOfWorldsOfOne,
     Harmed,
     /// Its runs differ even without the plugin, or it fails with no fault. It shows nothing.
     Unsteady,
@@ -41,12 +39,18 @@ struct Run {
 }
 
 impl Run {
-    fn of(cluster: &Cluster, job: &Job, stack: &str) -> Self {
+    fn of(cluster: &Cluster, job: &Job, stack: &str, is_expected_to_fail: bool) -> Self {
         cluster.stack(stack);
-        let patience = PATIENCE * if job.stack == Stack::PyTorch { 2 } else { 1 };
+        let patience = match stack {
+            PLUGIN => job.time_to_be_told(),
+            _ => job.patience(),
+        };
         // What has been told of a hang may be cut off. sbatch speaks before the job has run.
-        let is_told =
-            |text: &str| text.contains("  you: ") && !text.contains("sbatch-lines-ignored");
+        let is_told = |text: &str| {
+            text.contains("  you: ")
+                && is_expected_to_fail
+                && !text.contains("sbatch-lines-ignored")
+        };
         let text = cluster
             .run_until_or_for(&job.command(), &is_told, patience)
             .text;
@@ -61,14 +65,10 @@ impl Run {
     }
 
     fn has_worked(&self, job: &Job) -> bool {
-        let status = if job.habit.body.ends_with("exit 3") {
-            "=3:0"
-        } else {
-            "=0:0"
-        };
+        let status = format!("={}:0", job.status);
         self.results
             .as_ref()
-            .is_some_and(|it| it.contains(status) && it.contains(&job.proof()))
+            .is_some_and(|it| it.contains(&status) && it.contains(&job.proof()))
     }
 
     fn told(&self) -> Vec<&str> {
@@ -81,7 +81,9 @@ impl Run {
     }
 
     fn shown(&self) -> String {
-        let is_shown = |(line, number): &(&str, u32)| *number < 12 || line.contains("ucx-check: ");
+        let is_shown = |(line, number): &(&str, u32)| {
+            *number < 12 || line.contains("rror") || line.contains("ucx-check: ")
+        };
         let lines = self
             .errors
             .lines()
@@ -94,7 +96,8 @@ impl Run {
 
 /// With the outputs, if they are worth a look.
 pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
-    let (without, with) = (Run::of(cluster, job, ""), Run::of(cluster, job, PLUGIN));
+    let without = Run::of(cluster, job, "", false);
+    let with = Run::of(cluster, job, PLUGIN, !without.has_worked(job));
     let mut verdict = judge(job, &without, &with);
     let mut evidence = format!(
         "---- without\n{}---- with\n{}",
@@ -103,7 +106,7 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
     );
     // Over TCP, MPICH sometimes hangs at its end, with no plugin too.
     let varies = |stack: &str, first: &Run| {
-        (0..2).any(|_| Run::of(cluster, job, stack).results != first.results)
+        (0..2).any(|_| Run::of(cluster, job, stack, false).results != first.results)
     };
     if verdict == Verdict::Harmed
         && (varies("", &without) || (with.results.is_none() && varies(PLUGIN, &with)))
@@ -113,7 +116,7 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
     let cures = job.fault.map(|it| it.cures).unwrap_or_default();
     if verdict == Verdict::Told && !cures.is_empty() {
         let cure = cures.iter().find(|(words, _)| with.errors.contains(words));
-        let again = cure.map(|(_, edit)| Run::of(cluster, &job.edited(*edit), PLUGIN));
+        let again = cure.map(|(_, edit)| run_cured(cluster, &job.edited(*edit)));
         verdict = if again.as_ref().is_some_and(|it| it.has_worked(job)) {
             Verdict::Advised
         } else {
@@ -131,8 +134,20 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
     (verdict, evidence)
 }
 
+/// For that hang of MPICH's, a run that is cut off after it has printed nothing amiss gets a second try.
+fn run_cured(cluster: &Cluster, job: &Job) -> Run {
+    let first = Run::of(cluster, job, PLUGIN, false);
+    if first.results.is_none() && first.told().is_empty() {
+        return Run::of(cluster, job, PLUGIN, false);
+    }
+    first
+}
+
 fn judge(job: &Job, without: &Run, with: &Run) -> Verdict {
-    let (told, fault) = (with.told(), job.fault.map(|it| it.id));
+    let (mut told, fault) = (with.told(), job.fault.map(|it| it.id));
+    let is_of_worlds_of_one = |id: &&str| job.has_worlds_of_one() && *id == "pmi-mismatch";
+    let is_told_of_worlds = told.iter().any(is_of_worlds_of_one);
+    told.retain(|id| !is_of_worlds_of_one(id));
     let is_all_true = told.iter().all(|&id| Some(id) == fault);
     if without.has_worked(job) {
         return match (
@@ -141,6 +156,7 @@ fn judge(job: &Job, without: &Run, with: &Run) -> Verdict {
         ) {
             (false, _) => Verdict::Harmed,
             (true, false) => Verdict::Warned,
+            (true, true) if is_told_of_worlds => Verdict::WarnedOfWorldsOfOne,
             (true, true) => Verdict::Untouched,
         };
     }
@@ -148,7 +164,7 @@ fn judge(job: &Job, without: &Run, with: &Run) -> Verdict {
         _ if fault.is_none() => Verdict::Unsteady,
         _ if !is_all_true => Verdict::WrongCause,
         _ if with.has_worked(job) => Verdict::Cured,
-        [] if job.habit.options == "-e /dev/null" => Verdict::Hidden,
+        [] if job.errors == Errors::Discarded => Verdict::Hidden,
         [] => Verdict::Missed,
         _ => Verdict::Told,
     }
@@ -156,8 +172,11 @@ fn judge(job: &Job, without: &Run, with: &Run) -> Verdict {
 
 #[test]
 fn each_verdict_of_two_runs_can_come_about() {
-    let is_fit =
-        |job: &Job| job.fault.is_some_and(|it| it.id == "disk-full") && job.habit.name == "plain";
+    let is_fit = |job: &Job| {
+        job.fault.is_some_and(|it| it.id == "disk-full")
+            && job.status == 0
+            && job.errors == Errors::Apart
+    };
     let job = (0..).map(Job::of).find(is_fit).unwrap();
     let run = |(told, status): (&str, u8)| Run {
         errors: if told.is_empty() {

@@ -24,6 +24,22 @@ fn a_node_where_pmix_cannot_make_its_directory() {
 }
 
 #[test]
+fn the_same_node_under_the_users_own_pmix() {
+    for broken in ["on n2 'mount -o remount,ro /tmp'", "no_inodes n2 /tmp"] {
+        fault(
+            "tmpdir-unusable",
+            "TMPDIR=/dev/shm srun -N2 --mpi=pmix $OMPI",
+        )
+        .setup(broken)
+        .silently("launch failed")
+        .is_fixed();
+    }
+    healthy("SLURM_PMIX_TMPDIR=/var/tmp TMPDIR=/dev/shm srun -N2 --mpi=pmix $OMPI")
+        .setup("on n2 'mount -o remount,ro /tmp'")
+        .is_untouched();
+}
+
+#[test]
 fn one_task_needs_no_pmix() {
     fault(PMI, "srun -n1 $OMPI").proof("OK n=1 ").is_fixed();
     fault(PMI, "srun -N1-2 $OMPI").proof("OK n=2 ").is_fixed();

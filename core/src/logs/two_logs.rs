@@ -3,9 +3,9 @@
 
 use super::catalogue::CATALOGUE;
 use super::event::Position;
+use super::outliving;
 use super::signs::{Kind, Sign};
 use super::tally::Tally;
-use super::outliving;
 use crate::faults::catalogue::Strength;
 use crate::model::fault::FaultId;
 
@@ -55,8 +55,9 @@ pub fn may_be_outlived(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) ->
 pub fn gives_way(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) -> bool {
     let is_another_error = |later: &Sign<'_>| {
         let repeats_it = |it: &Sign<'_>| it.is_on_the_line_of(sign) && it.fault() == later.fault();
-        let is_another_cause =
-            later.has_strength(Strength::Cause) && !later.yields() && !standing.iter().any(repeats_it);
+        let is_another_cause = later.has_strength(Strength::Cause)
+            && !later.yields()
+            && !standing.iter().any(repeats_it);
         later.position().file == sign.position().file
             && later.event().line > sign.event().line
             && (is_another_cause || later.is_the_programs_last_word())

@@ -68,7 +68,7 @@ impl Policy {
     /// The hard limit that root sets for this job. The site grants it; the job can only decline.
     #[doc(hidden)]
     pub fn hard_memlock(&self) -> Option<u64> {
-        if !self.mode_for(FaultId::MemlockLimit).repairs() {
+        if !self.repairs(FaultId::MemlockLimit) {
             return None;
         }
         self.site.grant_in(self.site.mode).bytes()
@@ -103,6 +103,12 @@ impl Policy {
             return Mode::Warn;
         }
         self.mode
+    }
+
+    /// Whether that fault is repaired.
+    #[doc(hidden)]
+    pub fn repairs(&self, fault: FaultId) -> bool {
+        self.mode_for(fault).repairs()
     }
 
     pub(crate) fn checks(&self, fault: FaultId) -> bool {

@@ -26,7 +26,8 @@ pub(crate) const CHECK: LaunchCheck = Check {
         user. If that fails, it points Open MPI's own setting at a local directory that works. It \
         never changes `TMPDIR`, and it does nothing for a script that sets that variable; use \
         `ucx-check run -- mpirun ...` there. Slurm itself replaces a `TMPDIR` that is missing or \
-        cannot be written.",
+        cannot be written. Where Slurm's pmix plugin could not make its directory, and so would start \
+        no task, that directory is moved too.",
     run: |context| gather(context).map(judge).into_iter().collect(),
 };
 

@@ -28,7 +28,9 @@ pub(super) const CHECK: RunningCheck = Check {
 fn examine(context: &RunningContext<'_>, history: &History) -> Option<Observation> {
     let pid = context.processes.likeliest_ranks().first()?.pid;
     let launch = launch_of(context.host, pid)?;
-    let mut seen = match agents(context.host, &launch.command, &launch.environment) {
+    // accelerate's file of settings may be named from the process's directory.
+    let host = context.host.as_seen_by(pid).in_directory_of(pid);
+    let mut seen = match agents(&host, &launch.command, &launch.environment) {
         Some(_) => of_agent(context, pid, &launch)?,
         None => of_rank(context, history, &launch)?,
     };
