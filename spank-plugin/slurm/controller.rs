@@ -70,6 +70,13 @@ pub fn notify_from_srun(job: u32, message: String) {
     log_failure(NOTIFY, within(LIMIT, move || notify(job, &message)));
 }
 
+/// For srun, which must not fork. Without an answer, the job counts as ended.
+pub fn is_running(job: u32) -> bool {
+    // SAFETY: it takes only a number.
+    let ask = move || unsafe { sys::ucx_shim_job_is_running(job) } != 0;
+    within(LIMIT, ask).unwrap_or(false)
+}
+
 /// Whether Slurm rules out a doubt of the look at a running step. No answer leaves it.
 pub fn rules_out(doubt: &Doubt, step: Step) -> bool {
     let ask = || match doubt {

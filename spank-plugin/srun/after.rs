@@ -8,10 +8,10 @@ use ucx_check_core::internal::after::{
     Failure, Output, OutputFiles, StepFiles, Subject, TaskStart, TaskStatus, UseSoFar,
 };
 use ucx_check_core::internal::{Environment, Look, Observation, Origin, Outcome, Step, detached};
-use ucx_check_core::{Host, Policy};
+use ucx_check_core::{FaultId, Host, Policy};
 
 use super::{Start, addresses};
-use crate::slurm::{helper, outputs, process};
+use crate::slurm::{controller, helper, outputs, process};
 use crate::{client, later};
 
 /// A step that srun has launched.
@@ -172,5 +172,13 @@ fn look_at_step(start: &'static Start, step: Step, policy: &Policy, failure: Fai
     if start.launcher().is_some() {
         return Outcome::default();
     }
-    after.look(failure, 0)
+    let outcome = after.look(failure, 0);
+    // A node also rejects the credential of a job that has ended, as when a script has not waited for
+    // this srun. Outside a job, the allocation is srun's own and always ends with it.
+    let blames_a_credential = outcome.findings().any(|it| it.id == FaultId::NodeMismatch);
+    let is_in_a_job = start.srun.environment().has("SLURM_JOB_ID");
+    if blames_a_credential && is_in_a_job && !controller::is_running(step.job) {
+        return Outcome::default();
+    }
+    outcome
 }

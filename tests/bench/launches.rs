@@ -105,7 +105,8 @@ pub fn tasks() {
 pub fn guest() {
     let rounds = "cd /; /lab/rounds.sh /etc/slurm/plugstack.conf";
     let script = format!(
-        "rdma_up; slurm_up; echo '=== one'; {rounds} 20 '{ARMS} prolog' '{LAUNCH}'
+        "slurm_up; echo '=== bare'; {rounds} 20 '{ARMS} prolog floor' '{LAUNCH}'
+        rdma_up; echo '=== one'; {rounds} 20 '{ARMS} prolog floor' '{LAUNCH}'
         echo '=== many'; {rounds} 6 '{ARMS}' 'srun -w n1 -O -n32 $LAB/stamped'"
     );
     let run = in_guest(&script, equip);

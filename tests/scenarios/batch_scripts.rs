@@ -1,6 +1,6 @@
 //! A batch script's own mistakes with its steps.
 
-use lab::{Cluster, OK, assert_lacks, assert_told_only};
+use lab::{Cluster, OK, assert_has, assert_lacks, assert_told_only};
 
 const KILLED: &str = "background-steps-killed";
 const WAITS: &str = "step-exceeds-allocation";
@@ -25,6 +25,20 @@ fn a_step_that_nothing_waits_for_beside_a_monitor() {
     let text = cluster.run(&format!("batch '{script}'")).text;
     assert_told_only(&text, KILLED, &["`wait $!`"]);
     cluster.assert_works_untold(&format!("batch '{script} wait $!'"), "SOLVED");
+}
+
+#[test]
+fn a_step_that_starts_after_its_job_has_ended_does_not_blame_the_node() {
+    let cluster = Cluster::with("");
+    cluster.setup("script pause 'touch paused; sleep 2'; script late 'sleep 0.5; srun --prolog=./pause true; touch over'");
+    let text = cluster
+        .run(
+            "batch 'setsid -f ./late; until [ -e paused ]; do sleep 0.1; done' >/dev/null
+            until [ -e over ]; do sleep 0.1; done; cat tmp.*",
+        )
+        .text;
+    assert_has(&text, &["credential"]);
+    assert_lacks(&text, "ucx-check:");
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn a_failed_set_up_is_told_in_a_script_with_no_launcher() {
         ),
         (
             "conda activate a; seq 300; python3 -c \"import einops\"",
-            "python3 is /usr/bin/python3",
+            "python3 is $LAB/work/first/python3",
         ),
         (
             "python3 -c \"import einops\"",
@@ -40,11 +40,13 @@ fn a_failed_set_up_is_told_in_a_script_with_no_launcher() {
         ),
         (
             "srun -n2 python3 -c \"import einops\"",
-            "python3 is /usr/bin/python3",
+            "python3 is $LAB/work/first/python3",
         ),
     ] {
         let text = cluster
-            .run(&format!("PATH=/usr/bin:$PATH batch -n2 '{script}'"))
+            .run(&format!(
+                "mkdir -p first; ln -sf {PYTHON} first; PATH=$PWD/first:$PATH batch -n2 '{script}'"
+            ))
             .text;
         assert_told_once(&text, SOFTWARE);
         assert_has(&text, &[words]);

@@ -123,7 +123,7 @@ fn an_output_that_only_the_nodes_have_or_that_is_on_a_dead_mount_gets_no_word() 
         "users/%u/%j.out",
         "/dev/null",
     ] {
-        let is_writable_there = format!("sbatch -H -o {path} --wrap true; scancel -u nobody");
+        let is_writable_there = format!("sbatch -H -o {path} --wrap true; scancel -n wrap");
         cluster.assert_works_untold(&is_writable_there, "Submitted");
     }
     assert_eq!(cluster.run("cat asked").text, "");
