@@ -10,6 +10,12 @@ use crate::samples::{Estimate, Samples};
 const ARMS: &str = "none control plugin";
 const LAUNCH: &str = "srun -w n1 $OPTION $LAB/stamped";
 
+/// The node gets a /dev of its own, in which the adapter's devices are /dev/null.
+const ADAPTER: &str = "adapter n1 mlx5_0
+    on n1 'mkdir -p /run/dev/{shm,infiniband}; cd /run/dev; cp -a /dev/{null,zero,urandom,fd} .
+        cp -a null infiniband/uverbs0; cp -a null infiniband/rdma_cm
+        mount --bind /dev/shm shm; mount --rbind . /dev'";
+
 fn equip(lab: &Path) {
     let script = r#"cd "$1"; cc -O2 -shared -fPIC -o stamp.so "$0/stamp.c"; cc -O2 -DTASK -o stamped "$0/stamp.c"
         mpicc.mpich -O2 -Wl,--no-as-needed -o holder "$0/holder.c"
@@ -81,6 +87,9 @@ pub fn node() {
         "where a non-blocking look is not enough: {}",
         rounds(&cluster, 100, ARMS, &doubtful).line("node", "us")
     );
+    println!("-- with an adapter described in sysfs");
+    cluster.setup(ADAPTER);
+    against_a_prolog(&rounds(&cluster, 100, &format!("{ARMS} prolog"), LAUNCH));
 }
 
 /// In processor time, since so many tasks mostly wait for a processor.
@@ -102,16 +111,28 @@ pub fn tasks() {
     }
 }
 
+/// The same launch before the guest has an adapter and after, so that the adapter's share shows. The
+/// plugins are copied, since each open of a file on the shared directory is a request to the emulator.
 pub fn guest() {
-    let rounds = "cd /; /lab/rounds.sh /etc/slurm/plugstack.conf";
+    let rounds = "cd /; LAB=/opt/lab /lab/rounds.sh /etc/slurm/plugstack.conf";
+    let one = format!("{rounds} 20 '{ARMS} prolog floor' '{LAUNCH}'");
     let script = format!(
-        "slurm_up; echo '=== bare'; {rounds} 20 '{ARMS} prolog floor' '{LAUNCH}'
-        rdma_up; echo '=== one'; {rounds} 20 '{ARMS} prolog floor' '{LAUNCH}'
+        "cp -a /lab /opt; slurm_up; echo '=== no adapter'; {one}
+        rdma_up; echo '=== an adapter'; {one}
         echo '=== many'; {rounds} 6 '{ARMS}' 'srun -w n1 -O -n32 $LAB/stamped'"
     );
     let run = in_guest(&script, equip);
-    let [one, many] = ["one", "many"].map(|name| Samples(run.get(name).into()));
-    against_a_prolog(&one);
+    let names = ["no adapter", "an adapter", "many"];
+    let [bare, one, many] = names.map(|name| Samples(run.get(name).into()));
+    for (name, samples) in names.iter().zip([&bare, &one]) {
+        println!("-- {name}");
+        against_a_prolog(samples);
+        println!("the first task's hooks: {}", samples.line("task_cpu", "us"));
+        println!(
+            "a C plugin that only repairs: {} us",
+            samples.added("floor", "node")
+        );
+    }
     let [one, many] = [one, many].map(|samples| samples.added("plugin", "task_cpu").median);
     println!("each extra task, of 32: {:.0} us", (many - one) / 31.0);
 }

@@ -3,6 +3,8 @@
 # each has its own host name, IPC namespace and /dev/shm.
 ulimit -l unlimited
 ulimit -c 0
+# The emulator keeps the code that it has translated by its address, so random addresses have it translate each process anew.
+echo 0 >/proc/sys/kernel/randomize_va_space
 # Without this, UCX's wire-up times out on Soft-RoCE.
 export UCX_UD_VERBS_ETH_DGID_CHECK=n
 modprobe dummy
