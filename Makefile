@@ -25,8 +25,8 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
 RUNNER := ["sudo", "--preserve-env=SEEDS,STEPS,OTHER_BUILD"]
 AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=$(RUNNER)')
-# A scenario spends most of its time waiting for Slurm, so even two cores can run four.
-THREADS := --test-threads=4
+# A scenario spends most of its time waiting for Slurm, so even two cores can run five.
+THREADS := --test-threads=5
 LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*/*.sh packaging/*.sh)
 
@@ -116,7 +116,7 @@ test-rdma:
 	scripts/install-packages.sh build lab roots guest
 	$(MAKE) all
 	$(MAKE) all SUITE=bullseye
-	$(call LAB,test) --features slow --test rdma --test cgroups -- --test-threads=1
+	$(call LAB,test) --features slow --test rdma --test cgroups -- --test-threads=2
 
 test-series:
 	scripts/install-packages.sh build lab test roots

@@ -58,6 +58,40 @@ const CONTROL: &str = r#"no_plugin; echo '=== control'
     srun -w n1 sh -c 'cat /dead/file >/dev/null 2>&1 & until [ -s /tmp/asked ]; do sleep 0.1; done' &>/dev/null &
     for _ in {1..300}; do sinfo -h -R -o '%N %E' | grep n1 && break; sleep 0.2; done"#;
 
+/// Of each ten steps one cannot start, one is killed, one leaves a child behind, and two are watched.
+const MANY_STEPS: &str = r#"plugin; cat >/tmp/step <<'END'
+run() { srun -Q --overlap -N1 -n2 -w n$(($1 / 10 % 2 + 1)) "${@:2}" &>/dev/null; echo status $?; }
+case $(($1 % 10)) in
+    0) run $1 ./absent ;;
+    1) run $1 timeout -s KILL 1.5 sleep 600 ;;
+    2) run $1 sh -c 'sleep 600 >/dev/null 2>&1 &' ;;
+    3 | 4) run $1 sleep 2.5 ;;
+    *) run $1 bash -c '[[ $(ulimit -Sl) != 64 ]]' ;;
+esac
+END
+    traces() {
+        for _ in {1..100}; do pgrep -f 'slurmstepd: .[0-9]' >/dev/null || break; sleep 0.2; done
+        find /sys/fs/cgroup -name 'job_*'; pgrep -au user1; ls /proc/$(</run/slurmd-n1.pid)/fd | wc -l
+    }
+    echo '=== before'; traces
+    for _ in $(seq $ROUNDS); do
+        try round "ulimit -Sl 64; salloc -Q -N2 --ntasks-per-node=2 sh -c 'seq 20 | xargs -P 4 -n 1 bash /tmp/step' | sort | uniq -c | xargs"
+    done
+    echo '=== after'; traces
+    echo '=== logged'; grep -ci 'panicked\|cut short\|unkillable' /tmp/slurmd-n?.log"#;
+
+/// One step for each fifty of `STEPS`.
+#[test]
+fn many_steps_leave_no_cgroup_and_no_process() {
+    let steps: usize = std::env::var("STEPS").unwrap().parse().unwrap();
+    let rounds = steps.div_ceil(1000);
+    let run = in_guest(&format!("ROUNDS={rounds}\n{CLUSTER}\n{MANY_STEPS}"), |_| ());
+    let expected = "16 status 0 2 status 137 2 status 2\n";
+    assert_eq!(run.0.matches(expected).count(), rounds, "{}", run.0);
+    assert_eq!(run.get("after"), run.get("before"));
+    assert_eq!(run.get("logged").matches(":0\n").count(), 2);
+}
+
 #[test]
 fn a_dead_mount_costs_no_node_and_a_kill_for_memory_is_told() {
     let run = in_guest(

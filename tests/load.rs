@@ -134,6 +134,7 @@ fn an_address_that_was_not_sampled_is_named_after_the_launch_has_failed() {
 }
 
 /// Of each hundred steps ten fail, one hangs until it is killed, and nine meet a mishap in one of our looks.
+/// Ten last for over two minutes of the watch's clock.
 const STEP: &str = r#"script step 'run() { srun -Q --overlap -N1 -n2 "$@"; }
     node=n$(($1 / 100 % 3 + 1)) mishaps=(panic stall die)
     case $(($1 % 100)) in
@@ -144,6 +145,7 @@ const STEP: &str = r#"script step 'run() { srun -Q --overlap -N1 -n2 "$@"; }
         13 | 14 | 15) SLURM_UCX_CHECK_INJECT=${mishaps[$1 % 100 - 13]}:watch run -w $node sleep 1.2; echo unharmed $? ;;
         16 | 17 | 18) SLURM_UCX_CHECK_INJECT=${mishaps[$1 % 100 - 16]}:after run -w $node false &>/dev/null; echo own $? ;;
         19) SLURM_UCX_CHECK_INJECT=panic:task_init run -w $node true; echo unharmed $? ;;
+        3[0-9]) SLURM_UCX_CHECK_INJECT=hurry:64 run -w $node sleep 2.2; echo watched $? ;;
         2?) run -w n4 sh -c "echo moved \$UCX_POSIX_DIR" | uniq ;;
         *) run -w $node bash -c "[[ \$(ulimit -Sl) != 64 ]] && echo fine\$UCX_POSIX_DIR" | uniq ;;
     esac'
@@ -173,7 +175,7 @@ fn many_steps_with_faults_and_mishaps_leave_nothing_behind() {
     );
     let steps = |hundreds: u64| {
         let job = format!(
-            "ulimit -Sl 64; salloc -Q -N4 -n16 sh -c 'seq {} | xargs -P 8 -n 1 ./step' | sort | uniq -c | xargs",
+            "ulimit -Sl 64; salloc -Q -N4 -n16 sh -c 'seq {} | xargs -P 10 -n 1 ./step' | sort | uniq -c | xargs",
             100 * hundreds
         );
         let text = cluster
@@ -181,12 +183,13 @@ fn many_steps_with_faults_and_mishaps_leave_nothing_behind() {
             .text;
         let counts = [
             (5, "failed 2"),
-            (70, "fine"),
+            (60, "fine"),
             (1, "hung 137"),
             (10, "moved /tmp"),
             (3, "own 1"),
             (5, "refused 78"),
             (6, "unharmed 0"),
+            (10, "watched 0"),
         ];
         let expected = counts.map(|(count, what)| format!("{} {what}", count * hundreds));
         assert_eq!(text.trim_end(), expected.join(" "));

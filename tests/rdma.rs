@@ -174,7 +174,7 @@ fn under_task_cgroup() {
         slurm_up ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup 'NodeName=DEFAULT RealMemory=1000'
         plugin; try job "ulimit -l 64; srun -N2 cat /proc/self/cgroup; $JOB"; try refused "UCX_TLS=dc SLURM_UCX_CHECK=strict $JOB"
         try failed 'UCX_TLS=dc srun -n2 --mpi=pmi2 sh -c $MPICH'
-        try watched 'LINGER=600 srun -N2 sh -c $MPICH' 'worlds of one'
+        try watched 'LINGER=600 srun -N2 sh -c $MPICH' 'rank 0 of 1'
         try healthy 'LINGER=5 srun -N2 --mpi=pmi2 sh -c $MPICH'"#,
     );
     assert_has(run.get("job"), &["/step_0/user/task_0"]);

@@ -89,7 +89,9 @@ pub fn node() {
     );
     println!("-- with an adapter described in sysfs");
     cluster.setup(ADAPTER);
-    against_a_prolog(&rounds(&cluster, 100, &format!("{ARMS} prolog"), LAUNCH));
+    // The lab's hard limit may be too low for an adapter, and such a node is not healthy.
+    let launch = format!("SLURM_UCX_CHECK_SKIP=memlock-limit {LAUNCH}");
+    against_a_prolog(&rounds(&cluster, 100, &format!("{ARMS} prolog"), &launch));
 }
 
 /// In processor time, since so many tasks mostly wait for a processor.

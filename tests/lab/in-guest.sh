@@ -76,6 +76,8 @@ try() {
         bash -c "cd; . /lab/job.sh; $2" >/tmp/try 2>&1 &
     pid=$!
     while kill -0 $pid 2>/dev/null && ((SECONDS < end)) && ! grep -aqE "${3:-^NEVER}" /tmp/try; do sleep 0.2; done
+    # A test that waits for words which never come would only be slow. Without its last section, it fails.
+    ((SECONDS < end)) || { echo "=== $1 was cut off"; cat /tmp/try; exit 1; }
     if [[ -e /run/slurmctld.pid ]]; then
         scancel --signal=KILL --full -u user1 2>/dev/null
         scancel -u user1

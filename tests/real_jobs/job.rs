@@ -44,6 +44,10 @@ impl Job {
         if program.ends_with("openmpi.window") {
             each = 2;
         }
+        // After a window of several ranks, Debian's MPICH hangs in one MPI_Finalize of a dozen, with no plugin too.
+        if program.ends_with("mpich.window") {
+            each = 1;
+        }
         let launcher = match (stack, dice.below(4)) {
             (Stack::OpenMpi, 0) => "$MPIRUN",
             (Stack::OpenMpi, _) => "srun --mpi=pmix",

@@ -116,7 +116,7 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
     let cures = job.fault.map(|it| it.cures).unwrap_or_default();
     if verdict == Verdict::Told && !cures.is_empty() {
         let cure = cures.iter().find(|(words, _)| with.errors.contains(words));
-        let again = cure.map(|(_, edit)| run_cured(cluster, &job.edited(*edit)));
+        let again = cure.map(|(_, edit)| Run::of(cluster, &job.edited(*edit), PLUGIN, false));
         verdict = if again.as_ref().is_some_and(|it| it.has_worked(job)) {
             Verdict::Advised
         } else {
@@ -132,15 +132,6 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
         evidence.clear();
     }
     (verdict, evidence)
-}
-
-/// For that hang of MPICH's, a run that is cut off after it has printed nothing amiss gets a second try.
-fn run_cured(cluster: &Cluster, job: &Job) -> Run {
-    let first = Run::of(cluster, job, PLUGIN, false);
-    if first.results.is_none() && first.told().is_empty() {
-        return Run::of(cluster, job, PLUGIN, false);
-    }
-    first
 }
 
 fn judge(job: &Job, without: &Run, with: &Run) -> Verdict {

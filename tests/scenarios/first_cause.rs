@@ -150,6 +150,50 @@ fn the_node_names_the_file_system_that_is_full() {
 }
 
 #[test]
+fn a_failed_download_is_told_only_on_a_node_with_no_way_out() {
+    let cluster = Cluster::with("");
+    cluster.setup(
+        r#"cat >$LAB/work/fetch.py <<'END'
+import sys, traceback, urllib.request
+def fetch():
+    try:
+        urllib.request.urlopen("https://data.invalid/mesh")
+    except OSError:
+        if len(sys.argv) == 1:
+            raise
+        traceback.print_exc()
+fetch()
+sys.exit(3)
+END"#,
+    );
+    let job = format!("batch -w n1 '{PYTHON} fetch.py'");
+    for job in [&job, &format!("batch -N2 'srun {PYTHON} fetch.py'")] {
+        let text = cluster.run(job).text;
+        assert_told_once(&text, "no-internet");
+        assert_has(&text, &["no default route"]);
+    }
+    let caught = job.replace("fetch.py", "fetch.py optional");
+    assert_is_told_nothing(&cluster, &caught, "URLError");
+    for family in ["-4", "-6"] {
+        cluster.root("n1", &format!("ip {family} route add default dev eth0"));
+        assert_is_told_nothing(&cluster, &job, "URLError");
+        cluster.root("n1", &format!("ip {family} route del default"));
+    }
+}
+
+#[test]
+fn an_error_that_was_caught_is_not_told_when_the_work_went_to_another_file() {
+    let cluster = Cluster::with("");
+    let opening = "echo RuntimeError: CUDA out of memory. >&2; seq -f \"step %g done\" 40";
+    let job = |end: &str| format!("sbatch -QW -o out -e err --wrap '{opening}; {end}'; cat err");
+    assert_is_told_nothing(&cluster, &job("srun false"), "Exited with exit code 1");
+    let text = cluster
+        .run(&job(&format!("{PYTHON} -c \"import einops\"")))
+        .text;
+    assert_told_once(&text, SOFTWARE);
+}
+
+#[test]
 fn explain_uses_the_state_of_a_job() {
     let cluster = Plan::default().start();
     for (options, outcome, words) in [

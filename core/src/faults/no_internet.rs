@@ -1,4 +1,4 @@
-//! `no-internet`, which only a log shows.
+//! `no-internet`, which shows once a download has failed.
 
 use super::catalogue::Manual;
 use crate::model::finding::Scope;

@@ -178,6 +178,19 @@ impl Host {
     }
 
     /// Whether the default route leaves through this interface.
+    /// Whether it is known to have none, of either family.
+    pub(crate) fn lacks_a_default_route(&self) -> bool {
+        let Some(ipv4) = self.attribute("/proc/net/route") else {
+            return false;
+        };
+        let ipv6 = self.attribute("/proc/net/ipv6_route");
+        let is_of_ipv4 = |route: &str| route.split_whitespace().nth(1) == Some("00000000");
+        // The kernel lists one on `lo`, which only rejects.
+        let is_of_ipv6 =
+            |route: &str| route.split_whitespace().nth(1) == Some("00") && !route.ends_with(" lo");
+        !ipv4.lines().any(is_of_ipv4) && !ipv6.unwrap_or_default().lines().any(is_of_ipv6)
+    }
+
     fn has_default_route(&self, interface: &str) -> bool {
         let routes = self.attribute("/proc/net/route").unwrap_or_default();
         routes

@@ -44,7 +44,7 @@ impl Certainty {
 
 /// A signature that holds, and its messages.
 pub struct Clue<'t> {
-    sign: Sign<'t>,
+    pub(super) sign: Sign<'t>,
     /// Its signature's, or that of a cause if the course of the job bears it out.
     strength: Strength,
     pub(super) form: Option<&'static Form>,

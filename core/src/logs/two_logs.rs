@@ -8,6 +8,7 @@ use super::signs::{Kind, Sign};
 use super::tally::Tally;
 use crate::faults::catalogue::Strength;
 use crate::model::fault::FaultId;
+use crate::model::fault_set::FaultSet;
 
 /// Programs catch these, print them and go on.
 const OFTEN_CAUGHT: [FaultId; 8] = [
@@ -35,10 +36,9 @@ pub fn may_be_outlived(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) ->
     if sign.is_ours() || !outliving::has_work_elsewhere(sign, &tally.timeline) {
         return false;
     }
-    let is_often_caught = |it: &Sign<'_>| {
-        it.is_on_the_line_of(sign) && it.fault().is_some_and(|id| OFTEN_CAUGHT.contains(&id))
-    };
-    if !standing.iter().any(is_often_caught) || sign.says_any(&OF_A_KILL_FOR_MEMORY) {
+    let faults = faults_on_the_line_of(sign, standing);
+    let is_often_caught = OFTEN_CAUGHT.iter().any(|&fault| faults.contains(fault));
+    if !is_often_caught || sign.says_any(&OF_A_KILL_FOR_MEMORY) {
         return false;
     }
     let uncaught = first_uncaught_traceback(tally);
@@ -53,14 +53,23 @@ pub fn may_be_outlived(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) ->
 
 /// Whether such a message is followed by another error, which accounts for the job's end by itself.
 pub fn gives_way(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) -> bool {
-    let is_another_error = |later: &Sign<'_>| {
-        let repeats_it = |it: &Sign<'_>| it.is_on_the_line_of(sign) && it.fault() == later.fault();
-        let is_another_cause = later.has_strength(Strength::Cause)
-            && !later.yields()
-            && !standing.iter().any(repeats_it);
-        later.position().file == sign.position().file
-            && later.event().line > sign.event().line
-            && (is_another_cause || later.is_the_programs_last_word())
+    if !may_be_outlived(sign, standing, tally) {
+        return false;
+    }
+    let faults = faults_on_the_line_of(sign, standing);
+    let is_another_cause = |it: &Sign<'_>| {
+        it.has_strength(Strength::Cause)
+            && !it.yields()
+            && it.fault().is_some_and(|fault| !faults.contains(fault))
     };
-    may_be_outlived(sign, standing, tally) && standing.iter().any(is_another_error)
+    let is_later = |it: &&Sign<'_>| {
+        it.event().file == sign.event().file && it.event().line > sign.event().line
+    };
+    let mut later = standing.iter().filter(is_later);
+    later.any(|it| is_another_cause(it) || it.is_the_programs_last_word())
+}
+
+fn faults_on_the_line_of(sign: &Sign<'_>, standing: &[Sign<'_>]) -> FaultSet {
+    let of_its_line = standing.iter().filter(|it| it.is_on_the_line_of(sign));
+    of_its_line.filter_map(Sign::fault).collect()
 }

@@ -1,7 +1,7 @@
 //! What the look after a failure takes from a job's output. It speaks unasked, so it says less than
 //! `explain` does.
 
-use super::diagnosis::{Certainty, diagnose, has_failed_start};
+use super::diagnosis::{Candidate, Certainty, diagnose, has_failed_start};
 use super::event::Event;
 use super::reader::LogReader;
 use super::signs::Kind;
@@ -23,6 +23,8 @@ pub struct Reading {
     pub suspect: Option<FaultId>,
     /// The line that shows the suspect.
     pub evidence: Option<Event>,
+    /// That line is part of an exception or a crash.
+    pub is_the_text_of_a_death: bool,
     /// Jobs often run in spite of the suspect's messages.
     pub is_harmless: bool,
     /// A stack has said that it could not start, or reach its peers.
@@ -57,6 +59,9 @@ impl Reading {
                 .collect(),
             suspect: suspect.map(|it| it.fault),
             evidence: suspect.and_then(|it| Some(it.lead()?.event.clone())),
+            is_the_text_of_a_death: suspect
+                .and_then(Candidate::lead)
+                .is_some_and(|clue| diagnosis.course.is_part_of_a_death(&clue.sign)),
             is_harmless: suspect.is_some_and(|it| it.certainty == Certainty::Possible),
             has_failed_start: has_failed_start(reader.tally()),
             first_error: diagnosis.first_error().cloned(),

@@ -8,6 +8,7 @@ mod killed_for_memory;
 mod messages;
 mod no_gpu;
 mod no_room;
+mod no_route;
 mod no_start;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ pub(crate) const FAILED: &[FailedCheck] = &[
     held::CHECK,
     bus_error::CHECK,
     no_room::CHECK,
+    no_route::CHECK,
     no_gpu::CHECK,
     messages::CHECK,
 ];
