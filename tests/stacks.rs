@@ -319,3 +319,15 @@ fn a_window_of_open_mpi_4_in_rootless_apptainer() {
     .times(2)
     .is_untouched();
 }
+
+#[test]
+fn ranks_that_wait_for_one_that_could_not_start_are_told_why() {
+    let cluster = lab::Plan::with_stacks().start().plugged("");
+    cluster.setup("on n2 'chmod 755 /dev/shm'");
+    // Behind such a script the launch cannot know of MPICH.
+    cluster.setup(&format!("script hides '. /dev/null; exec {MPICH}'"));
+    let job = "batch -N2 --ntasks-per-node=2 'srun --mpi=pmi2 ./hides'";
+    let text = cluster.run_until_advised(job);
+    assert_has(&text, &[" [shm-unusable]: ", "rank 2 on n2 ended", "exclude the node"]);
+    assert_lacks(&text, "[rank-lost]");
+}

@@ -389,9 +389,27 @@ fn an_error_that_programs_catch_is_in_doubt_where_the_work_is_in_another_log() {
         (vec![&caught, &raised("KeyError: 'label'")], ""),
         (vec![&raised(GPU_MEMORY), EXITED], "gpu-out-of-memory sure"),
         (vec![&of_a_module], "gpu-out-of-memory sure"),
+        (
+            vec![full, "Fatal error in internal_Init: Other MPI error\n"],
+            "",
+        ),
         (vec![thrown], "gpu-out-of-memory sure"),
         (vec![OOM_KILL], "out-of-memory sure"),
     ] {
         assert_eq!(causes_beside_work(&errors), expected, "{errors:?}");
+    }
+}
+
+#[test]
+fn the_status_of_a_missing_library_outweighs_that_of_an_earlier_step() {
+    let log = [
+        EXITED,
+        NO_LIBRARY,
+        "-----\nPrimary job  terminated normally, but 1 process returned\n",
+    ]
+    .concat();
+    for (status, expected) in [(127, "sure"), (1, "likely")] {
+        let explanation = explain(&[&log], JobState::Failed(Some(status)));
+        assert_eq!(explanation.causes[0].certainty.as_str(), expected);
     }
 }

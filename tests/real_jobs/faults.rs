@@ -23,9 +23,9 @@ const EXCLUDE: (&str, Edit) = ("--exclude=n2", WITHOUT_N2);
 pub const FAULTS: &[Fault] = &[
     // Of the nodes
     Fault { id: "shm-unusable", nodes: "on n2 'chmod 755 /dev/shm'", edit: AS_IT_IS, cures: &[
-        EXCLUDE, ("set UCX_POSIX_DIR=/tmp", ("#SET", "export UCX_POSIX_DIR=/tmp")),
+        EXCLUDE, ("exclude the node", WITHOUT_N2),
     ] },
-    Fault { id: "shm-too-small", nodes: "fill n2 /dev/shm", edit: AS_IT_IS, cures: &[EXCLUDE] },
+    Fault { id: "shm-too-small", nodes: "fill n2 /dev/shm", edit: AS_IT_IS, cures: &[EXCLUDE, ("exclude it", WITHOUT_N2)] },
     Fault { id: "tmpdir-unusable", nodes: "on n2 'mount -o remount,ro /tmp'", edit: AS_IT_IS, cures: &[EXCLUDE] },
     Fault { id: "unroutable-interface", nodes: "bridge 'n1 n2' docker0 172.17.0.1/16", edit: AS_IT_IS, cures: &[
         ("UCX_NET_DEVICES=eth0", ("#SET", "export UCX_NET_DEVICES=eth0")),

@@ -1,5 +1,7 @@
 //! One job's runs: without the plugin, with it, and once its advice has been followed.
 
+use std::time::Duration;
+
 use lab::Cluster;
 
 use crate::job::Job;
@@ -39,20 +41,28 @@ struct Run {
 }
 
 impl Run {
-    fn of(cluster: &Cluster, job: &Job, stack: &str, is_expected_to_fail: bool) -> Self {
+    fn of(cluster: &Cluster, job: &Job, stack: &str) -> Self {
+        Self::until(cluster, job, stack, job.patience(), &|_| false)
+    }
+
+    /// With the plugin, and cut off once its hang has been told.
+    fn of_a_failure(cluster: &Cluster, job: &Job) -> Self {
+        // sbatch speaks before the job has run.
+        let is_told =
+            |text: &str| text.contains("  you: ") && !text.contains("sbatch-lines-ignored");
+        Self::until(cluster, job, PLUGIN, job.time_to_be_told(), &is_told)
+    }
+
+    fn until(
+        cluster: &Cluster,
+        job: &Job,
+        stack: &str,
+        patience: Duration,
+        enough: &dyn Fn(&str) -> bool,
+    ) -> Self {
         cluster.stack(stack);
-        let patience = match stack {
-            PLUGIN => job.time_to_be_told(),
-            _ => job.patience(),
-        };
-        // What has been told of a hang may be cut off. sbatch speaks before the job has run.
-        let is_told = |text: &str| {
-            text.contains("  you: ")
-                && is_expected_to_fail
-                && !text.contains("sbatch-lines-ignored")
-        };
         let text = cluster
-            .run_until_or_for(&job.command(), &is_told, patience)
+            .run_until_or_for(&job.command(), enough, patience)
             .text;
         cluster.settle();
         let (errors, results) = text
@@ -94,10 +104,23 @@ impl Run {
     }
 }
 
+/// Waiting for hangs takes most of the time. So the run without the plugin gets the whole of its
+/// patience only where the other run does not show that the job fails.
+fn run_both(cluster: &Cluster, job: &Job) -> (Run, Run) {
+    let without = Run::until(cluster, job, "", job.patience() / 3, &|_| false);
+    if without.has_worked(job) {
+        return (without, Run::of(cluster, job, PLUGIN));
+    }
+    let with = Run::of_a_failure(cluster, job);
+    if without.results.is_none() && (with.has_worked(job) || with.told().is_empty()) {
+        return (Run::of(cluster, job, ""), with);
+    }
+    (without, with)
+}
+
 /// With the outputs, if they are worth a look.
 pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
-    let without = Run::of(cluster, job, "", false);
-    let with = Run::of(cluster, job, PLUGIN, !without.has_worked(job));
+    let (without, with) = run_both(cluster, job);
     let mut verdict = judge(job, &without, &with);
     let mut evidence = format!(
         "---- without\n{}---- with\n{}",
@@ -106,7 +129,7 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
     );
     // Over TCP, MPICH sometimes hangs at its end, with no plugin too.
     let varies = |stack: &str, first: &Run| {
-        (0..2).any(|_| Run::of(cluster, job, stack, false).results != first.results)
+        (0..2).any(|_| Run::of(cluster, job, stack).results != first.results)
     };
     if verdict == Verdict::Harmed
         && (varies("", &without) || (with.results.is_none() && varies(PLUGIN, &with)))
@@ -116,7 +139,7 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
     let cures = job.fault.map(|it| it.cures).unwrap_or_default();
     if verdict == Verdict::Told && !cures.is_empty() {
         let cure = cures.iter().find(|(words, _)| with.errors.contains(words));
-        let again = cure.map(|(_, edit)| Run::of(cluster, &job.edited(*edit), PLUGIN, false));
+        let again = cure.map(|(_, edit)| Run::of(cluster, &job.edited(*edit), PLUGIN));
         verdict = if again.as_ref().is_some_and(|it| it.has_worked(job)) {
             Verdict::Advised
         } else {

@@ -122,7 +122,7 @@ const NOT_BASH: Form = Form::new("a script that uses `source` is run by sh, not 
     .confirm("head -n 1 SCRIPT");
 
 const NOT_USABLE: Form =
-    Form::new("{node} cannot find or may not execute {path}").confirm("srun --label ls -lL {path}");
+    Form::new("{node} cannot find or may not execute {path}").user("make it executable with chmod +x, and give its full path on a file system that every node mounts").confirm("srun --label ls -lL {path}");
 
 /// A launcher's own helpers, whose absence has other cures.
 const LAUNCHERS: &[&str] = &[

@@ -10,7 +10,7 @@ pub(super) const MANUAL: Manual = Manual {
     cause: "Ranks on one node talk through files in /dev/shm. If one node's is unwritable, read-only or missing, \
         UCX cannot make its worker and does not fall back. logind's RemoveIPC can also delete the files of a \
         running job.",
-    user: "set UCX_POSIX_DIR=/tmp, or exclude the node",
+    user: "exclude the node; or set UCX_POSIX_DIR=/tmp, which is not enough for MPICH 5",
     admin: "mount a tmpfs on /dev/shm with mode 1777, and set RemoveIPC=no in logind.conf",
     confirm: "srun --label sh -c 'ls -ld /dev/shm; mktemp -p /dev/shm | xargs rm'",
     by_stack: &[

@@ -323,6 +323,8 @@ fn certainty<'t>(
 fn exit_statuses(course: &Course<'_>, state: JobState) -> Vec<i32> {
     let summaries = || course.standing.iter().filter(|it| it.is_a_summary());
     match state {
+        // A summary may be of an earlier step, and this status is too telling to pass over.
+        JobState::Failed(Some(NOT_FOUND)) => vec![NOT_FOUND],
         JobState::Failed(Some(status)) if summaries().next().is_none() => vec![status],
         _ => summaries()
             .filter_map(|it| it.event().value("status")?.parse().ok())

@@ -2,6 +2,7 @@
 //! error, and the last lines of standard error may be days old.
 
 use super::catalogue::CATALOGUE;
+use super::diagnosis::has_failed_start;
 use super::event::Position;
 use super::outliving;
 use super::signs::{Kind, Sign};
@@ -22,6 +23,12 @@ const OFTEN_CAUGHT: [FaultId; 8] = [
     FaultId::ControllerUnreachable,
 ];
 
+/// Of those, these also keep an MPI from starting.
+const OF_A_FAILED_START: [FaultId; 3] = [
+    FaultId::OutOfMemory,
+    FaultId::NetworkUnavailable,
+    FaultId::HostnameResolution,
+];
 /// Words by which Slurm tells that it has killed a process.
 const OF_A_KILL_FOR_MEMORY: [&str; 4] = ["oom-kill", "oom_kill", "srun: error: ", "slurmstepd"];
 
@@ -51,12 +58,16 @@ pub fn may_be_outlived(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) ->
     !standing.iter().any(is_its_death)
 }
 
-/// Whether such a message is followed by another error, which accounts for the job's end by itself.
+/// Whether such a message is followed by another error, which accounts for the job's end by itself. A
+/// stack that could not start is one.
 pub fn gives_way(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) -> bool {
     if !may_be_outlived(sign, standing, tally) {
         return false;
     }
     let faults = faults_on_the_line_of(sign, standing);
+    if has_failed_start(tally) {
+        return !OF_A_FAILED_START.iter().any(|&it| faults.contains(it));
+    }
     let is_another_cause = |it: &Sign<'_>| {
         it.has_strength(Strength::Cause)
             && !it.yields()

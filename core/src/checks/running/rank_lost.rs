@@ -33,8 +33,28 @@ pub(super) const CHECK: RunningCheck = Check {
 };
 
 fn examine(context: &RunningContext<'_>, history: &History) -> Vec<Observation> {
-    let ways = [ended_here, ended_elsewhere, has_raised, killed_worker];
-    Vec::from_iter(ways.iter().find_map(|way| way(context, history)))
+    if let Some(lost) = ended_here(context, history).or_else(|| ended_elsewhere(context, history)) {
+        return vec![with_its_cause(context, lost)];
+    }
+    Vec::from_iter(has_raised(context, history).or_else(|| killed_worker(context, history)))
+}
+
+/// A rank that could not start has often said why. srun would explain that, but the step never ends.
+fn with_its_cause(context: &RunningContext<'_>, lost: Observation) -> Observation {
+    let mut reading = Reading::of(&context.printed().files, JobState::Failed(None));
+    reading.sure.retain(|it| !context.site.skip.contains(it.id));
+    let Some(cause) = reading.sure.first().filter(|_| reading.has_failed_start) else {
+        return lost;
+    };
+    Observation {
+        fault: cause.id,
+        message: format!("{}; {}", cause.message, lost.message),
+        ..lost
+    }
+    .advise(
+        format!("cancel the job, and then {}", cause.remedy.user),
+        cause.remedy.admin.clone(),
+    )
 }
 
 fn lost(context: &RunningContext<'_>, message: String, cure: &str) -> Observation {
