@@ -328,6 +328,28 @@ fn ranks_that_wait_for_one_that_could_not_start_are_told_why() {
     cluster.setup(&format!("script hides '. /dev/null; exec {MPICH}'"));
     let job = "batch -N2 --ntasks-per-node=2 'srun --mpi=pmi2 ./hides'";
     let text = cluster.run_until_advised(job);
-    assert_has(&text, &[" [shm-unusable]: ", "rank 2 on n2 ended", "exclude the node"]);
+    assert_has(
+        &text,
+        &[
+            " [shm-unusable]: ",
+            "rank 2 on n2 ended",
+            "exclude the node",
+        ],
+    );
     assert_lacks(&text, "[rank-lost]");
+}
+
+#[test]
+fn only_a_setting_that_the_job_has_and_its_stack_reads_is_blamed() {
+    let cluster = lab::Plan::with_stacks().start().plugged("");
+    let both =
+        "OMPI_MCA_btl_tcp_if_include=ib0 GLOO_SOCKET_IFNAME=ib0 MASTER_ADDR=n1 MASTER_PORT=29500";
+    let text = cluster.run(&format!("{both} srun -N2 {TORCH}")).text;
+    assert_has(&text, &["unset GLOO_SOCKET_IFNAME"]);
+    assert_lacks(&text, "OMPI_MCA");
+    let text = cluster
+        .run(&format!("echo UCX_NET_DEVICES=eth0 >ucx.conf; ulimit -Sn 16; srun -N2 --mpi=pmi2 sh -c '. /dev/null; {MPICH}' 2>&1 >/dev/null"))
+        .text;
+    assert_has(&text, &["Destination is unreachable"]);
+    assert_lacks(&text, "UCX_TLS");
 }

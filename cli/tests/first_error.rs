@@ -413,3 +413,17 @@ fn the_status_of_a_missing_library_outweighs_that_of_an_earlier_step() {
         assert_eq!(explanation.causes[0].certainty.as_str(), expected);
     }
 }
+
+#[test]
+fn a_caught_exception_is_outlived_even_if_a_launcher_then_reports_a_failure() {
+    let caught = raised(GPU_MEMORY).replace("<module>", "train");
+    assert_each(&[
+        (&[&caught, &epochs(40), EXITED], "failed 45"),
+        (&[&caught, &epochs(5), EXITED], "failed 3 gpu-out-of-memory"),
+        // What it had in its buffer may follow an exception that ends a program.
+        (
+            &[&raised(GPU_MEMORY), &epochs(40), EXITED],
+            "failed 3 gpu-out-of-memory",
+        ),
+    ]);
+}

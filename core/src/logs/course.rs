@@ -62,7 +62,7 @@ impl<'t> Course<'t> {
         let Parted {
             standing,
             mut outlived,
-        } = outliving::part(signs, timeline, state);
+        } = outliving::part(signs, tally, state);
         outlived.extend(signs_of(&timeline.outlived, tally));
         let stops = standing.iter().filter(|sign| sign.stop().is_some());
         let mut course = Self {

@@ -1,7 +1,10 @@
 //! Which errors a job has outlived: those after which its work went on.
 
+use super::catalogue::CATALOGUE;
+use super::event::Position;
 use super::signs::{Kind, Sign};
 use super::state::JobState;
+use super::tally::Tally;
 use super::timeline::Timeline;
 use crate::faults::catalogue::Strength;
 
@@ -23,7 +26,8 @@ pub struct Parted<'t> {
 }
 
 /// Each log is gone through from its end, so that a sign is held against the next that stands.
-pub fn part<'t>(signs: Vec<Sign<'t>>, timeline: &Timeline, state: JobState) -> Parted<'t> {
+pub fn part<'t>(signs: Vec<Sign<'t>>, tally: &Tally, state: JobState) -> Parted<'t> {
+    let timeline = &tally.timeline;
     let mut parted = Parted::default();
     let mut next: Option<Sign<'t>> = None;
     let handled: Vec<_> = signs
@@ -36,7 +40,7 @@ pub fn part<'t>(signs: Vec<Sign<'t>>, timeline: &Timeline, state: JobState) -> P
         let is_outlived = match next {
             _ if handled.iter().any(|it| sign.is_on_the_line_of(it)) => true,
             _ if parted.has_ended_in_the_same(&sign) => false,
-            Some(next) => is_outlived_before(&sign, &next, timeline),
+            Some(next) => is_outlived_before(&sign, &next, tally),
             None => is_outlived_at_the_end(&sign, state),
         };
         if is_outlived {
@@ -54,7 +58,8 @@ pub fn part<'t>(signs: Vec<Sign<'t>>, timeline: &Timeline, state: JobState) -> P
     parted
 }
 
-fn is_outlived_before(sign: &Sign<'_>, next: &Sign<'_>, timeline: &Timeline) -> bool {
+fn is_outlived_before(sign: &Sign<'_>, next: &Sign<'_>, tally: &Tally) -> bool {
+    let timeline = &tally.timeline;
     let between = sign.progress().saturating_sub(next.progress());
     if sign.is_on_the_line_of(next) {
         return between >= SOME_PROGRESS;
@@ -67,12 +72,24 @@ fn is_outlived_before(sign: &Sign<'_>, next: &Sign<'_>, timeline: &Timeline) -> 
         return true;
     }
     match (sign.is_fatal(), next.kind) {
-        (true, Kind::Summary) if sign.is_a_death() => false,
+        (true, Kind::Summary) if sign.is_a_death() && !may_be_caught(sign, tally) => false,
         (true, Kind::Summary) => between >= FURTHER_WORK,
         (true, Kind::Stop(_)) if !sign.is_a_death() => between > 0,
         (true, _) | (false, Kind::Summary) => between >= SOME_PROGRESS,
         (false, _) => between > 0,
     }
+}
+
+/// Whether it is an exception, and no traceback so far has started at the top of a program.
+pub fn may_be_caught(sign: &Sign<'_>, tally: &Tally) -> bool {
+    matches!(sign.kind, Kind::Exception(_))
+        && first_uncaught_traceback(tally).is_none_or(|at| at > sign.position())
+}
+
+/// Where Python first reports an exception that nothing caught.
+pub fn first_uncaught_traceback(tally: &Tally) -> Option<Position> {
+    let found = CATALOGUE.from_the_top.iter().filter_map(|&it| tally.of(it));
+    found.map(|hits| hits.first.position()).min()
 }
 
 fn is_outlived_at_the_end(sign: &Sign<'_>, state: JobState) -> bool {

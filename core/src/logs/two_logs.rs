@@ -1,11 +1,9 @@
 //! Errors in one log, while the job's work is in another. Nothing then shows whether work followed an
 //! error, and the last lines of standard error may be days old.
 
-use super::catalogue::CATALOGUE;
 use super::diagnosis::has_failed_start;
-use super::event::Position;
 use super::outliving;
-use super::signs::{Kind, Sign};
+use super::signs::Sign;
 use super::tally::Tally;
 use crate::faults::catalogue::Strength;
 use crate::model::fault::FaultId;
@@ -32,12 +30,6 @@ const OF_A_FAILED_START: [FaultId; 3] = [
 /// Words by which Slurm tells that it has killed a process.
 const OF_A_KILL_FOR_MEMORY: [&str; 4] = ["oom-kill", "oom_kill", "srun: error: ", "slurmstepd"];
 
-/// Where Python first reports an exception that nothing caught.
-pub fn first_uncaught_traceback(tally: &Tally) -> Option<Position> {
-    let found = CATALOGUE.from_the_top.iter().filter_map(|&it| tally.of(it));
-    found.map(|hits| hits.first.position()).min()
-}
-
 /// Whether the job may have worked on after this message. It has not if that is of a process's death.
 pub fn may_be_outlived(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) -> bool {
     if sign.is_ours() || !outliving::has_work_elsewhere(sign, &tally.timeline) {
@@ -48,13 +40,8 @@ pub fn may_be_outlived(sign: &Sign<'_>, standing: &[Sign<'_>], tally: &Tally) ->
     if !is_often_caught || sign.says_any(&OF_A_KILL_FOR_MEMORY) {
         return false;
     }
-    let uncaught = first_uncaught_traceback(tally);
-    let is_its_death = |death: &Sign<'_>| match death.kind {
-        Kind::Exception(_) => {
-            sign.is_in_the_text_of(death) && uncaught.is_some_and(|at| at < death.position())
-        }
-        _ => sign.is_in_the_text_of(death),
-    };
+    let is_its_death =
+        |it: &Sign<'_>| sign.is_in_the_text_of(it) && !outliving::may_be_caught(it, tally);
     !standing.iter().any(is_its_death)
 }
 

@@ -3,10 +3,10 @@
 
 use super::diagnosis::{Candidate, Certainty, diagnose, has_failed_start};
 use super::event::Event;
+use super::outliving::first_uncaught_traceback;
 use super::reader::LogReader;
 use super::signs::Kind;
 use super::state::JobState;
-use super::two_logs::first_uncaught_traceback;
 use super::wording;
 use crate::model::fault::FaultId;
 use crate::model::finding::Finding;
@@ -25,6 +25,8 @@ pub struct Reading {
     pub evidence: Option<Event>,
     /// That line is part of an exception or a crash.
     pub is_the_text_of_a_death: bool,
+    /// The suspect's message states it, and is no mere symptom.
+    pub is_stated: bool,
     /// Jobs often run in spite of the suspect's messages.
     pub is_harmless: bool,
     /// A stack has said that it could not start, or reach its peers.
@@ -62,6 +64,7 @@ impl Reading {
             is_the_text_of_a_death: suspect
                 .and_then(Candidate::lead)
                 .is_some_and(|clue| diagnosis.course.is_part_of_a_death(&clue.sign)),
+            is_stated: suspect.is_some_and(|it| it.certainty == Certainty::Sure),
             is_harmless: suspect.is_some_and(|it| it.certainty == Certainty::Possible),
             has_failed_start: has_failed_start(reader.tally()),
             first_error: diagnosis.first_error().cloned(),

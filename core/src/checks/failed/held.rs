@@ -70,6 +70,20 @@ fn examine(run: &FailedRun<'_>) -> Vec<Observation> {
     if causes.iter().any(Observation::is_an_error) {
         causes.retain(Observation::is_an_error);
     }
+    // Many a module file sets the same interface for each stack, and the program has used only one.
+    // The cure that fits its output names that one's variable.
+    let cure = run
+        .diagnosis()
+        .sure
+        .first()
+        .map_or("", |it| &it.remedy.user);
+    let is_of_its_stack = |cause: &Observation| {
+        let setting = cause.message.split_once('=');
+        setting.is_some_and(|(variable, _)| cure.contains(variable))
+    };
+    if causes.iter().any(is_of_its_stack) {
+        causes.retain(is_of_its_stack);
+    }
     causes
 }
 

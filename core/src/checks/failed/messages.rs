@@ -6,6 +6,7 @@ use std::path::Path;
 use super::{FailedCheck, FailedRun};
 use crate::checks::Check;
 use crate::model::fault::FaultId;
+use crate::model::finding::Finding;
 use crate::model::observation::Observation;
 use crate::model::text::quote;
 use crate::step::Subject;
@@ -28,6 +29,7 @@ fn examine(run: &FailedRun<'_>) -> Vec<Observation> {
         return Vec::new();
     }
     let sure = run.diagnosis().sure.iter().cloned();
+    let sure = sure.filter(|finding| !blames_an_absent_setting(run, finding));
     let mut causes: Vec<_> = sure.map(Observation::of_finding).collect();
     for cause in &mut causes {
         if cause.fault == FaultId::SoftwareEnvironment && run.output.has("No module named") {
@@ -35,6 +37,18 @@ fn examine(run: &FailedRun<'_>) -> Vec<Observation> {
         }
     }
     causes
+}
+
+/// A rank that cannot reach its peers suggests a wrong list of transports, but only if the job has one.
+fn blames_an_absent_setting(run: &FailedRun<'_>, finding: &Finding) -> bool {
+    let cure = finding.remedy.user.strip_prefix("unset ");
+    let Some(variable) = cure.and_then(|rest| rest.split([' ', ',']).next()) else {
+        return false;
+    };
+    let (host, failure) = (run.host.clone().avoiding_fuse(), run.failure);
+    !run.diagnosis().is_stated
+        && !failure.environment.has(variable)
+        && !NamedFiles::of(&host, &failure.command, &failure.environment).has_any(&[variable])
 }
 
 /// A traceback does not say which Python printed it. This does, unless the job may have changed its PATH.
