@@ -23,7 +23,7 @@ TRIPLE = $(shell rustc -vV | sed -n 's/^host: //p')
 COMMAND := target/release/ucx-check
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
-RUNNER := ["sudo", "--preserve-env=SEEDS,STEPS,OTHER_BUILD"]
+RUNNER := ["sudo", "--preserve-env=SEEDS,STEPS,OTHER_BUILD,GUEST_SECONDS"]
 AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=$(RUNNER)')
 # A scenario spends most of its time waiting for Slurm, so even two cores can run five.
 THREADS := --test-threads=5
