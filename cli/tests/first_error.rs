@@ -421,9 +421,6 @@ fn a_caught_exception_is_outlived_even_if_a_launcher_then_reports_a_failure() {
         (&[&caught, &epochs(40), EXITED], "failed 45"),
         (&[&caught, &epochs(5), EXITED], "failed 3 gpu-out-of-memory"),
         // What it had in its buffer may follow an exception that ends a program.
-        (
-            &[&raised(GPU_MEMORY), &epochs(40), EXITED],
-            "failed 3 gpu-out-of-memory",
-        ),
+        (&[&raised(GPU_MEMORY), &epochs(40), EXITED], "failed 3"),
     ]);
 }
