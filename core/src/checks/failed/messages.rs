@@ -48,7 +48,9 @@ fn blames_an_absent_setting(run: &FailedRun<'_>, finding: &Finding) -> bool {
     let (host, failure) = (run.host.clone().avoiding_fuse(), run.failure);
     !run.diagnosis().is_stated
         && !failure.environment.has(variable)
-        && !NamedFiles::of(&host, &failure.command, &failure.environment).has_any(&[variable])
+        && !NamedFiles::of(&host, &failure.command, &failure.environment)
+            .text
+            .contains(variable)
 }
 
 /// A traceback does not say which Python printed it. This does, unless the job may have changed its PATH.
