@@ -4,6 +4,9 @@ use super::catalogue::{Manual, StackCure, StackId};
 use crate::model::finding::Scope;
 use crate::model::signature::{Form, Signature};
 
+pub(crate) const CURE_FOR_UCX: &str =
+    "unset UCX_TLS, so that UCX takes the fastest transport that joins the nodes";
+
 pub(super) const MANUAL: Manual = Manual {
     title: "The chosen transport does not fit the node",
     scope: Scope::Job,
@@ -22,7 +25,7 @@ pub(super) const MANUAL: Manual = Manual {
         },
         StackCure {
             stack: StackId::Ucx,
-            user: "unset UCX_TLS, so that UCX takes the fastest transport that joins the nodes",
+            user: CURE_FOR_UCX,
             confirm: None,
         },
         StackCure {

@@ -5,7 +5,7 @@ pub mod catalogue;
 
 mod background_steps_killed;
 mod bad_device_selection;
-mod bad_transport_selection;
+pub(crate) mod bad_transport_selection;
 mod collective_timeout;
 mod container_launch;
 mod controller_unreachable;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{FailedCheck, FailedRun};
 use crate::checks::Check;
+use crate::faults::bad_transport_selection::CURE_FOR_UCX;
 use crate::model::fault::FaultId;
 use crate::model::finding::Finding;
 use crate::model::observation::Observation;
@@ -12,6 +13,7 @@ use crate::model::text::quote;
 use crate::step::Subject;
 use crate::workload::NamedFiles;
 
+const TRANSPORTS: &str = "UCX_TLS";
 /// Words of a script that may put another Python first.
 const CHANGES_PATH: [&str; 10] = [
     "activate", "module", "ml", "source", ".", "PATH", "spack", "conda", "uv", "pixi",
@@ -39,18 +41,15 @@ fn examine(run: &FailedRun<'_>) -> Vec<Observation> {
     causes
 }
 
-/// A rank that cannot reach its peers suggests a wrong list of transports, but only if the job has one.
+/// A rank that cannot reach its peers through UCX suggests a wrong list of transports, but only if the
+/// job has one.
 fn blames_an_absent_setting(run: &FailedRun<'_>, finding: &Finding) -> bool {
-    let cure = finding.remedy.user.strip_prefix("unset ");
-    let Some(variable) = cure.and_then(|rest| rest.split([' ', ',']).next()) else {
+    if finding.remedy.user != CURE_FOR_UCX || run.diagnosis().is_stated {
         return false;
-    };
+    }
     let (host, failure) = (run.host.clone().avoiding_fuse(), run.failure);
-    !run.diagnosis().is_stated
-        && !failure.environment.has(variable)
-        && !NamedFiles::of(&host, &failure.command, &failure.environment)
-            .text
-            .contains(variable)
+    let named = NamedFiles::of(&host, &failure.command, &failure.environment);
+    !failure.environment.has(TRANSPORTS) && !named.text.contains(TRANSPORTS)
 }
 
 /// A traceback does not say which Python printed it. This does, unless the job may have changed its PATH.
