@@ -116,7 +116,7 @@ test-rdma:
 	scripts/install-packages.sh build lab roots guest
 	$(MAKE) all
 	$(MAKE) all SUITE=bullseye
-	$(call LAB,test) --features slow --test rdma --test cgroups -- --test-threads=2
+	$(call LAB,test) --features slow --test rdma --test cgroups -- --test-threads=1
 
 test-series:
 	scripts/install-packages.sh build lab test roots
