@@ -177,8 +177,7 @@ impl Host {
             .is_some_and(|uevent| uevent.contains("DEVTYPE="))
     }
 
-    /// Whether the default route leaves through this interface.
-    /// Whether it is known to have none, of either family.
+    /// Whether it is known to have no default route, of either family.
     pub(crate) fn lacks_a_default_route(&self) -> bool {
         let Some(ipv4) = self.attribute("/proc/net/route") else {
             return false;
@@ -191,6 +190,7 @@ impl Host {
         !ipv4.lines().any(is_of_ipv4) && !ipv6.unwrap_or_default().lines().any(is_of_ipv6)
     }
 
+    /// Whether the default route leaves through this interface.
     fn has_default_route(&self, interface: &str) -> bool {
         let routes = self.attribute("/proc/net/route").unwrap_or_default();
         routes
