@@ -10,10 +10,10 @@ use crate::model::fault::FaultId;
 use crate::model::finding::Finding;
 use crate::model::observation::Observation;
 use crate::model::text::quote;
+use crate::stacks::ucx::TRANSPORTS;
 use crate::step::Subject;
 use crate::workload::NamedFiles;
 
-const TRANSPORTS: &str = "UCX_TLS";
 /// Words of a script that may put another Python first.
 const CHANGES_PATH: [&str; 10] = [
     "activate", "module", "ml", "source", ".", "PATH", "spack", "conda", "uv", "pixi",

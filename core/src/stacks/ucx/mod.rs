@@ -19,7 +19,7 @@ use crate::model::repair::Repair;
 use crate::model::text::quote;
 use lists::Release;
 
-const TRANSPORTS: &str = "UCX_TLS";
+pub(crate) const TRANSPORTS: &str = "UCX_TLS";
 const DEVICES: &str = "UCX_NET_DEVICES";
 const DIRECTORY: &str = "UCX_POSIX_DIR";
 const GID_INDEX: &str = "UCX_IB_GID_INDEX";
