@@ -15,12 +15,16 @@ mod outcome;
 mod output_files;
 mod printed;
 mod report;
+mod srun_mark;
 mod step_files;
 pub(crate) mod undo;
+mod use_so_far;
 
-pub(crate) use allocation::MainProgram;
-pub use allocation::{Allocation, SrunMark, UseSoFar};
+pub use allocation::Allocation;
 pub use failure::{Failure, Subject, TaskStart};
+pub use srun_mark::SrunMark;
+pub(crate) use use_so_far::MainProgram;
+pub use use_so_far::UseSoFar;
 
 pub use node_facts::{NodeFacts, Norm, Odd};
 pub use node_in_step::{NodeInStep, turn};
