@@ -174,6 +174,12 @@ END"#,
     }
     let caught = job.replace("fetch.py", "fetch.py optional");
     assert_is_told_nothing(&cluster, &caught, "URLError");
+    for job in [
+        format!("http_proxy=http://gate.invalid {job}"),
+        job.replace(PYTHON, &format!("HTTPS_PROXY=http://gate.invalid {PYTHON}")),
+    ] {
+        assert_is_told_nothing(&cluster, &job, "URLError");
+    }
     for family in ["-4", "-6"] {
         cluster.root("n1", &format!("ip {family} route add default dev eth0"));
         assert_is_told_nothing(&cluster, &job, "URLError");

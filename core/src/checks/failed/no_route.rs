@@ -7,8 +7,16 @@ use crate::model::fault::FaultId;
 use crate::model::finding::Scope;
 use crate::model::observation::{Likelihood, Observation, Usage};
 use crate::step::Subject;
+use crate::workload::NamedFiles;
 
-const PROXIES: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
+const PROXIES: [&str; 6] = [
+    "http_proxy",
+    "HTTP_PROXY",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+];
 
 pub(super) const CHECK: FailedCheck = Check {
     faults: &[FaultId::NoInternet],
@@ -18,9 +26,7 @@ pub(super) const CHECK: FailedCheck = Check {
 };
 
 fn examine(run: &FailedRun<'_>) -> Option<Observation> {
-    if run.failure.subject != Subject::Batch
-        || PROXIES.iter().any(|it| run.failure.environment.has(it))
-    {
+    if run.failure.subject != Subject::Batch {
         return None;
     }
     let reading = run.diagnosis();
@@ -28,7 +34,10 @@ fn examine(run: &FailedRun<'_>) -> Option<Observation> {
         && reading.is_the_text_of_a_death
         && reading.ends_in_an_uncaught_exception;
     // A message that is sure by itself has a better cure.
-    if !has_died_of_it || !reading.sure.is_empty() || !run.host.lacks_a_default_route() {
+    if !has_died_of_it || !reading.sure.is_empty() {
+        return None;
+    }
+    if !run.host.lacks_a_default_route() || names_a_proxy(run) {
         return None;
     }
     let manual = FaultId::NoInternet.manual();
@@ -37,8 +46,16 @@ fn examine(run: &FailedRun<'_>) -> Option<Observation> {
         Scope::Job,
         Likelihood::Likely,
         Usage::Seen,
-        "a download failed, and the job's first node has no default route, so it cannot reach the internet"
+        "a download failed, and the job's first node has no default route, so it can reach the internet only \
+            through a proxy"
             .into(),
     );
     Some(seen.advise(manual.user, manual.admin))
+}
+
+/// A job that uses a proxy needs no default route.
+fn names_a_proxy(run: &FailedRun<'_>) -> bool {
+    let (host, failure) = (run.host.clone().avoiding_fuse(), run.failure);
+    PROXIES.iter().any(|it| failure.environment.has(it))
+        || NamedFiles::of(&host, &failure.command, &failure.environment).has_any(&["proxy"])
 }
