@@ -63,6 +63,16 @@ fn a_script_that_ends_well_is_still_told() {
 }
 
 #[test]
+fn a_script_that_goes_on_after_mpiexec_could_not_start_its_program_is_told() {
+    let cluster = Cluster::with("");
+    let output = cluster.run("batch -N2 '$MPIEXEC ./absent; date'");
+    assert_eq!(output.status, Some(0));
+    assert_told_once(&output.text, "path-unusable");
+    let retry = "batch -N2 '$MPIEXEC ./absent || $MPIEXEC $MPICH'";
+    cluster.assert_works_untold(retry, "OK n=2");
+}
+
+#[test]
 fn the_cause_follows_the_output_wherever_that_goes() {
     let cluster = with_a_late_fault("");
     for (job, file) in [

@@ -79,6 +79,7 @@ impl Launcher for Hydra {
             "BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES",
             "Fatal error in ",
             "[mpiexec@",
+            "): execvp error on file ",
         ]
     }
 
