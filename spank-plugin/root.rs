@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use once_cell::race::OnceBox;
 use ucx_check_core::internal::after::TaskStatus;
-use ucx_check_core::internal::client::SrunFacts;
+use ucx_check_core::internal::client::{MPI_TYPE, SrunFacts};
 use ucx_check_core::internal::{Choice, Environment, REFUSED, Step, Target, in_background};
 use ucx_check_core::{FaultId, Mode, Policy, Resource};
 
@@ -107,7 +107,7 @@ pub fn init_post_opt(spank: &Spank<'_>, arguments: &'static Arguments) {
 /// For a step that has pmix by its user's or the site's choice. Only a node whose `TmpFS` looks unusable
 /// pays for a child.
 fn is_pmix_in_doubt(environment: &Environment, srun_facts: &SrunFacts, policy: &Policy) -> bool {
-    let mpi_type = environment.text("SLURM_MPI_TYPE");
+    let mpi_type = environment.text(MPI_TYPE);
     mpi_type.is_some_and(|name| name.starts_with("pmix"))
         && !srun_facts.container
         && policy.repairs(FaultId::TmpdirUnusable)

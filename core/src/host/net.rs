@@ -179,23 +179,29 @@ impl Host {
 
     /// Whether it is known to have no default route, of either family.
     pub(crate) fn lacks_a_default_route(&self) -> bool {
-        let Some(ipv4) = self.attribute("/proc/net/route") else {
-            return false;
-        };
         let ipv6 = self.attribute("/proc/net/ipv6_route");
-        let is_of_ipv4 = |route: &str| route.split_whitespace().nth(1) == Some("00000000");
         // The kernel lists one on `lo`, which only rejects.
         let is_of_ipv6 =
             |route: &str| route.split_whitespace().nth(1) == Some("00") && !route.ends_with(" lo");
-        !ipv4.lines().any(is_of_ipv4) && !ipv6.unwrap_or_default().lines().any(is_of_ipv6)
+        self.default_interfaces().is_some_and(|it| it.is_empty())
+            && !ipv6.unwrap_or_default().lines().any(is_of_ipv6)
     }
 
     /// Whether the default route leaves through this interface.
     fn has_default_route(&self, interface: &str) -> bool {
-        let routes = self.attribute("/proc/net/route").unwrap_or_default();
-        routes
-            .lines()
-            .any(|route| route.split_whitespace().take(2).eq([interface, "00000000"]))
+        let interfaces = self.default_interfaces().unwrap_or_default();
+        interfaces.iter().any(|it| it == interface)
+    }
+
+    /// Those through which a default route of IPv4 leaves. `None` if the routes cannot be read.
+    fn default_interfaces(&self) -> Option<Vec<String>> {
+        let interface_if_default = |route: &str| {
+            let mut columns = route.split_whitespace();
+            let (interface, destination) = (columns.next()?, columns.next()?);
+            (destination == "00000000").then(|| interface.to_owned())
+        };
+        let routes = self.attribute("/proc/net/route")?;
+        Some(routes.lines().filter_map(interface_if_default).collect())
     }
 
     pub(crate) fn resolve(&self, name: &str, families: Families) -> Resolution {

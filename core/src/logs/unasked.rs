@@ -25,10 +25,8 @@ pub struct Reading {
     pub evidence: Option<Event>,
     /// That line is part of an exception or a crash.
     pub is_the_text_of_a_death: bool,
-    /// The suspect's message states it, and is no mere symptom.
-    pub is_stated: bool,
-    /// Jobs often run in spite of the suspect's messages.
-    pub is_harmless: bool,
+    /// How sure it is that the suspect is why the job failed.
+    pub certainty: Option<Certainty>,
     /// A stack has said that it could not start, or reach its peers.
     pub has_failed_start: bool,
     /// The earliest error that the job did not outlive.
@@ -64,8 +62,7 @@ impl Reading {
             is_the_text_of_a_death: suspect
                 .and_then(Candidate::lead)
                 .is_some_and(|clue| diagnosis.course.is_part_of_a_death(&clue.sign)),
-            is_stated: suspect.is_some_and(|it| it.certainty == Certainty::Sure),
-            is_harmless: suspect.is_some_and(|it| it.certainty == Certainty::Possible),
+            certainty: suspect.map(|it| it.certainty),
             has_failed_start: has_failed_start(reader.tally()),
             first_error: diagnosis.first_error().cloned(),
             ends_in_an_uncaught_exception: diagnosis.course.first_error.is_some_and(|it| {

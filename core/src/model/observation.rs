@@ -72,6 +72,8 @@ pub struct Observation {
     pub(crate) message: String,
     pub(crate) advice: AdviceByRole,
     pub(crate) nodes: Nodes,
+    /// The job's variable whose value is at fault.
+    pub(crate) variable: Option<String>,
     /// A fault of the job that shows on some nodes only, such as a device that this one lacks.
     pub(crate) varies_by_node: bool,
     /// The stack may die of a signal because of it, and print nothing.
@@ -121,6 +123,7 @@ impl Observation {
             message,
             advice: AdviceByRole::default(),
             nodes: Nodes::This,
+            variable: None,
             varies_by_node: false,
             may_crash: false,
             strands_peers: false,

@@ -69,8 +69,10 @@ impl RunningStep {
 
     /// `None` for a step of srun's.
     pub(crate) fn script(&self, host: &Host) -> Option<BatchScript> {
-        let file = self.command.first().filter(|_| self.is_batch)?;
-        BatchScript::read(host, file.as_ref())
+        if !self.is_batch {
+            return None;
+        }
+        BatchScript::of_command(host, &self.command)
     }
 
     pub(crate) fn peer_list(&self) -> Hostlist {

@@ -33,7 +33,7 @@ pub mod client {
     pub use super::srun::{Srun, SrunConfig};
     pub use super::srun_program::SrunProgram;
     pub use super::submission::Submission;
-    pub use crate::launchers::srun::SrunLine;
+    pub use crate::launchers::srun::{MPI_TYPE, SrunLine};
     pub use crate::launchers::{SbatchLine, SrunFacts};
     pub use crate::step::SrunMark;
 }

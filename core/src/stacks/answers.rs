@@ -11,6 +11,8 @@ use crate::model::repair::Repair;
 pub(crate) struct Flaw {
     /// The setting and what it does, as a clause: `X=y leaves it no interface`.
     pub what: String,
+    /// `None` for a setting that may as well come from a file or an option.
+    pub variable: Option<String>,
     /// What the user can do.
     pub advice: String,
     pub likelihood: Likelihood,
@@ -32,6 +34,7 @@ impl Flaw {
     ) -> Self {
         Self {
             what: format!("{name}={} {effect}", crate::model::text::quote(value)),
+            variable: Some(name.into()),
             advice: format!("unset {name}, or name a device that every node has"),
             likelihood,
             usage,

@@ -80,6 +80,7 @@ impl Stack for IntelMpi {
         }
         Some(Flaw {
             what: format!("{FABRICS}=shm prevents Intel MPI from reaching the other nodes"),
+            variable: Some(FABRICS.into()),
             advice: format!("set {FABRICS}=shm:ofi, or unset it"),
             likelihood: Likelihood::Certain,
             usage: self.usage(stacks),

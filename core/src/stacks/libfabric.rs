@@ -72,6 +72,7 @@ impl Libfabric {
         }
         Some(Flaw {
             what: format!("{variable}={} {effect}", quote(&*list)),
+            variable: Some(variable.into()),
             advice: format!(
                 "unset {variable}, or name a provider that `fi_info -l` lists on every node"
             ),

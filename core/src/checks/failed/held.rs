@@ -9,7 +9,7 @@ use crate::checks::Check;
 use crate::host::{Host, Node};
 use crate::launchers::srun::MPI_TYPE;
 use crate::launchers::{self};
-use crate::logs::Reading;
+use crate::logs::{Certainty, Reading};
 use crate::model::fault::FaultId;
 use crate::model::observation::{Likelihood, Observation};
 use crate::model::role::{Role, Shape};
@@ -77,10 +77,8 @@ fn examine(run: &FailedRun<'_>) -> Vec<Observation> {
         .sure
         .first()
         .map_or("", |it| &it.remedy.user);
-    let is_of_its_stack = |cause: &Observation| {
-        let setting = cause.message.split_once('=');
-        setting.is_some_and(|(variable, _)| cure.contains(variable))
-    };
+    let is_of_its_stack =
+        |cause: &Observation| cause.variable.as_ref().is_some_and(|it| cure.contains(it));
     if causes.iter().any(is_of_its_stack) {
         causes.retain(is_of_its_stack);
     }
@@ -155,7 +153,9 @@ impl Signs<'_> {
 
     fn messages_agree_with(&self, held: &Observation) -> bool {
         let (diagnosis, fault) = (self.diagnosis, held.fault);
-        let suspect = diagnosis.suspect.filter(|_| !diagnosis.is_harmless);
+        let suspect = diagnosis
+            .suspect
+            .filter(|_| diagnosis.certainty != Some(Certainty::Possible));
         if suspect == Some(fault) {
             return true;
         }

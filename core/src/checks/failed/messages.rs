@@ -6,6 +6,7 @@ use std::path::Path;
 use super::{FailedCheck, FailedRun};
 use crate::checks::Check;
 use crate::faults::bad_transport_selection::CURE_FOR_UCX;
+use crate::logs::Certainty;
 use crate::model::fault::FaultId;
 use crate::model::finding::Finding;
 use crate::model::observation::Observation;
@@ -44,7 +45,7 @@ fn examine(run: &FailedRun<'_>) -> Vec<Observation> {
 /// A rank that cannot reach its peers through UCX suggests a wrong list of transports, but only if the
 /// job has one.
 fn blames_an_absent_setting(run: &FailedRun<'_>, finding: &Finding) -> bool {
-    if finding.remedy.user != CURE_FOR_UCX || run.diagnosis().is_stated {
+    if finding.remedy.user != CURE_FOR_UCX || run.diagnosis().certainty == Some(Certainty::Sure) {
         return false;
     }
     let (host, failure) = (run.host.clone().avoiding_fuse(), run.failure);

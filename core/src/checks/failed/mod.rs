@@ -127,7 +127,7 @@ impl<'a> FailedRun<'a> {
         if !is_short || self.failure.subject != Subject::Batch {
             return None;
         }
-        let script = BatchScript::read(self.host, self.failure.command.first()?.as_ref())?;
+        let script = BatchScript::of_command(self.host, &self.failure.command)?;
         ignored_directives::judge(&script, &[])
     }
 

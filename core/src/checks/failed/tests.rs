@@ -1,5 +1,6 @@
 use super::*;
 use crate::host::tree::Tree;
+use crate::logs::Certainty;
 use crate::model::fault::FaultId;
 use crate::model::finding::{Finding, Remedy, Scope, Severity};
 use crate::model::observation::Likelihood;
@@ -40,7 +41,7 @@ fn diagnose(printed: &Printed) -> Reading {
             return Reading {
                 sure,
                 suspect: Some(fault),
-                is_harmless: matches!(word, "noise!" | "warned!"),
+                certainty: matches!(word, "noise!" | "warned!").then_some(Certainty::Possible),
                 has_failed_start: text.contains("MPI_Init"),
                 ..Reading::default()
             };

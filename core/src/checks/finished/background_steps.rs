@@ -25,15 +25,11 @@ pub(super) const CHECK: FinishedCheck = Check {
 };
 
 pub(super) fn unawaited_line(host: &Host, end: &Failure) -> Option<usize> {
-    script_of(host, end)?.unawaited_line()
-}
-
-fn script_of(host: &Host, end: &Failure) -> Option<BatchScript> {
-    BatchScript::read(host, end.command.first()?.as_ref())
+    BatchScript::of_command(host, &end.command)?.unawaited_line()
 }
 
 fn examine(host: &Host, end: &Failure) -> Option<Observation> {
-    let script = script_of(host, end)?;
+    let script = BatchScript::of_command(host, &end.command)?;
     let line = script.unawaited_line()?;
     let allocation = Allocation::of(&end.environment, &end.node);
     let mut all = allocation.processes(host);

@@ -83,6 +83,7 @@ fn judge(facts: Facts) -> Observation {
         facts.choice.usage,
         message,
     );
+    seen.variable = Some(variable.into());
     seen.varies_by_node = true;
     seen.advise(advice, Advice::None)
 }

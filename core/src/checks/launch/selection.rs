@@ -31,6 +31,7 @@ pub(super) fn judge(fault: FaultId, facts: Facts) -> Vec<Observation> {
     for flaw in facts.flaws {
         let message = format!("{}; {}", flaw.what, facts.inventory);
         let mut seen = Observation::new(fault, Scope::Job, flaw.likelihood, flaw.usage, message);
+        seen.variable = flaw.variable;
         seen.varies_by_node = flaw.varies_by_node;
         seen.may_crash = flaw.may_crash;
         observations.push(seen.advise(flaw.advice, Advice::None));

@@ -135,6 +135,7 @@ impl OpenMpi {
             return None;
         }
         Some(Flaw {
+            variable: None,
             what:
                 "Open MPI's pml=ucx starts only where UCX has an RDMA transport, and here it has \
                 none"
@@ -162,6 +163,7 @@ impl OpenMpi {
             return None;
         }
         Some(Flaw {
+            variable: None,
             what: "Open MPI's pml=cm needs a fabric that this node lacks".into(),
             advice: format!("{}, and likewise mtl", how_to_remove(stacks, "pml")),
             likelihood: Likelihood::Likely,
@@ -185,6 +187,7 @@ impl OpenMpi {
         // With libfabric's TCP provider, an ofi component that is not excluded might still serve.
         let may_have_ofi = btl.allow("ofi") && self.has_component(stacks, "btl_ofi");
         Some(Flaw {
+            variable: None,
             what: format!(
                 "Open MPI's btl={} prevents it from reaching the other nodes",
                 quote(&btl.0)

@@ -79,6 +79,7 @@ impl Ucx {
         };
         Some(Flaw {
             what: format!("{TRANSPORTS}={} {effect}", quote(&list.value)),
+            variable: Some(TRANSPORTS.into()),
             advice: format!(
                 "{}, so that UCX takes the fastest transport that the node has",
                 how_to_lift(stacks, TRANSPORTS)

@@ -4,6 +4,7 @@ mod statements;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use crate::host::Host;
@@ -44,6 +45,11 @@ pub(crate) struct BatchScript {
 }
 
 impl BatchScript {
+    /// The script that a batch step has for its command.
+    pub fn of_command(host: &Host, command: &[OsString]) -> Option<Self> {
+        Self::read(host, command.first()?.as_ref())
+    }
+
     /// `None` unless it is a regular file.
     pub fn read(host: &Host, file: &Path) -> Option<Self> {
         host.read_text(file).map(Self::of)
