@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lab::Dice;
 
-use crate::faults::{Edit, FAULTS, Fault};
+use crate::faults::{Edit, FAULTS, Fault, Kind};
 use crate::parts::{ENDINGS, ERRORS, Errors, OPENINGS, PROGRAMS, Stack};
 
 const MARKS: [&str; 7] = [
@@ -28,7 +28,8 @@ pub struct Job {
     stack: Stack,
     /// The commands that write the script and submit it, with the marks at which a fault or a cure edits them.
     text: String,
-    ranks: usize,
+    /// What its output holds when it has done its work.
+    pub proof: String,
 }
 
 impl Job {
@@ -76,17 +77,17 @@ impl Job {
             status,
             stack,
             text,
-            ranks: 2 * each,
+            proof: proof_of(stack, program, 2 * each),
         };
         if dice.below(3) > 0 {
             return job;
         }
         let mut possible = FAULTS.to_vec();
-        possible.retain(|fault| job.text.contains(fault.edit.0));
+        possible.retain(|fault| fault.edits.iter().all(|edit| job.text.contains(edit.0)));
         let fault = dice.pick(&possible);
         Self {
             fault: Some(fault),
-            ..job.edited(fault.edit)
+            ..fault.edits.iter().fold(job, |job, edit| job.edited(*edit))
         }
     }
 
@@ -101,6 +102,10 @@ impl Job {
         self.fault.map_or("", |it| it.nodes)
     }
 
+    pub fn has_a(&self, kind: Kind) -> bool {
+        self.fault.is_some_and(|it| it.kind == kind)
+    }
+
     /// Whether each task starts an MPI of its own. The manual lists the warning of that as an exception.
     pub fn has_worlds_of_one(&self) -> bool {
         self.text.contains("SLURM_STEP_ID= ")
@@ -108,23 +113,18 @@ impl Job {
 
     /// No run that works takes as long.
     pub fn patience(&self) -> Duration {
+        if self.has_a(Kind::Waste) {
+            return Duration::from_secs(120);
+        }
         Duration::from_secs(if self.stack == Stack::PyTorch { 60 } else { 30 })
     }
 
-    /// A hang has to be told within this. The manual gives a stopped rank two minutes.
+    /// A hang has to be told within this.
     pub fn time_to_be_told(&self) -> Duration {
-        if self.fault.is_some_and(|it| it.id == "rank-stalled") {
+        if self.has_a(Kind::LateHang) {
             return Duration::from_secs(120);
         }
         self.patience()
-    }
-
-    /// What its output holds when it has done its work.
-    pub fn proof(&self) -> String {
-        match self.stack {
-            Stack::Tool => "RESULT ".into(),
-            _ => format!("RESULT n={}\n", self.ranks),
-        }
     }
 
     /// Submits it, shows its errors as they come, and ends with its status and its results. An output
@@ -153,6 +153,15 @@ impl Job {
     fn without_marks(&self) -> String {
         let without = |text: String, mark: &&str| text.replace(mark, "");
         MARKS.iter().fold(self.text.clone(), without)
+    }
+}
+
+/// Each task of a tool prints a line. Of an MPI program, rank 0 prints how many ranks it has met.
+fn proof_of(stack: Stack, program: &str, tasks: usize) -> String {
+    match stack {
+        Stack::Tool if program.ends_with("--help") => "RESULT usage\n".repeat(tasks),
+        Stack::Tool => "RESULT n=1\n".repeat(tasks),
+        _ => format!("RESULT n={tasks}\n"),
     }
 }
 

@@ -8,7 +8,7 @@ mod trial;
 use std::cmp::Reverse;
 
 use job::Job;
-use lab::{Cluster, Plan};
+use lab::{Cluster, GPUS, Plan};
 use trial::Verdict;
 
 const CLUSTERS: usize = 6;
@@ -16,10 +16,16 @@ const CLUSTERS: usize = 6;
 const WITH_A_FAULT: usize = 6;
 const WITH_NONE: usize = 20;
 
+/// The nodes have no cgroups, so Slurm enforces a limit on memory by sampling.
+const MEMORY: &str = "JobAcctGatherType=jobacct_gather/linux
+JobAcctGatherParams=OverMemoryKill
+NodeName=DEFAULT RealMemory=16000";
+
 fn start(job: &Job) -> Cluster {
     // The third is for a job that excludes a node.
     let plan = Plan {
         nodes: Some(3),
+        conf: format!("{GPUS}\n{MEMORY}"),
         ..Plan::with_stacks()
     };
     let cluster = plan.start().plugged("");

@@ -34,7 +34,7 @@ echo 'cp: error writing x: No space left on device' >&2; echo retrying; seq -f '
     "module purge\n",
     // A retry, a farm and a monitor
     "srun -N1 -n1 sh -c 'echo connect: Connection refused >&2; exit 1' || echo once more\n",
-    "srun --mpi=pmi2 -K0 sh -c '[ $SLURM_PROCID = 1 ] && exit 1; sleep 1; exec $W/mpich.plain --help'\n",
+    "srun --mpi=pmi2 -K0 sh -c '[ $SLURM_PROCID = 1 ] && exit 1; sleep 1; exec $W/mpich.plain --help >/dev/null'\n",
     "srun --overlap sleep 600 &\nexport SLURM_OVERLAP=1\n",
     // A setting in a file, and another job's error in the same output
     "echo UCX_NET_DEVICES=eth0 >ucx.conf\n",

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static int meets(const char *mishap) { return !strcmp(getenv("MISHAP") ?: "", mishap); }
@@ -63,6 +64,16 @@ int main(int argc, char **argv)
     if (rank == size - 1 && meets("stop")) {
         sleep(2);
         raise(SIGSTOP);
+    }
+    if (rank == size - 1 && meets("cut")) {
+        fclose(fopen("/run/scratch/cut", "w"));
+        sleep(2);
+    }
+    if (meets("toil")) {
+        time_t end = time(NULL) + 80;
+#pragma omp parallel
+        while (time(NULL) < end)
+            ;
     }
     if (rank == 0 && getenv("RESULTS"))
         save(getenv("RESULTS"));

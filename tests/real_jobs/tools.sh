@@ -71,3 +71,37 @@ install -m 644 converted without-x
 # The header of a program for another processor.
 cp needs-library foreign
 printf '\x15' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
+
+program takes-memory cc 'int main(int n, char **v) { memset(malloc(150 << 20), 1, 150 << 20); sleep(4); return execvp(v[1], v + 1); }'
+
+# Programs that start CUDA's real runtime, and the library of a real driver.
+cat >cuda.c <<'END'
+int cudaGetDeviceCount(), dprintf(), execvp();
+char *cudaGetErrorString();
+int main(int n, char **v) {
+    int error = cudaGetDeviceCount(&n);
+    return error ? dprintf(2, "CUDA error: %s\n", cudaGetErrorString(error)), 1 : execvp(v[1], v + 1);
+}
+END
+for release in 12 13; do
+    lib=/run/stacks/cuda$release/lib
+    on n1 "cc -o cuda$release cuda.c $lib/libcudart.so.$release -Wl,-rpath,$lib"
+done
+mkdir driver
+ln -s /run/stacks/driver575/cuda-compat/libcuda.so.1 driver/
+
+# cut_on_request NODE: from when a job creates /run/scratch/cut there until it ends, the node drops all that n1 sends
+# it, but for Slurm's requests.
+cut_on_request() {
+    cat >cutter <<'END'
+while sleep 0.2; do
+    rm /run/scratch/cut || continue
+    nft 'add table inet cut; add chain inet cut incoming { type filter hook input priority 0; }
+        add rule inet cut incoming ip saddr 10.77.0.11 tcp dport != 6818 drop
+        add rule inet cut incoming ip6 saddr fd77::11 drop'
+    while pgrep -u nobody plain; do sleep 0.2; done
+    nft delete table inet cut
+done
+END
+    on "$1" "bash cutter &>/dev/null &"
+}

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use lab::Cluster;
 
+use crate::faults::Kind;
 use crate::job::Job;
 use crate::parts::Errors;
 
@@ -17,6 +18,10 @@ pub enum Verdict {
     Warned,
     /// The same, but that it is told that each of its tasks runs as rank 0 of 1.
     WarnedOfWorldsOfOne,
+    /// The same, but that it is told of its waste, and of none once it has followed the advice.
+    RidOfWaste,
+    /// The same, and is not told of its waste.
+    LeftToWaste,
     Harmed,
     /// Its runs differ even without the plugin, or it fails with no fault. It shows nothing.
     Unsteady,
@@ -78,7 +83,7 @@ impl Run {
         let status = format!("={}:0", job.status);
         self.results
             .as_ref()
-            .is_some_and(|it| it.contains(&status) && it.contains(&job.proof()))
+            .is_some_and(|it| it.contains(&status) && it.contains(&job.proof))
     }
 
     fn told(&self) -> Vec<&str> {
@@ -104,23 +109,14 @@ impl Run {
     }
 }
 
-/// Waiting for hangs takes most of the time. So the run without the plugin gets the whole of its
-/// patience only where the other run does not show that the job fails.
-fn run_both(cluster: &Cluster, job: &Job) -> (Run, Run) {
-    let without = Run::until(cluster, job, "", job.patience() / 3, &|_| false);
-    if without.has_worked(job) {
-        return (without, Run::of(cluster, job, PLUGIN));
-    }
-    let with = Run::of_a_failure(cluster, job);
-    if without.results.is_none() && (with.has_worked(job) || with.told().is_empty()) {
-        return (Run::of(cluster, job, ""), with);
-    }
-    (without, with)
-}
-
 /// With the outputs, if they are worth a look.
 pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
-    let (without, with) = run_both(cluster, job);
+    let without = Run::of(cluster, job, "");
+    let with = if without.has_worked(job) || job.has_a(Kind::Waste) {
+        Run::of(cluster, job, PLUGIN)
+    } else {
+        Run::of_a_failure(cluster, job)
+    };
     let mut verdict = judge(job, &without, &with);
     let mut evidence = format!(
         "---- without\n{}---- with\n{}",
@@ -137,20 +133,22 @@ pub fn run(cluster: &Cluster, job: &Job) -> (Verdict, String) {
         verdict = Verdict::Unsteady;
     }
     let cures = job.fault.map(|it| it.cures).unwrap_or_default();
-    if verdict == Verdict::Told && !cures.is_empty() {
+    let is_told_its_waste = verdict == Verdict::Warned && job.has_a(Kind::Waste);
+    if is_told_its_waste || (verdict == Verdict::Told && !cures.is_empty()) {
         let cure = cures.iter().find(|(words, _)| with.errors.contains(words));
         let again = cure.map(|(_, edit)| Run::of(cluster, &job.edited(*edit), PLUGIN));
-        verdict = if again.as_ref().is_some_and(|it| it.has_worked(job)) {
-            Verdict::Advised
-        } else {
-            Verdict::IllAdvised
+        verdict = match &again {
+            Some(run) if !run.has_worked(job) => Verdict::IllAdvised,
+            Some(_) if !is_told_its_waste => Verdict::Advised,
+            Some(run) if run.told().is_empty() => Verdict::RidOfWaste,
+            _ => Verdict::IllAdvised,
         };
         evidence.extend(again.map(|it| format!("---- cured\n{}", it.shown())));
     }
-    use Verdict::{Harmed, IllAdvised, Missed, Unsteady, WrongCause};
+    use Verdict::{Harmed, IllAdvised, LeftToWaste, Missed, Unsteady, WrongCause};
     if !matches!(
         verdict,
-        Harmed | Unsteady | IllAdvised | WrongCause | Missed
+        Harmed | Unsteady | IllAdvised | LeftToWaste | WrongCause | Missed
     ) {
         evidence.clear();
     }
@@ -171,6 +169,7 @@ fn judge(job: &Job, without: &Run, with: &Run) -> Verdict {
             (false, _) => Verdict::Harmed,
             (true, false) => Verdict::Warned,
             (true, true) if is_told_of_worlds => Verdict::WarnedOfWorldsOfOne,
+            (true, true) if job.has_a(Kind::Waste) => Verdict::LeftToWaste,
             (true, true) => Verdict::Untouched,
         };
     }
@@ -198,7 +197,7 @@ fn each_verdict_of_two_runs_can_come_about() {
         } else {
             format!("ucx-check: n1: warning [{told}]: why\n")
         },
-        results: Some(format!("ExitCode={status}:0\n{}", job.proof())),
+        results: Some(format!("ExitCode={status}:0\n{}", job.proof)),
     };
     for (without, with, expected) in [
         (0, ("", 0), Verdict::Untouched),
