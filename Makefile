@@ -25,8 +25,6 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The lab makes namespaces, so its programs run as root. Nothing is built as root.
 RUNNER := ["sudo", "--preserve-env=SEEDS,STEPS,OTHER_BUILD,GUEST_SECONDS"]
 AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner=$(RUNNER)')
-# A scenario spends most of its time waiting for Slurm, so even two cores can run five.
-THREADS := --test-threads=5
 LAB = $(CARGO) $(1) --locked -p ucx-check-tests $(AS_ROOT)
 SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/*/*.sh packaging/*.sh)
 
@@ -103,14 +101,14 @@ test-downloads:
 	for suite in $$(. /etc/os-release; echo $$VERSION_CODENAME) $(OTHER_SUITES); do $(SUDO) scripts/debian-root.sh $$suite || exit; done
 
 test-builds:
-	for suite in $(OTHER_SUITES); do nice -n 19 $(MAKE) all SUITE=$$suite || exit; done
-	nice -n 19 $(MAKE) static
+	for suite in $(OTHER_SUITES); do $(MAKE) all SUITE=$$suite || exit; done
 
+# A scenario spends most of its time waiting for Slurm, so even two cores can run eight.
 test:
 	scripts/install-packages.sh build lab test
 	$(MAKE) test-artefacts
 	$(CARGO) test --locked -p ucx-check-core -p ucx-check
-	$(call LAB,test) -- $(THREADS)
+	$(call LAB,test) -- --test-threads=8
 
 test-rdma:
 	scripts/install-packages.sh build lab roots guest
@@ -122,7 +120,7 @@ test-series:
 	scripts/install-packages.sh build lab test roots
 	$(MAKE) all
 	for suite in $(OTHER_SUITES); do $(MAKE) all SUITE=$$suite || exit; done
-	$(call LAB,test) --features slow --test series -- $(THREADS)
+	$(call LAB,test) --features slow --test series -- --test-threads=5
 
 # PyTorch takes a core for seconds to start, so only two run at a time.
 test-stacks:
