@@ -266,6 +266,14 @@ impl Cluster {
         output.text
     }
 
+    /// Asserts that a job prints `sign` and is told nothing, however it ends.
+    #[track_caller]
+    pub fn assert_untold(&self, script: &str, sign: &str) {
+        let text = self.run(script).text;
+        assert_has(&text, &[sign]);
+        crate::assert_lacks(&text, "ucx-check:");
+    }
+
     /// Asserts that a job ends well, prints `proof`, and is told nothing.
     #[track_caller]
     pub fn assert_works_untold(&self, script: &str, proof: &str) {

@@ -15,13 +15,6 @@ raise RuntimeError("Connection closed by peer [10.77.0.12]:4011")
 END"#;
 const PYTHON: &str = "/usr/bin/python3";
 
-#[track_caller]
-fn assert_is_told_nothing(cluster: &Cluster, job: &str, sign: &str) {
-    let text = cluster.run(job).text;
-    assert_has(&text, &[sign]);
-    assert_lacks(&text, "ucx-check:");
-}
-
 #[test]
 fn a_failed_set_up_is_told_in_a_script_with_no_launcher() {
     let cluster = Cluster::with("");
@@ -84,7 +77,7 @@ fn a_job_that_outlives_its_errors_is_told_nothing() {
             "ALLREDUCE OK",
         ),
     ] {
-        assert_is_told_nothing(&cluster, &format!("batch -n2 '{script}'"), sign);
+        cluster.assert_untold(&format!("batch -n2 '{script}'"), sign);
     }
 }
 
@@ -109,13 +102,12 @@ fn a_buried_error_is_pointed_to_once_and_a_plain_one_is_not() {
             ),
         ],
     );
-    assert_is_told_nothing(
-        &cluster,
+    cluster.assert_untold(
         &format!("batch -n4 'srun {PYTHON} -c 1/0'"),
         "ZeroDivisionError",
     );
     cluster.plug("optional", "mode=audit");
-    assert_is_told_nothing(&cluster, &job, "KeyError");
+    cluster.assert_untold(&job, "KeyError");
 }
 
 #[test]
@@ -140,13 +132,12 @@ fn the_node_names_the_file_system_that_is_full() {
     }
     assert_lacks(&cluster.root("n2", "ls -A /run/local").text, "ucx-check");
     // A job may only read there, or fail at a write to another place.
-    assert_is_told_nothing(
-        &cluster,
+    cluster.assert_untold(
         &format!("batch -w n2 'cd /run/local; {PYTHON} -c 1/0'"),
         "ZeroDivisionError",
     );
     let job = "batch -w n1 'cd /run/local; echo ERROR: could not write the restart file; exit 1'";
-    assert_is_told_nothing(&cluster, job, "restart file");
+    cluster.assert_untold(job, "restart file");
 }
 
 #[test]
@@ -173,16 +164,16 @@ END"#,
         assert_has(&text, &["no default route"]);
     }
     let caught = job.replace("fetch.py", "fetch.py optional");
-    assert_is_told_nothing(&cluster, &caught, "URLError");
+    cluster.assert_untold(&caught, "URLError");
     for job in [
         format!("http_proxy=http://gate.invalid {job}"),
         job.replace(PYTHON, &format!("HTTPS_PROXY=http://gate.invalid {PYTHON}")),
     ] {
-        assert_is_told_nothing(&cluster, &job, "URLError");
+        cluster.assert_untold(&job, "URLError");
     }
     for family in ["-4", "-6"] {
         cluster.root("n1", &format!("ip {family} route add default dev eth0"));
-        assert_is_told_nothing(&cluster, &job, "URLError");
+        cluster.assert_untold(&job, "URLError");
         cluster.root("n1", &format!("ip {family} route del default"));
     }
 }
@@ -192,7 +183,7 @@ fn an_error_that_was_caught_is_not_told_when_the_work_went_to_another_file() {
     let cluster = Cluster::with("");
     let opening = "echo RuntimeError: CUDA out of memory. >&2; seq -f \"step %g done\" 40";
     let job = |end: &str| format!("sbatch -QW -o out -e err --wrap '{opening}; {end}'; cat err");
-    assert_is_told_nothing(&cluster, &job("srun false"), "Exited with exit code 1");
+    cluster.assert_untold(&job("srun false"), "Exited with exit code 1");
     let text = cluster
         .run(&job(&format!("{PYTHON} -c \"import einops\"")))
         .text;

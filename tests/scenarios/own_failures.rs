@@ -10,13 +10,6 @@ const FARM: &str = r#"program farm mpicc.mpich 'int main(int n) {
 const BROKEN: &str = "program libgone.so cc '' -shared -Wl,-soname,libgone.so
     program broken cc 'int main(void) {}' -Wl,--no-as-needed $LAB/work/libgone.so";
 
-#[track_caller]
-fn assert_is_told_nothing(cluster: &Cluster, job: &str, sign: &str) {
-    let text = cluster.run(job).text;
-    assert_has(&text, &[sign]);
-    assert_lacks(&text, "ucx-check:");
-}
-
 #[test]
 fn a_farm_with_a_stale_setting_outlives_one_task() {
     let cluster = Cluster::with("");
@@ -70,7 +63,7 @@ fn what_the_task_itself_has_removed_was_there_at_its_start() {
         "echo 'rm $0; echo $0 failed; exit 2' >once; srun bash once",
         "printf '#!/bin/sh\nrm $0; echo failed; exit 127' >once; chmod +x once; srun ./once 2>&1 | cat",
     ] {
-        assert_is_told_nothing(&cluster, job, "failed");
+        cluster.assert_untold(job, "failed");
     }
 }
 
@@ -83,7 +76,7 @@ fn a_missing_directory_is_no_cause_of_another_error() {
         ("open('/etc/absent')", "/etc/absent"),
     ] {
         let job = format!("cd /run/login; srun /usr/bin/python3 -c \"{code}\"");
-        assert_is_told_nothing(&cluster, &job, sign);
+        cluster.assert_untold(&job, sign);
     }
 }
 
@@ -103,8 +96,7 @@ fn a_binary_is_blamed_only_if_it_was_run() {
 #[test]
 fn paths_among_the_jobs_own_mounts_are_not_sought_outside_them() {
     let cluster = Cluster::with_a_neighbour("NEIGHBOUR private /tmp\nOURS");
-    assert_is_told_nothing(
-        &cluster,
+    cluster.assert_untold(
         "srun /tmp/private-sh -c 'echo bad input; exit 2'",
         "bad input",
     );
@@ -133,7 +125,7 @@ fn the_output_of_another_run_job_or_array_task_is_no_cause() {
 "sbatch -Q -o e probes; sbatch -Q -o e --wrap 'srun sh -c \"./fails; exit 127\"'; drain; cat e".into(),
 "srun -N2 -o %N.log sh -c './broken; true'; salloc -Q -N2 srun -N1 -o %N.log sh -c 'echo bad input; exit 1'; cat n1.log".into(),
     ] {
-        assert_is_told_nothing(&cluster, &job, "bad input");
+        cluster.assert_untold(&job, "bad input");
     }
 }
 
@@ -196,5 +188,5 @@ fn a_tasks_own_network_error_or_a_cancel_confirms_no_stale_setting() {
     let job = format!(
         "{srun} \"{complaint}\" 60 >out 2>&1 & until grep -qs WARN out; do sleep 0.1; done; scancel -u $UID; wait; cat out"
     );
-    assert_is_told_nothing(&cluster, &job, "Job step aborted");
+    cluster.assert_untold(&job, "Job step aborted");
 }

@@ -50,6 +50,11 @@ pub(crate) enum Listing {
     SomeOpen(usize),
 }
 
+impl Listing {
+    /// As many as are listed unasked. Each takes two microseconds.
+    pub const SOME_OPEN: Self = Self::SomeOpen(2048);
+}
+
 /// How often the node's connections have timed out and sent again. While these counts stand still
 /// none is stuck, and none need be listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

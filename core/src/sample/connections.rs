@@ -17,8 +17,6 @@ const MOST: usize = 64;
 const ANSWER: Duration = Duration::from_millis(200);
 /// How many addresses are named in one sample.
 const MAX_LOOKUPS: usize = 4;
-/// How many of a node's open connections are listed unasked. Each takes two microseconds.
-const SOME_OPEN: usize = 2048;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Connections {
@@ -112,7 +110,7 @@ impl Connections {
     }
 
     fn worth_listing_since(&self, previous: &Self) -> Vec<Listing> {
-        let both = vec![Listing::Connecting, Listing::SomeOpen(SOME_OPEN)];
+        let both = vec![Listing::Connecting, Listing::SOME_OPEN];
         let (Some(before), Some(now)) = (previous.timeouts, self.timeouts) else {
             return both;
         };

@@ -13,7 +13,6 @@ const HEAVY: u64 = 512 << 10;
 /// No TCP segment is larger.
 const LARGEST_SEGMENT: u64 = 64 << 10;
 const MOST_FOLLOWED: usize = 32;
-const MOST_LISTED: usize = 2048;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Traffic {
@@ -57,7 +56,7 @@ impl Traffic {
         let is_own = |one: &Connection| own.contains(&one.inode) && !one.peer.ip().is_loopback();
         let mut by_peer: BTreeMap<IpAddr, u64> = BTreeMap::new();
         for one in host
-            .connections(Listing::SomeOpen(MOST_LISTED), &is_own)
+            .connections(Listing::SOME_OPEN, &is_own)
             .iter()
             .take(MOST_FOLLOWED)
         {

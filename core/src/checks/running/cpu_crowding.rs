@@ -1,19 +1,16 @@
 //! `cpu-crowding`: the step's own busy threads have too few CPUs. No other job's threads are counted.
 
-use super::{RunningCheck, RunningContext};
+use super::{RunningCheck, RunningContext, waste};
 use crate::checks::Check;
 use crate::host::Linkage;
 use crate::launchers::{self, Rank};
 use crate::model::environment::Environment;
 use crate::model::fault::FaultId;
-use crate::model::finding::Scope;
-use crate::model::observation::{Likelihood, Observation, Usage};
+use crate::model::observation::Observation;
 use crate::model::text::{count, duration, quote};
 use crate::sample::{BusyThread, Crowd, History};
 use crate::workload::NamedFiles;
 
-/// About a minute, less the seconds by which a look may come early or late.
-const LONG: u64 = 55;
 const THREADS: &str = "OMP_NUM_THREADS";
 /// Each makes OpenMP bind its threads.
 const BINDINGS: [&str; 4] = [
@@ -65,7 +62,7 @@ fn examine(context: &RunningContext<'_>, history: &History) -> Option<Observatio
         .age
         .saturating_sub(crowd.map_or(thread.since, |it| it.since));
     let may_be_bound = thread.cpus * 2 <= usize::try_from(step.allocation.cpus_per_task).ok()?;
-    if seconds < LONG
+    if seconds < waste::LONG
         || !(crowd.is_some() || may_be_bound)
         || !history.used.is_due(FaultId::CpuCrowding)
     {
@@ -97,18 +94,8 @@ fn examine(context: &RunningContext<'_>, history: &History) -> Option<Observatio
         None => busy.bound_with_one_thread()?,
     };
     let message = format!("for {}, {measured}: {}", duration(seconds), cause.why);
-    let seen = Observation::new(
-        FaultId::CpuCrowding,
-        Scope::Job,
-        Likelihood::Risky,
-        Usage::Seen,
-        message,
-    );
-    let seen = Observation {
-        varies_by_node: true,
-        ..seen.advise(cause.cure, "")
-    };
-    Some(seen.wasting(step.allocation.step_cpus, step.allocation.gpus, seconds))
+    let seen = waste::of_the_step(step, FaultId::CpuCrowding, message, seconds);
+    Some(seen.advise(cause.cure, ""))
 }
 
 fn measurement(crowd: &Crowd, given: usize) -> String {

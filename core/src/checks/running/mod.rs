@@ -18,6 +18,7 @@ mod unfilled_world;
 mod variables;
 mod waiting_launcher;
 mod waiting_step;
+mod waste;
 mod worlds_of_one;
 
 pub(crate) use context::RunningContext;

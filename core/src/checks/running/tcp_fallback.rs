@@ -1,16 +1,12 @@
 //! `tcp-fallback`: ranks send much over TCP, beside a port that they could use.
 
-use super::{RunningCheck, RunningContext};
+use super::{RunningCheck, RunningContext, waste};
 use crate::checks::{Check, Context};
 use crate::model::fault::FaultId;
-use crate::model::finding::Scope;
-use crate::model::observation::{Likelihood, Observation, Usage};
+use crate::model::observation::Observation;
 use crate::model::text::{duration, quote, size};
 use crate::sample::{History, other_node_at};
 use crate::stacks::OnTcp;
-
-/// About a minute, less the seconds by which a look may come early or late.
-const LONG: u64 = 55;
 
 const OF_ANY_STACK: OnTcp = OnTcp {
     why: "they have opened no adapter",
@@ -28,7 +24,7 @@ pub(super) const CHECK: RunningCheck = Check {
 fn examine(context: &RunningContext<'_>, history: &History) -> Option<Observation> {
     let (step, heavy) = (context.step, history.traffic.heavy?);
     let seconds = step.age.saturating_sub(heavy.since);
-    if seconds < LONG
+    if seconds < waste::LONG
         || !history.used.is_due(FaultId::TcpFallback)
         || context.rank()?.is_on_the_fabric
     {
@@ -44,18 +40,8 @@ fn examine(context: &RunningContext<'_>, history: &History) -> Option<Observatio
         quote(port),
         on_tcp.why
     );
-    let seen = Observation::new(
-        FaultId::TcpFallback,
-        Scope::Job,
-        Likelihood::Risky,
-        Usage::Seen,
-        message,
-    );
-    let seen = Observation {
-        varies_by_node: true,
-        ..seen.advise(on_tcp.advice, "")
-    };
-    Some(seen.wasting(step.allocation.step_cpus, step.allocation.gpus, seconds))
+    let seen = waste::of_the_step(step, FaultId::TcpFallback, message, seconds);
+    Some(seen.advise(on_tcp.advice, ""))
 }
 
 fn unused_port(context: &Context<'_>) -> Option<(String, OnTcp)> {
