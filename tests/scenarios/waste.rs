@@ -31,18 +31,17 @@ fn assert_untold(cluster: &Cluster, job: &str) {
 }
 
 #[test]
-fn ranks_that_taskset_puts_on_one_cpu() {
+fn ranks_that_taskset_or_numactl_puts_on_one_cpu() {
     let cluster = cluster("");
-    let words = [
-        "2 busy threads have shared 1 CPU of the 2",
-        "take taskset out",
-    ];
-    assert_told(
-        &cluster,
-        "srun -N1 -n2 taskset -c $FIRST_CPU ./busy 9",
-        CROWDING,
-        &words,
-    );
+    for (program, option) in [("taskset", "-c"), ("numactl", "-C")] {
+        let cure = format!("take {program} out");
+        assert_told(
+            &cluster,
+            &format!("srun -N1 -n2 {program} {option} $FIRST_CPU ./busy 9"),
+            CROWDING,
+            &["2 busy threads have shared 1 CPU of the 2", &cure],
+        );
+    }
     assert_untold(&cluster, "srun -N1 -n2 ./busy 8");
 }
 

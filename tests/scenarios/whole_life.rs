@@ -70,9 +70,7 @@ fn assert_is_told(cluster: &Cluster, job: &str, words: &[&str]) -> String {
 
 #[track_caller]
 fn assert_is_quiet(cluster: &Cluster, job: &str, sign: &str) {
-    let text = cluster.run(&format!("{HURRY}; {job}")).text;
-    assert_has(&text, &[sign]);
-    assert_lacks(&text, "ucx-check:");
+    cluster.assert_untold(&format!("{HURRY}; {job}"), sign);
 }
 
 #[test]
@@ -101,6 +99,21 @@ fn a_stopped_rank_is_named_under_each_launcher() {
         cluster.settle();
     }
     assert_has(&cluster.log("n2"), &["fault=rank-stalled", "look=while"]);
+}
+
+#[test]
+fn a_stopped_rank_goes_on_after_the_command_that_it_is_told() {
+    let cluster = cluster("");
+    for launch in ["srun --mpi=pmi2 ./mpich", "$MPIRUN -n 2 ./openmpi"] {
+        let output = cluster.run(&format!(
+            r#"{HURRY}; : >out; sbatch -Q -N2 -o out --wrap '{launch} stops'
+            until grep -q you: out; do sleep 0.1; done
+            eval "$(grep -oP 'continue it with `\K[^`]+' out)" 2>&1 | sed 's/^/the cure said: /'
+            drain; cat out"#
+        ));
+        assert_has(&output.text, &[STALLED, "solved"]);
+        assert_lacks(&output.text, "the cure said");
+    }
 }
 
 #[test]
@@ -150,6 +163,17 @@ fn a_rank_that_has_ended_is_named_while_the_others_wait() {
 }
 
 #[test]
+fn a_step_that_loses_a_rank_ends_with_the_option_that_it_is_told() {
+    let cluster = cluster("");
+    let job = |option: &str| format!("srun -w n1 -n2 {option} --mpi=pmi2 ./mpich dies");
+    assert_is_told(&cluster, &job(""), &[LOST, "srun --kill-on-bad-exit"]);
+    cluster.settle();
+    let cured = cluster.run(&job("--kill-on-bad-exit"));
+    assert_ne!(cured.status, Some(0), "{cured}");
+    assert_lacks(&cured.text, LOST);
+}
+
+#[test]
 fn strict_ends_a_step_that_has_lost_a_rank() {
     let job = format!("{HURRY}; srun -w n1 -n2 --ucx-check=strict --mpi=pmi2 ./mpich dies");
     cluster("").run_told(&job, "refused [rank-lost]");
@@ -187,6 +211,11 @@ END"#,
         "python -m mpi4py",
     ];
     assert_is_told(&cluster, &format!("batch -N2 '{srun}'"), &words);
+    cluster.settle();
+    let cured = srun.replace("sim.py", "-m mpi4py sim.py");
+    let cured = cluster.run(&format!("batch -N2 '{cured}'"));
+    assert_ne!(cured.status, Some(0), "{cured}");
+    assert_lacks(&cured.text, LOST);
 }
 
 #[test]

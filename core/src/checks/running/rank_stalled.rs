@@ -58,8 +58,8 @@ fn stopped(context: &RunningContext<'_>, roster: &Roster) -> Option<Observation>
         member.in_words()
     );
     let cure = format!(
-        "continue it with `srun --overlap --jobid=JOB -w {node} -n1 kill -CONT {}`, or cancel the job",
-        member.pid
+        "continue it with `srun --overlap --jobid={} -w {node} -N1 -n1 kill -CONT {}`, or cancel the job",
+        context.step.allocation.job, member.pid
     );
     let seen = Observation::new(
         FaultId::RankStalled,
