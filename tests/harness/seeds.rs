@@ -22,9 +22,13 @@ impl Dice {
     }
 }
 
-/// One seed, or a range such as `0..1400`.
-pub fn seeds() -> std::ops::Range<u64> {
+/// Seeds and ranges of them, such as `0..1400` or `15,21`.
+pub fn seeds() -> impl Iterator<Item = u64> {
     let text = std::env::var("SEEDS").expect("SEEDS, which the Makefile sets");
+    Vec::from_iter(text.split(',').flat_map(range)).into_iter()
+}
+
+fn range(text: &str) -> std::ops::Range<u64> {
     match text.split_once("..") {
         Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
         None => text.parse().unwrap()..text.parse::<u64>().unwrap() + 1,
