@@ -1,6 +1,6 @@
 //! A job that hangs, or runs as worlds of one rank, is told why while it runs.
 
-use lab::{Cluster, Output, assert_has, assert_lacks, common};
+use lab::{Cluster, Output, Plan, assert_has, assert_lacks, common};
 
 const NETWORK: &str = "warning [network-unavailable]";
 const ALLREDUCE: &str = "srun -N2 --mpi=pmi2 $MPICH";
@@ -21,6 +21,21 @@ fn told_once(cluster: &Cluster, job: &str, warning: &str) -> Output {
 #[test]
 fn a_firewalled_job_is_told_why_while_it_hangs() {
     common::a_firewalled_job_is_told_why_while_it_hangs(None);
+}
+
+/// Slurm's pmix aborts the step before the wait is long enough to tell. srun then stays for `KillWait`,
+/// which is 30 s by default and 1 s in the lab.
+#[test]
+fn a_firewall_that_pmix_meets_first_is_told_while_srun_waits() {
+    let plan = Plan {
+        conf: "KillWait=30".into(),
+        ..Plan::default()
+    };
+    let cluster = plan.start().plugged("");
+    cluster.setup("firewall 'n1 n2'");
+    let job = "batch -N2 'srun --mpi=pmix $OMPI'";
+    let output = cluster.run_until(job, &|text| text.contains("admin:"));
+    assert_has(&output.text, &[NETWORK, "to connect to n1", "firewall"]);
 }
 
 #[test]

@@ -174,6 +174,18 @@ fn a_step_that_loses_a_rank_ends_with_the_option_that_it_is_told() {
 }
 
 #[test]
+fn a_rank_that_could_not_start_is_told_why_while_the_others_wait() {
+    let (cluster, cure) = (cluster(""), "unset UCX_TLS");
+    cluster.setup(r#"script site '[ $SLURM_PROCID = 0 ] || export UCX_TLS=rc; exec "$@"'"#);
+    let job = |program: &str| format!("batch -w n1 -n2 'srun --mpi=pmi2 ./site {program} works'");
+    let words = ["[bad-transport-selection]", "rank 1 on n1 exited", cure];
+    assert_is_told(&cluster, &job("./mpich"), &words);
+    cluster.settle();
+    cluster.setup(&format!(r#"script cured '{cure}; exec ./mpich "$@"'"#));
+    assert_is_quiet(&cluster, &job("./cured"), "solved");
+}
+
+#[test]
 fn strict_ends_a_step_that_has_lost_a_rank() {
     let job = format!("{HURRY}; srun -w n1 -n2 --ucx-check=strict --mpi=pmi2 ./mpich dies");
     cluster("").run_told(&job, "refused [rank-lost]");
