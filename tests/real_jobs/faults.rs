@@ -127,5 +127,5 @@ pub const FAULTS: &[Fault] = &[
     ], cures: &[("export OMP_NUM_THREADS=1", ("#SET", "export OMP_NUM_THREADS=1"))] },
     Fault { id: "idle-allocation", kind: Waste, nodes: "", edits: &[
         ("#SET", "export MISHAP=toil OMP_NUM_THREADS=1\n#SET"), ("srun --mpi=pmi2 #WRAP $W/mpich.plain#END", "$W/mpich.plain#END"),
-    ], cures: &[("put srun before it", ("#LAUNCH\n", "srun "))] },
+    ], cures: &[("put srun --mpi=pmi2 before it", ("#LAUNCH\n", "srun --mpi=pmi2 "))] },
 ];

@@ -85,8 +85,14 @@ impl Job {
         let mut possible = FAULTS.to_vec();
         possible.retain(|fault| fault.edits.iter().all(|edit| job.text.contains(edit.0)));
         let fault = dice.pick(&possible);
+        // A program that is kept to the first node works too, as one rank.
+        let proof = match fault.id {
+            "idle-allocation" => "RESULT n=".into(),
+            _ => job.proof.clone(),
+        };
         Self {
             fault: Some(fault),
+            proof,
             ..fault.edits.iter().fold(job, |job, edit| job.edited(*edit))
         }
     }

@@ -117,6 +117,17 @@ fn nodes_on_which_nothing_is_started() {
 }
 
 #[test]
+fn an_mpi_program_on_the_first_node_alone_is_told_its_mpi_type() {
+    let cluster = cluster("");
+    for (program, srun) in [("$MPICH", "srun --mpi=pmi2"), ("$OMPI", "srun --mpi=pmix")] {
+        let job = format!("LINGER=7 batch -N2 {program}");
+        assert_told(&cluster, &job, IDLE, &[&format!("put {srun} before it")]);
+        let cured = format!("batch -N2 \"{srun} {program}\"");
+        cluster.assert_works_untold(&cured, "ALLREDUCE OK n=2");
+    }
+}
+
+#[test]
 fn scripts_that_need_their_other_nodes_late_briefly_or_by_hand() {
     let cluster = cluster("");
     cluster.setup("script driver './busy 6; srun true'; cp /bin/sleep $LAB/work/ssh; script remote './ssh 6; echo SOLVED'");

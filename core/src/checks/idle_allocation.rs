@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::gpus;
+use super::{gpus, named_program};
 use crate::host::Host;
 use crate::launchers;
 use crate::model::environment::Environment;
@@ -17,6 +17,8 @@ use crate::workload::{BatchScript, NamedFiles};
 pub(super) const FAULTS: &[FaultId] = &[FaultId::IdleAllocation];
 /// A program that could use its GPUs may prepare its data for so many seconds, and need them only briefly.
 const PREPARING: u64 = 600;
+/// How many of the programs that a script names are opened.
+const MAX_PROGRAMS: usize = 16;
 
 /// A job, as its first node knows it.
 pub(super) struct Job<'a> {
@@ -69,19 +71,35 @@ fn of_nodes(job: &Job<'_>) -> Observation {
         duration(job.used.age),
         quote(fold(&others))
     );
-    let named = NamedFiles::of(
-        &job.host.clone().avoiding_fuse(),
-        job.command,
-        job.environment,
-    );
-    let own = launchers::ask(|it| it.across_nodes().filter(|_| named.has_any(it.signs())));
-    let way = own.unwrap_or("if the program can use several nodes, put srun before it");
+    let way = way_across_nodes(job);
     let cpus = job
         .allocation
         .cpus_in_all
         .saturating_sub(job.allocation.cpus.into());
     let gpus = u64::from(job.allocation.gpus) * job.allocation.node_list().len().saturating_sub(1);
     idle(message, format!("{way}; else ask for --nodes=1")).wasting(cpus, gpus, job.used.age)
+}
+
+fn way_across_nodes(job: &Job<'_>) -> String {
+    let host = job.host.clone().avoiding_fuse();
+    let named = NamedFiles::of(&host, job.command, job.environment);
+    if let Some(way) = launchers::ask(|it| it.across_nodes().filter(|_| named.has_any(it.signs())))
+    {
+        return way.into();
+    }
+    // Under a bare srun, each task of an MPI program may run as rank 0 of 1.
+    for program in named.binaries.iter().take(MAX_PROGRAMS) {
+        let protocol = named_program::ask(&host, program, job.environment, |stacks| {
+            stacks.protocol_under("none")
+        });
+        if let Some(mpi_type) = protocol.as_ref().and_then(|it| it.types.first()) {
+            return format!(
+                "if {} can use several nodes, put srun --mpi={mpi_type} before it",
+                quote(program)
+            );
+        }
+    }
+    "if the program can use several nodes, put srun before it".into()
 }
 
 fn of_gpus(job: &Job<'_>) -> Option<Observation> {

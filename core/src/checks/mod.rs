@@ -10,6 +10,7 @@ pub(crate) mod finished;
 pub(crate) mod gpus;
 mod idle_allocation;
 pub(crate) mod launch;
+mod named_program;
 pub(crate) mod running;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

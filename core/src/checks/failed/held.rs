@@ -2,22 +2,20 @@
 //! the program may never have started its stack, and may have failed for a reason of its own.
 
 use nix::libc::SIGKILL;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 
 use super::{FailedCheck, FailedRun};
-use crate::checks::Check;
-use crate::host::{Host, Node};
+use crate::checks::{Check, named_program};
+use crate::host::Host;
 use crate::launchers::srun::MPI_TYPE;
 use crate::launchers::{self};
 use crate::logs::{Certainty, Reading};
 use crate::model::fault::FaultId;
 use crate::model::observation::{Likelihood, Observation};
-use crate::model::role::{Role, Shape};
-use crate::model::site_facts::Effort;
 use crate::model::task_status::TaskStatus;
-use crate::stacks::{SIGNS_IN_SCRIPTS, Sight, Stacks};
+use crate::stacks::{SIGNS_IN_SCRIPTS, Sight};
 use crate::step::{Failure, Printed, Subject};
-use crate::workload::{Launch, NamedFiles, Workload};
+use crate::workload::NamedFiles;
 
 /// A stack that cannot reach its peers prints the same words for each of these.
 const ALIKE: [FaultId; 4] = [
@@ -220,19 +218,12 @@ impl Signs<'_> {
             || files
                 .binaries
                 .iter()
-                .any(|binary| self.is_linked_to_a_stack(binary.into()))
+                .any(|binary| self.is_linked_to_a_stack(binary.as_ref()))
     }
 
-    fn is_linked_to_a_stack(&self, program: OsString) -> bool {
-        let environment = self.failure.environment.clone();
-        let launch = Launch::of(Role::Step, vec![program], environment, Shape::SINGLE);
-        let (node, workload) = (
-            Node::new(self.host, None),
-            Workload::new(self.host, &launch),
-        );
-        matches!(
-            Stacks::new(&node, &workload, Effort::Cheap).sight(),
-            Sight::Linked(_)
-        )
+    fn is_linked_to_a_stack(&self, program: &OsStr) -> bool {
+        named_program::ask(self.host, program, &self.failure.environment, |stacks| {
+            matches!(stacks.sight(), Sight::Linked(_))
+        })
     }
 }
