@@ -61,6 +61,20 @@ fn one_message_of_cuda_has_three_causes() {
 }
 
 #[test]
+fn ranks_of_mpiexec_or_mpirun_find_no_driver_after_an_error_that_the_script_outlived() {
+    let cluster = cluster("");
+    let no_library = "echo prep: error while loading shared libraries: libold.so.1: cannot open shared object file";
+    for script in [
+        format!("{no_library}; $MPIEXEC ./train12"),
+        format!("{no_library}; $MPIRUN ./train12"),
+        "srun false; $MPIRUN ./train12".into(),
+    ] {
+        let job = format!("batch -w n1 --gres=gpu:1 '{script}'");
+        assert_cause(&cluster, &job, UNHEALTHY, &["no GPU driver is loaded"]);
+    }
+}
+
+#[test]
 fn the_toolkits_stub_comes_first() {
     let cluster = cluster("gpu_driver 'n1 n2' 575.57.08 1");
     let job = "LD_LIBRARY_PATH=$PWD/stubs:$PWD/driver srun --gres=gpu:1 ./train12";

@@ -424,3 +424,41 @@ fn a_caught_exception_is_outlived_even_if_a_launcher_then_reports_a_failure() {
         (&[&raised(GPU_MEMORY), &epochs(40), EXITED], "failed 3"),
     ]);
 }
+
+#[test]
+fn a_program_that_did_not_load_gives_way_to_a_later_ones_fault() {
+    let no_driver = "CUDA error: CUDA driver version is insufficient for CUDA runtime version\n";
+    let by_mpirun = "mpirun detected that one or more processes exited with non-zero status\n";
+    let by_srun = "srun: error: n2: task 1: Exited with exit code 127\n";
+    for (end, state, line) in [
+        ("", JobState::Unknown, 2),
+        ("", JobState::Failed(Some(1)), 2),
+        (by_mpirun, JobState::Failed(Some(1)), 2),
+        // One rank does without a GPU, and another does not load.
+        (by_mpirun, JobState::Failed(Some(127)), 1),
+        (by_mpirun, JobState::Unknown, 1),
+        (by_srun, JobState::Failed(Some(137)), 1),
+    ] {
+        let log = format!("{NO_LIBRARY}{no_driver}{end}");
+        let first = explain(&[&log], state).first_error.unwrap();
+        assert_eq!(first.line, line, "{state:?}: {log}");
+    }
+}
+
+#[test]
+fn a_failed_module_is_blamed_only_for_a_program_that_mpiexec_sought_on_path() {
+    for (program, expected) in [
+        ("solver", "failed 1 software-environment"),
+        ("./solver", "failed 2 path-unusable"),
+        ("/home/u/solver", "failed 2 path-unusable"),
+    ] {
+        let error = format!(
+            "[proxy:0:0@n1] HYDU_create_process (utils/launch/launch.c:73): execvp error on file {program} (No such file or directory)\n"
+        );
+        let no_command = "job: line 4: module: command not found\n";
+        assert_each(&[
+            (&[NO_MODULE, &error], expected),
+            (&[no_command, &error], expected),
+        ]);
+    }
+}

@@ -64,6 +64,7 @@ pub const FAULTS: &[Fault] = &[
     ] },
     Fault { id: "bad-transport-selection", kind: Failure, nodes: "", edits: &[("#SET", "export OMPI_MCA_btl=self,vader\n#SET")], cures: &[
         ("unset OMPI_MCA_btl", ("#SET", "unset OMPI_MCA_btl")),
+        ("unset OMPI_MCA_pml, OMPI_MCA_mtl and OMPI_MCA_btl", ("#SET", "unset OMPI_MCA_pml OMPI_MCA_mtl OMPI_MCA_btl")),
     ] },
     Fault { id: "other-rlimit", kind: Failure, nodes: "", edits: &[("#SET", "ulimit -Sn 16\n#SET")], cures: &[
         ("ulimit -n hard", ("#SET", "ulimit -n hard")),

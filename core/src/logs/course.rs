@@ -25,6 +25,8 @@ const LACKS_SOFTWARE: [&str; 11] = [
     "could not find an executable",
     "there is no package called",
 ];
+/// mpiexec was given the program's directory, so it has not searched PATH.
+const NEEDS_NO_PATH: [&str; 2] = ["execvp error on file /", "execvp error on file ./"];
 /// What a failed `cd`, or a script that is not there, leads to besides.
 const LACKS_A_FILE: [&str; 4] = [
     "no such file",
@@ -32,6 +34,7 @@ const LACKS_A_FILE: [&str; 4] = [
     "can't open",
     "filenotfounderror",
 ];
+const NOT_LOADED: &str = "error while loading shared libraries";
 /// How srun words the end of a task that was told to end.
 const ON_REQUEST: [&str; 6] = [
     ": terminated",
@@ -75,6 +78,7 @@ impl<'t> Course<'t> {
         course.drop_what_a_stop_caused();
         course.set_aside(|course, sign| two_logs::gives_way(sign, &course.standing, tally));
         course.set_aside(|course, sign| course.is_only_of_one_command(sign, state));
+        course.set_aside(|course, sign| course.is_of_an_earlier_program(sign, state));
         course.set_aside(Self::is_overtaken);
         course.drop_what_yields();
         course.first_error = course.choose_the_first_error();
@@ -141,6 +145,25 @@ impl<'t> Course<'t> {
             return false;
         }
         !would_lead_to(sign, end)
+    }
+
+    /// Whether a program did not load, and a later one has run far enough to show a fault of its own.
+    fn is_of_an_earlier_program(&self, sign: &Sign<'t>, state: JobState) -> bool {
+        if !sign.says_any(&[NOT_LOADED]) || self.may_have_ended_unloaded(state) {
+            return false;
+        }
+        self.after(sign)
+            .any(|it| it.has_strength(Strength::Symptom) && !it.stops_one_command() && !it.yields())
+    }
+
+    /// The loader has a status of its own, which a launcher hands on.
+    fn may_have_ended_unloaded(&self, state: JobState) -> bool {
+        let mut summaries = self.standing.iter().filter(|it| it.is_a_summary());
+        match state {
+            JobState::Failed(Some(127)) => true,
+            JobState::Failed(Some(_)) => summaries.any(|it| it.says_any(&["code 127"])),
+            _ => summaries.next().is_some(),
+        }
     }
 
     /// A step that is cancelled right after an error may well be cancelled for it.
@@ -371,7 +394,7 @@ impl<'t> Course<'t> {
 /// or is not on PATH, may well have been optional.
 fn would_lead_to(sign: &Sign<'_>, error: &Sign<'_>) -> bool {
     if sign.is_of_the_set_up() {
-        return error.says_any(&LACKS_SOFTWARE);
+        return error.says_any(&LACKS_SOFTWARE) && !error.says_any(&NEEDS_NO_PATH);
     }
     sign.fault() == Some(FaultId::PathUnusable)
         && sign.says_any(&["no such file", "chdir"])

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{FailedCheck, FailedRun};
+use super::{FailedCheck, FailedRun, after_the_steps};
 use crate::checks::{Check, gpus};
 use crate::host::{GpuSoftware, Host, Linkage};
+use crate::launchers;
 use crate::model::fault::FaultId;
 use crate::model::observation::{Likelihood, Observation};
 use crate::model::text::says_any;
@@ -50,9 +51,7 @@ pub(super) const CHECK: FailedCheck = Check {
 
 fn examine(run: &FailedRun<'_>) -> Option<Observation> {
     let failure = run.failure;
-    // A step's own nodes have looked, and may differ from this one.
-    let is_of_a_step = failure.subject == Subject::Batch && run.output.has("srun: error: ");
-    if !failure.is_on_a_node() || is_of_a_step || failure.ending.is_cancel() {
+    if !failure.is_on_a_node() || is_of_a_step(run) || failure.ending.is_cancel() {
         return None;
     }
     if failure.subject == Subject::Task && !failure.has_files() {
@@ -78,6 +77,15 @@ fn examine(run: &FailedRun<'_>) -> Option<Observation> {
     says(&FINDS_NONE)
         .then(|| judge_with(run, gpus::judge))
         .flatten()
+}
+
+/// A step's own nodes have looked, and may differ from this one. But mpirun may have failed since.
+fn is_of_a_step(run: &FailedRun<'_>) -> bool {
+    if run.failure.subject != Subject::Batch || !run.output.has("srun: error: ") {
+        return false;
+    }
+    let rest = after_the_steps(&run.output);
+    !launchers::failure_messages().any(|banner| rest.has(banner))
 }
 
 /// Whether a task's last words are worth waiting for, since its node or its libraries may be at fault.
