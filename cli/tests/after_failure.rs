@@ -212,3 +212,27 @@ fn ucx_states_the_fault_even_if_open_mpis_last_lines_are_lost() {
     ];
     assert_eq!(sure(&lines)[0].id, FaultId::BadTransportSelection);
 }
+
+#[test]
+fn a_status_of_ucx_that_several_faults_lead_to_is_not_told() {
+    let failed = "Abort(1): Fatal error in internal_Init: Other MPI error, error stack:\n";
+    for status in [
+        "No resources are available to initiate the operation",
+        "Out of memory",
+    ] {
+        let error = format!(
+            "init_worker(86): ucx function returned with failed status(ucx_init.c 86 init_worker {status})\n"
+        );
+        assert!(sure(&[failed, &error, &exited(143)]).is_empty(), "{status}");
+    }
+}
+
+#[test]
+fn open_mpis_list_of_transports_is_in_its_cure_whoever_raises_the_error() {
+    let told = sure(&[
+        "At least one pair of MPI processes are unable to reach each other for\n",
+        "  BTLs attempted: self\n",
+        "mpi4py.MPI.Exception: MPI_ERR_INTERN: internal error\n",
+    ]);
+    assert!(told[0].remedy.user.contains("OMPI_MCA_btl"), "{told:?}");
+}

@@ -43,9 +43,10 @@ pub(super) const SIGNATURES: &[Signature] = &[
     Signature::symptom("using md posix for {_} Out of memory"),
     Signature::symptom("Failed to allocate memory pool (name=mm_recv_desc)")
         .unless(&["please check shared memory limits"]),
-    // MPICH over UCX
-    Signature::symptom("init_worker No resources are available to initiate the operation"),
-    Signature::symptom("init_worker Out of memory"),
+    // MPICH over UCX, which hands on only a status. A low limit on files or memory has the same.
+    Signature::symptom("init_worker No resources are available to initiate the operation")
+        .ambiguous(),
+    Signature::symptom("init_worker Out of memory").ambiguous(),
     // Open MPI 1.x to 5
     Signature::cause("It appears as if there is not enough space for /dev/shm"),
     Signature::symptom("It appears as if there is not enough space for").unless(&[

@@ -357,8 +357,9 @@ fn has_gone_on_without<'t>(sign: &Sign<'t>, course: &Course<'t>, tally: &Tally) 
 /// start.
 fn accounts_for_a_failure(candidate: &Candidate<'_>, tally: &Tally) -> bool {
     let is_a_symptom = |clue: &Clue<'_>| {
-        let yields = clue.sign.rule().is_some_and(|rule| rule.signature.yields);
-        clue.strength == Strength::Symptom && !yields && !clue.sign.stops_one_command()
+        let signature = clue.sign.rule().map(|rule| &rule.signature);
+        let is_doubtful = signature.is_some_and(|it| it.yields || it.is_ambiguous);
+        clue.strength == Strength::Symptom && !is_doubtful && !clue.sign.stops_one_command()
     };
     candidate.certainty == Certainty::Sure
         || (has_failed_start(tally) && candidate.clues.iter().any(is_a_symptom))

@@ -46,7 +46,11 @@ pub const MARKS: &[Marks] = &[
     Marks {
         stack: StackId::OpenMpi,
         in_line: &["open mpi", "ompi", "opal ", "btl", "oob_", "orte_", "prte_"],
-        in_log: &["MPI_ERRORS_ARE_FATAL", "direct launched using"],
+        in_log: &[
+            "MPI_ERRORS_ARE_FATAL",
+            "direct launched using",
+            "BTLs attempted:",
+        ],
     },
     Marks {
         stack: StackId::Mpich,

@@ -31,6 +31,8 @@ pub struct Signature {
     /// It does not count in a job that had ended before it, or that raised an error of its own.
     /// The ranks that are left print time-outs whatever the first one died of.
     pub yields: bool,
+    /// Another fault leads to the same words, so they are not enough to tell this one unasked.
+    pub is_ambiguous: bool,
     /// It is from a line that sets a script up. The script goes on, so it is the cause only of a
     /// failure that it would lead to.
     pub is_of_the_set_up: bool,
@@ -46,6 +48,7 @@ impl Signature {
             required: &[],
             forbidden: &[],
             yields: false,
+            is_ambiguous: false,
             is_of_the_set_up: false,
             form: None,
         }
@@ -87,6 +90,11 @@ impl Signature {
 
     pub(crate) const fn unless_ended_otherwise(mut self) -> Self {
         self.yields = true;
+        self
+    }
+
+    pub(crate) const fn ambiguous(mut self) -> Self {
+        self.is_ambiguous = true;
         self
     }
 
