@@ -47,9 +47,11 @@ fn too_few_open_files_under_srun() {
     .is_fixed();
 }
 
+/// Either node can be the first to run out. Unless its session is left attached, the error of the
+/// second node's daemon is discarded, and mpirun hangs with no message.
 #[test]
 fn too_few_open_files_for_mpirun() {
-    let job = "ulimit -Sn 32; batch -N2 -n8 'mpirun.openmpi --bind-to none $OMPI'";
+    let job = "ulimit -Sn 32; batch -N2 -n8 'mpirun.openmpi --leave-session-attached --bind-to none $OMPI'";
     fault("other-rlimit", job).proof("OK n=8 ").is_fixed();
 }
 
