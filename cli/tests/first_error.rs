@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use ucx_check_core::{Explanation, JobState, LogReader};
+use ucx_check_core::{Certainty, Explanation, FaultId, JobState, LogReader};
 
 const NO_LIBRARY: &str = "./profiler: error while loading shared libraries: libprobe.so.1: cannot open shared object file\n";
 const NO_MODULE: &str =
@@ -14,6 +14,9 @@ const GPU_MEMORY: &str =
 const WATCHDOG: &str = "[rank1]:[E1 ProcessGroupNCCL.cpp:616] [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE, NumelIn=64)\n";
 const EXITED: &str = "srun: error: n1: task 0: Exited with exit code 1\n";
 const CANCELLED: &str = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 ***\n";
+const STEP_CANCELLED: &str =
+    "slurmstepd: error: *** STEP 7.0 ON n2 CANCELLED AT 2026-01-01T00:00:00 ***\n";
+const KILLED: &str = "srun: error: n2: task 1: Killed\n";
 const TIME_LIMIT: &str =
     "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***\n";
 const OOM_KILL: &str = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n";
@@ -50,6 +53,11 @@ fn brief(explanation: &Explanation) -> String {
             .map(|it| it.finding.id.to_string()),
     );
     words.join(" ")
+}
+
+fn first_cause(explanation: &Explanation) -> Option<(FaultId, Certainty)> {
+    let cause = explanation.causes.first()?;
+    Some((cause.finding.id, cause.certainty))
 }
 
 #[track_caller]
@@ -119,6 +127,52 @@ fn a_later_step_or_a_second_try_outlives_a_failed_one() {
             "failed 51 gpu-out-of-memory",
         ),
     ]);
+}
+
+/// srun passes Slurm's line on early, late or never, since it stops reading once a task is killed.
+#[test]
+fn a_step_that_is_cancelled_for_a_failed_task_was_not_stopped_from_outside() {
+    let no_cm = "[1.2] [n1:34:0] rdmacm_cm.c:638 UCX ERROR rdma_create_event_channel failed: No such device\n";
+    let no_directory = "slurmstepd: error: couldn't chdir to `/a': No such file or directory: going to /tmp instead\n";
+    let crowded = "ucx-check: n1: warning [cpu-crowding]: 4 busy threads share 1 CPU\n";
+    let abort = "MPI_ABORT was invoked on rank 0 in communicator MPI_COMM_WORLD\n";
+    for (warning, failure, expected) in [
+        (no_cm, EXITED, Some(FaultId::RdmaCmMissing)),
+        (no_cm, abort, None),
+        (no_directory, EXITED, Some(FaultId::PathUnusable)),
+        (crowded, EXITED, Some(FaultId::CpuCrowding)),
+        (crowded, abort, Some(FaultId::CpuCrowding)),
+    ] {
+        for log in [
+            [warning, failure, "", KILLED].concat(),
+            [warning, failure, STEP_CANCELLED, KILLED].concat(),
+            [warning, STEP_CANCELLED, failure, KILLED].concat(),
+        ] {
+            let explanation = explain(&[&log], JobState::Unknown);
+            assert_eq!(
+                first_cause(&explanation),
+                expected.map(|fault| (fault, Certainty::Possible)),
+                "{log}"
+            );
+            let first_error = explanation.first_error.unwrap();
+            assert!(failure.contains(&first_error.text), "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_step_that_hung_until_it_was_cancelled_was_stopped_from_outside() {
+    let lost = "ucx-check: n1: warning [rank-lost]: rank 0 has ended, and the others wait for it\n";
+    for log in [
+        [lost, STEP_CANCELLED, KILLED].concat(),
+        [EXITED, lost, STEP_CANCELLED, KILLED].concat(),
+        [lost, CANCELLED, STEP_CANCELLED, EXITED].concat(),
+    ] {
+        let cause = first_cause(&explain(&[&log], JobState::Unknown));
+        assert_eq!(cause, Some((FaultId::RankLost, Certainty::Likely)), "{log}");
+    }
+    let no_cm = "UCX ERROR rdma_create_event_channel failed: No such device\n";
+    assert_each(&[(&[no_cm, STEP_CANCELLED, KILLED], "stopped")]);
 }
 
 #[test]

@@ -191,10 +191,11 @@ impl<'t> Course<'t> {
     /// error may reach the output later than they do.
     fn drop_what_yields(&mut self) {
         let all = self.standing.clone();
-        let has_an_end = |it: &Sign<'_>| it.is_a_death() || it.stop().is_some();
+        let has_another_end =
+            all.iter().any(Sign::is_a_death) || self.was_stopped_from_outside(&all);
         self.standing.retain(|sign| {
             if sign.has_strength(Strength::Warning) && !sign.is_ours() {
-                return !all.iter().any(has_an_end);
+                return !has_another_end;
             }
             let accounts_for_it = |other: &Sign<'_>| {
                 let is_before =
@@ -342,7 +343,17 @@ impl<'t> Course<'t> {
 
     /// Whether it is a warning of the plugin's, after which the job did nothing until it was stopped.
     pub fn has_hung_after(&self, sign: &Sign<'t>) -> bool {
-        sign.is_ours() && self.stop.is_some()
+        sign.is_ours() && self.was_stopped_from_outside(self.after(sign))
+    }
+
+    /// Slurm also cancels a step for a task that fails, so none of `signs` may show such a task.
+    fn was_stopped_from_outside<'s>(
+        &'s self,
+        signs: impl IntoIterator<Item = &'s Sign<'t>>,
+    ) -> bool {
+        let Some(stop) = self.stop else { return false };
+        let shows_a_failure = |it: &Sign<'t>| it.is_a_death() || it.is_a_summary();
+        stop.stop() != Some(Stop::StepCancelled) || !signs.into_iter().any(shows_a_failure)
     }
 
     /// Whether a fault's message can be why the job failed, and not what the first error led to.
