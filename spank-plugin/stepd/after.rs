@@ -13,7 +13,7 @@ use crate::later;
 use crate::options::SKIP_HINT;
 use crate::root::StepState;
 use crate::slurm::shared_memory::SharedMemory;
-use crate::slurm::{Spank, controller, helper};
+use crate::slurm::{Spank, controller, helper, outputs};
 
 /// For the ranks that fail by themselves to do so, with their own status, before the step is ended.
 const GRACE: Duration = Duration::from_millis(600);
@@ -60,6 +60,10 @@ pub fn look(spank: &Spank<'_>, state: &StepState, ending: TaskStatus) {
     };
     let message = speaker.message(&outcome, Look::After);
     speak::print_later(&place, &output_files, &message.text);
+    // srun stops reading once it hears that all tasks have ended, if one was killed.
+    if !message.text.is_empty() && !outputs::errors_go_to_a_file() {
+        sleep(speak::FLUSH);
+    }
     if message.ends_the_step {
         let grace = GRACE.min(state.policy.later_deadline() / 2);
         sleep(grace.saturating_sub(began.elapsed()));

@@ -11,7 +11,7 @@ use crate::options::SKIP_HINT;
 use crate::root::StepState;
 use crate::slurm::{controller, helper, outputs, process};
 
-/// For a message to pass through slurmstepd, before the step is killed.
+/// For a message to pass through slurmstepd, before the step ends or is killed.
 pub(super) const FLUSH: Duration = Duration::from_millis(100);
 /// For a task to read the step's output before its exec.
 const READING: Duration = Duration::from_millis(400);

@@ -135,6 +135,24 @@ fn on_a_pipe_a_held_finding_is_a_warning() {
     fault(TRANSPORT, job).is_warned(&["UCX_TLS=dc"]);
 }
 
+/// srun stops reading once all tasks have ended and one was killed. On a pipe it cannot tell the
+/// cause itself. A line that is printed just before that end is lost in about one try of seven.
+#[test]
+fn a_nodes_line_is_not_lost_when_another_task_was_killed() {
+    let cluster = Cluster::with("");
+    cluster.setup(
+        r"program app cc 'int main(void) { raise(9); }'; printf '#!/opt/gone/python\n' >$LAB/venv
+        chmod 755 $LAB/venv; on n2 'mount --bind $LAB/venv $LAB/work/app'",
+    );
+    for _ in 0..30 {
+        let text = cluster.run("srun -N2 ./app 2>&1 | cat").text;
+        assert_has(
+            &text,
+            &["task 0: Killed", "n2: likely cause [path-unusable]"],
+        );
+    }
+}
+
 #[test]
 fn what_keeps_a_task_from_starting_is_named() {
     let cluster = Cluster::with("");
