@@ -215,12 +215,13 @@ fn tcp_beside_a_working_port() {
     assert_works_on_verbs(&run, "mpich-cured");
 }
 
-/// This needs no adapter: that is the fault.
+/// This needs no adapter: that is the fault. The nodes write the output, since srun can drop the last
+/// lines of a step that is aborted.
 #[test]
 fn rdmacm_with_the_ucx_of_debian_11() {
     let scenario = fault(
         "rdma-cm-missing",
-        "OMPI_MCA_pml=ucx srun -N2 --mpi=pmix $OMPI",
+        "OMPI_MCA_pml=ucx srun -N2 --mpi=pmix -o out.%t $OMPI; status=$?; cat out.*; exit $status",
     )
     .suite("bullseye");
     let text = scenario.works();
