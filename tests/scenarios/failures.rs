@@ -128,8 +128,9 @@ fn a_look_that_never_ends() {
 fn the_looking_task_is_killed() {
     let cluster = cluster("required", "deadline=300ms");
     // On one node, since Slurm ends a step once any node has finished with a killed task.
+    // The node writes the output, since srun can drop that of such a step.
     let text = cluster
-        .run("ulimit -Sl 64; SLURM_UCX_CHECK_INJECT=die:shm-unusable srun -w n1 -n3 -o said ./limit; cat said")
+        .run("ulimit -Sl 64; SLURM_UCX_CHECK_INJECT=die:shm-unusable srun -w n1 -n3 -o said.%t ./limit; cat said.*")
         .text;
     assert_eq!(text.matches("raised\n").count(), 2, "{text}");
     assert_has(&cluster.log("n1"), &["gave no verdict in time"]);
