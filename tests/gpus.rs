@@ -68,6 +68,8 @@ fn ranks_of_mpiexec_or_mpirun_find_no_driver_after_an_error_that_the_script_outl
         format!("{no_library}; $MPIEXEC ./train12"),
         format!("{no_library}; $MPIRUN ./train12"),
         "srun false; $MPIRUN ./train12".into(),
+        // A busy mpirun often leaves out the second of its two messages.
+        "srun false; $MPIRUN ./train12 2>&1 | grep -v detected; exit 1".into(),
     ] {
         let job = format!("batch -w n1 --gres=gpu:1 '{script}'");
         assert_cause(&cluster, &job, UNHEALTHY, &["no GPU driver is loaded"]);

@@ -81,6 +81,8 @@ impl Launcher for Mpirun {
 
     fn failure_messages(&self) -> &'static [&'static str] {
         &[
+            // A busy mpirun often ends after the first of these two.
+            "Per user-direction, the job has been aborted",
             "detected that one or more processes exited with non-zero status",
             "noticed that process rank",
             "has exited due to process rank",
