@@ -101,8 +101,11 @@ impl Plan {
     }
 
     pub fn start(&self) -> Cluster {
+        self.start_in(stock(&self.root(), &self.plugin(), &self.command()).keep())
+    }
+
+    fn start_in(&self, directory: PathBuf) -> Cluster {
         let root = self.root();
-        let directory = stock(&root, &self.plugin(), &self.command()).keep();
         if let Some(prefix) = slurm_prefix().filter(|_| root == Path::new("/")) {
             fs::write(directory.join("prefix"), prefix).unwrap();
         }
@@ -399,5 +402,28 @@ impl Drop for Cluster {
     fn drop(&mut self) {
         drop(self.server.stdin.take());
         let _ = self.server.wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The lab knows a node's init by its command line, which is empty during an exec. Its last exec is
+    /// chroot's, so this one notes which of the node's files are there by then.
+    const CHROOT: &str = r#"#!/bin/bash
+        ls "$LAB/$HOSTNAME" >"$LAB/$HOSTNAME.files"
+        exec /usr/sbin/chroot "$@""#;
+
+    #[test]
+    fn a_node_gives_its_pid_only_after_its_last_exec() {
+        let directory = stock(Path::new("/"), &plugin(), &command()).keep();
+        let chroot = directory.join("bin/chroot");
+        fs::write(&chroot, CHROOT).unwrap();
+        fs::set_permissions(&chroot, Permissions::from_mode(0o755)).unwrap();
+        let cluster = Plan::default().start_in(directory);
+        let files = cluster.setup("cat $LAB/{switch,ctl,n1,n2}.files");
+        assert_has(&files, &["boot\n"]);
+        assert_lacks(&files, "pid\n");
     }
 }

@@ -75,11 +75,11 @@ node_init() {
     fi
     # UCX takes equal boot ids to mean the same host.
     mount --bind "$r$LAB/$name/boot_id" "$r/proc/sys/kernel/random/boot_id"
-    echo "$pid" >"$r$LAB/$name/pid"
+    # The pid is given only after the last exec, during which pid_of would not know the process.
     # After `&` a daemon would ignore two signals that it does not under systemd, and Slurm 26.05 passes that on to tasks.
     # shellcheck disable=SC2016
-    exec "${clean_env[@]}" chroot "$root" bash -c 'cd "$LAB/work"
-        while read -r cmd; do env --default-signal=INT,QUIT $cmd & done <>"$0"' "$LAB/$name/boot"
+    exec "${clean_env[@]}" chroot "$root" bash -c 'cd "$LAB/work"; echo "$1" >"${0%/*}/pid"
+        while read -r cmd; do env --default-signal=INT,QUIT $cmd & done <>"$0"' "$LAB/$name/boot" "$pid"
 }
 
 start_node() {
