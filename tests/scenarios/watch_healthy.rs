@@ -195,3 +195,22 @@ fn a_job_that_loses_what_it_needed_only_to_start() {
         UCX_POSIX_DIR=$PWD/segments LINGER=9 srun -N2 --mpi=pmi2 $MPICH | { read -r line; touch up; echo \"$line\"; cat; }; wait";
     lab::healthy(job).is_untouched();
 }
+
+/// Slurm's pmix leaves each task a listening socket of slurmstepd's, and Hydra one of mpiexec's.
+#[test]
+fn a_tool_that_never_starts_its_mpi_may_inherit_a_listener() {
+    let tool = r#"'int main(int n) { if (n > 1) MPI_Init(0, 0); sleep(5); puts("converted"); }'"#;
+    for job in [
+        "OMPI_MCA_pml=ucx srun -N2 --mpi=pmix ./openmpi",
+        "OMPI_MCA_pml=ucx srun -N2 --mpi=pmix sh -c './openmpi; true'",
+        "UCX_TLS=dc batch -n2 '$MPIEXEC -launcher fork -n 2 ./mpich'",
+    ] {
+        healthy(job)
+            .setup(&format!(
+                "for mpi in openmpi mpich; do program $mpi mpicc.$mpi {tool}; done"
+            ))
+            .proof("converted\n")
+            .times(2)
+            .is_untouched();
+    }
+}

@@ -11,7 +11,7 @@ use procfs_core::process::{LimitValue, Limits, Stat, StatFlags};
 use procfs_core::{FromBufRead, FromRead};
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::{Connection, Host, Listing};
 use crate::model::resource::{Limit, Resource};
 
 /// PyTorch's map has a tenth of this.
@@ -184,6 +184,23 @@ impl Host {
     pub(crate) fn uses_epoll(&self, pid: u32) -> bool {
         self.descriptors_of(pid)
             .any(|target| target.as_os_str() == "anon_inode:[eventpoll]")
+    }
+
+    /// Whether a process listens on a socket that was not handed down to it. Slurm's pmix leaves each
+    /// task one of root's, and Hydra can leave its ranks one of mpiexec's.
+    pub(crate) fn has_opened_a_listener(&self, pid: u32) -> bool {
+        let mut own = self.sockets_of(pid);
+        if own.is_empty() {
+            return false;
+        }
+        let Some(status) = self.status(&pid.to_string()) else {
+            return false;
+        };
+        let of_its_parent = self.sockets_of(status.ppid.unsigned_abs());
+        own.retain(|inode| !of_its_parent.contains(inode));
+        // A user cannot see slurmstepd's descriptors, so its socket is known by its owner.
+        let is_its_own = |one: &Connection| own.contains(&one.inode) && one.owner == status.fuid;
+        !own.is_empty() && !self.connections(Listing::Listening, &is_its_own).is_empty()
     }
 
     fn limits_of(&self, pid: u32) -> Option<Limits> {

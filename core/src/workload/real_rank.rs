@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Binary, Launch, Program};
-use crate::host::{Connection, Host, Linkage, Listing};
+use crate::host::{Host, Linkage};
 use crate::launchers::Rank;
 use crate::model::role::Role;
 
@@ -69,12 +69,7 @@ impl RealRank {
 
 /// An MPI that has been started has an epoll descriptor, or else listens, as MPICH's ch3 does.
 fn awaits_peers(host: &Host, pid: u32) -> bool {
-    if host.uses_epoll(pid) {
-        return true;
-    }
-    let own = host.sockets_of(pid);
-    let is_its_own = |one: &Connection| own.contains(&one.inode);
-    !own.is_empty() && !host.connections(Listing::Listening, &is_its_own).is_empty()
+    host.uses_epoll(pid) || host.has_opened_a_listener(pid)
 }
 
 fn is_an_interpreter(program: &OsStr, linkage: &Linkage) -> bool {
