@@ -30,11 +30,11 @@ fn a_step_that_nothing_waits_for_beside_a_monitor() {
 #[test]
 fn a_step_that_starts_after_its_job_has_ended_does_not_blame_the_node() {
     let cluster = Cluster::with("");
-    cluster.setup("script pause 'touch paused; sleep 2'; script late 'sleep 0.5; srun --prolog=./pause true; touch over'");
+    cluster.setup("script pause 'touch paused; until [ -e ended ]; do sleep 0.1; done'; script late 'sleep 0.5; srun --prolog=./pause true; touch over'");
     let text = cluster
         .run(
             "batch 'setsid -f ./late; until [ -e paused ]; do sleep 0.1; done' >/dev/null
-            until [ -e over ]; do sleep 0.1; done; cat tmp.*",
+            touch ended; until [ -e over ]; do sleep 0.1; done; cat tmp.*",
         )
         .text;
     assert_has(&text, &["credential"]);
@@ -85,6 +85,18 @@ fn an_srun_in_the_shell_of_another() {
         &["the step that it was started in", "--overlap"],
     );
     cluster.assert_works_untold(&job("--overlap"), "SOLVED");
+}
+
+/// A process with no variables stands for another job's. It takes nearly all of the step's CPU.
+#[test]
+fn a_step_that_computes_on_a_crowded_cpu_does_not_idle() {
+    let cluster = Cluster::with("");
+    cluster.setup(
+        r#"busy; script crowded 'taskset -pc $(grep -oP "Cpus_allowed_list:\s+\K\d+" /proc/self/status) $$ >/dev/null
+            env -i ./busy 13 >/dev/null & exec nice -n 19 ./busy 13'"#,
+    );
+    let job = "batch -N1 -n2 'srun -n1 ./crowded & sleep 1; srun true'";
+    cluster.assert_works_untold(job, "SOLVED");
 }
 
 #[test]

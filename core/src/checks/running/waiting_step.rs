@@ -3,7 +3,7 @@
 use super::waiting_launcher::is_in_the_way_of;
 use super::{RunningCheck, RunningContext};
 use crate::checks::Check;
-use crate::host::Process;
+use crate::host::{Host, Process};
 use crate::launchers::srun::{self, SrunLine};
 use crate::launchers::{SrunFacts, is_mpi_launcher};
 use crate::model::environment::Environment;
@@ -17,7 +17,7 @@ use crate::step::Step;
 
 /// An srun that has no step after so many seconds is not merely starting.
 const LONG_WAIT: u64 = 6;
-/// A step that has used less of one CPU, in percent, serves or watches. One that computes will end.
+/// A step that has wanted less of one CPU, in percent, serves or watches. One that computes will end.
 const IDLE: u64 = 20;
 
 pub(super) const CHECK: RunningCheck = Check {
@@ -86,15 +86,11 @@ fn behind_the_background(context: &RunningContext<'_>, waiting: &Waiting) -> Opt
     let mut holders = step.allocation.processes(host);
     holders.retain(|(_, env)| waiting.is_held_up_by(env, &step.node));
     let (holder, env) = holders.first()?;
-    let time_of = |it: &Process| {
-        host.activity_of(it.pid)
-            .map_or(0, |it| it.used.user + it.used.system)
-    };
-    let used: u64 = holders.iter().map(|(it, _)| time_of(it)).sum();
+    let wanted: u64 = holders.iter().map(|(it, _)| time_wanted(host, it)).sum();
     let age = host
         .age_of(holder.pid)
         .filter(|&age| age + 1 >= waiting.seconds)?;
-    if used > IDLE * age {
+    if wanted > IDLE * age {
         return None;
     }
     let number: u32 = env.parse("SLURM_STEP_ID")?;
@@ -105,6 +101,15 @@ fn behind_the_background(context: &RunningContext<'_>, waiting: &Waiting) -> Opt
         ),
         "give --overlap to both sruns",
     ))
+}
+
+/// For how many hundredths of a second it has run, or has waited for a crowded CPU.
+fn time_wanted(host: &Host, process: &Process) -> u64 {
+    let used = host
+        .activity_of(process.pid)
+        .map_or(0, |it| it.used.user + it.used.system);
+    let of_the_main_thread = host.times_of(process.pid, process.pid).unwrap_or_default();
+    used + of_the_main_thread.waited / 10
 }
 
 impl Waiting {
