@@ -55,6 +55,15 @@ impl Job {
             (Stack::Mpich, 0) if program.starts_with("$W") => "$MPIEXEC",
             (Stack::Mpich, _) => "srun --mpi=pmi2",
             (Stack::PyTorch, _) => "MASTER_ADDR=$(hostname) MASTER_PORT=29500 srun",
+            // As in a script that was written for the solver, on another cluster.
+            (Stack::Tool, 1 | 2) if program == "$W/openmpi.plain --help" => {
+                program = "$W/openmpi.plain --convert";
+                "OMPI_MCA_pml=ucx srun --mpi=pmix"
+            }
+            (Stack::Tool, 1 | 2) if program == "$W/mpich.plain --help" => {
+                program = "$W/mpich.plain --convert";
+                "UCX_TLS=dc srun --mpi=pmi2"
+            }
             (Stack::Tool, _) => "srun",
         };
         let (opening, (ending, status)) = (dice.pick(&OPENINGS), dice.pick(&ENDINGS));
@@ -166,6 +175,7 @@ impl Job {
 fn proof_of(stack: Stack, program: &str, tasks: usize) -> String {
     match stack {
         Stack::Tool if program.ends_with("--help") => "RESULT usage\n".repeat(tasks),
+        Stack::Tool if program.ends_with("--convert") => "RESULT converted\n".repeat(tasks),
         Stack::Tool => "RESULT n=1\n".repeat(tasks),
         _ => format!("RESULT n={tasks}\n"),
     }

@@ -36,6 +36,11 @@ int main(int argc, char **argv)
     if (argc > 1)
         return system(argv[1]) != 0;
 #endif
+    /* It needs no MPI for this, which lasts long enough to be watched. */
+    if (argc > 1 && !strcmp(argv[1], "--convert")) {
+        sleep(3);
+        return puts("RESULT converted") < 0;
+    }
     if (argc > 1)
         return puts("RESULT usage") < 0;
     /* A rank that waits spins, and must not starve the other clusters. */
