@@ -23,7 +23,8 @@ if ! command -v micromamba >/dev/null; then
     exit 1
 fi
 place=$PWD/target/stacks
-install -D -m 755 "$(command -v micromamba)" "$place/micromamba"
+# Another suite may be running it, so it is left alone if it is the same.
+install --compare -D -m 755 "$(command -v micromamba)" "$place/micromamba"
 for name in "$@"; do
     [[ $(cat "$place/$name.installed" 2>/dev/null) != "${stacks[$name]}" ]] || continue
     echo "Installing: ${stacks[$name]}"

@@ -35,7 +35,7 @@ const MEMORY: &str = r#"plugin
     echo '=== pool'; cat /tmp/pool; scancel -u root"#;
 /// It has to hang for over a minute, so it does that beside the other jobs.
 const START_THE_POOL: &str = "plugin; srun -w n2 --mem=100M /lab/pool &>/tmp/pool &
-    until [[ $(squeue -h -s) ]]; do sleep 0.2; done; sleep 5";
+    until pgrep -x pool >/dev/null; do sleep 0.2; done; sleep 5";
 
 /// A parent that waits for a result, a worker that waits for work, and one that takes too much memory.
 const POOL: &str = "int main(void) { int ends[2]; pipe(ends);
@@ -71,7 +71,9 @@ esac
 END
     traces() {
         for _ in {1..100}; do pgrep -f 'slurmstepd: .[0-9]' >/dev/null || break; sleep 0.2; done
-        find /sys/fs/cgroup -name 'job_*'; pgrep -au user1; ls /proc/$(</run/slurmd-n1.pid)/fd | wc -l
+        find /sys/fs/cgroup -name 'job_*'; pgrep -au user1
+        # The least of several counts, since slurmd may be answering a message.
+        for _ in {1..10}; do ls /proc/$(</run/slurmd-n1.pid)/fd | wc -l; sleep 0.2; done | sort -n | head -n 1
     }
     echo '=== before'; traces
     for _ in $(seq $ROUNDS); do

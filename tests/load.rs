@@ -198,11 +198,13 @@ fn many_steps_with_faults_and_mishaps_leave_nothing_behind() {
     let nodes = ["n1", "n2", "n3", "n4"];
     let of_each = |script| nodes.map(|node| number(&cluster, node, script));
     let memory = || of_each("awk '/RssAnon/ { print $2 }' /proc/$(</run/slurmd.pid)/status");
+    // The least of several counts, since slurmd may be answering a message.
     let traces = || {
         of_each(
             "left() { ps -eo state=,comm= | grep -E '^[DRST] (slurmstepd|ucx-check|command|sleep|yes)'; }
             for _ in {1..100}; do left >/dev/null || break; sleep 0.1; done
-            { ls /proc/$(</run/slurmd.pid)/fd /tmp /dev/shm /var/tmp; left; } | wc -l",
+            count() { { ls /proc/$(</run/slurmd.pid)/fd /tmp /dev/shm /var/tmp; left; } | wc -l; }
+            for _ in {1..5}; do count; sleep 0.1; done | sort -n | head -n 1",
         )
     };
     steps(3);

@@ -70,7 +70,9 @@ fn clean_cluster(place: &Path, package: &Path) -> Cluster {
 fn the_deb_is_switched_on_as_the_readme_says_and_a_broken_job_runs() {
     let clean = tempfile::tempdir_in(project().join("target")).unwrap();
     let cluster = clean_cluster(clean.path(), &package("deb"));
-    let job = || cluster.run("srun -K -N2 --mpi=pmi2 $MPICH").text;
+    // The nodes write the output, since srun can drop that of a step with a killed task.
+    let script = "srun -K -N2 --mpi=pmi2 -o out.%t $MPICH; cat out.*; rm out.*";
+    let job = || cluster.run(script).text;
     assert_has(&job(), &["Permission denied"]);
 
     let [build, install, audit, doctor, fix] = &readme_commands()[..] else {

@@ -73,7 +73,8 @@ const WRAPPERS: [&str; 14] = [
     "env -u UCX_TLS -u UCX_NET_DEVICES",
 ];
 
-/// The set-up that makes them.
+/// The set-up that makes them. Slurm ends a step once a node has finished with a killed task, and srun then
+/// drops what it has not read. So `killed` waits until every task's last line is in the output, or for 8 s.
 pub const TOOLS: &str = r#"script bind 'export CUDA_VISIBLE_DEVICES=$SLURM_LOCALID; exec "$@"'
     script sources '. /dev/null; exec "$@"'
     script corrects 'if true; then unset UCX_TLS OMPI_MCA_btl OMPI_MCA_pml FI_PROVIDER; fi; UCX_NET_DEVICES=eth0 "$@"'
@@ -83,7 +84,8 @@ pub const TOOLS: &str = r#"script bind 'export CUDA_VISIBLE_DEVICES=$SLURM_LOCAL
     script serial 'echo "ALLREDUCE OK n=0 "'
     script prolog 'echo export UCX_NET_DEVICES=eth0; echo unset UCX_TLS'
     script exits '"$@" && exit 3'
-    script killed '"$@" && kill -KILL $$'
+    script killed '"$@" || exit; echo "it is done"
+        for _ in {1..80}; do (($(grep -c "it is done" $OUTPUT) < SLURM_NTASKS)) || break; sleep 0.1; done; kill -KILL $$'
     echo 'int execvp(); int main(int n, char **v) { return execvp(v[1], v + 1); }' | cc -w -x c -o $LAB/work/pin -
     printf '%s\n' 'import sys' 'if "--mpi" in sys.argv:' '    from mpi4py import MPI' 'print("ALLREDUCE OK n=0 ")' >$LAB/work/shard.py"#;
 
@@ -151,7 +153,7 @@ impl Job {
         let mut job = Self {
             seed,
             state,
-            script: "W=$LAB/work; HOME=$(mktemp -dp $W); cd; export W\n".into(),
+            script: "W=$LAB/work; HOME=$(mktemp -dp $W); cd; export W OUTPUT=$(readlink /proc/$$/fd/1)\n".into(),
             tasks,
             status: 0,
             is_of_pytorch: dice.below(100) == 0,

@@ -138,7 +138,9 @@ impl Scenario {
     pub fn is_warned(self, words: &[&str]) {
         let cluster = self.show_failure().plugged(self.site);
         let warning = format!("warning [{}]", self.fault);
-        let output = cluster.run_until(&self.job, &|text| text.contains(&warning));
+        let has_all =
+            |text: &str| text.contains(&warning) && words.iter().all(|it| text.contains(it));
+        let output = cluster.run_until(&self.job, &has_all);
         cluster.settle();
         assert_eq!(output.text.matches(&warning).count(), 1, "{output}");
         assert_has(&output.text, words);

@@ -72,6 +72,9 @@ packets() { cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts 2>/dev/
 try() {
     local before pid end=$((SECONDS + 180))
     before=$(packets)
+    # A new file, before anything reads it. The last job's has its words, and its srun may still write there.
+    rm -f /tmp/try
+    touch /tmp/try
     setpriv --reuid 2000 --regid 2000 --clear-groups env HOME=/home/user1 USER=user1 \
         bash -c "cd; . /lab/job.sh; $2" >/tmp/try 2>&1 &
     pid=$!

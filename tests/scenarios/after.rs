@@ -74,7 +74,8 @@ fn a_script_that_goes_on_after_mpiexec_could_not_start_its_program_is_told() {
 
 #[test]
 fn the_cause_follows_the_output_wherever_that_goes() {
-    let cluster = with_a_late_fault("");
+    // A rank that takes a second to fail would be told while it runs, before its own last words.
+    let cluster = with_a_late_fault("watch=off");
     for (job, file) in [
         ("sbatch -QW -o a.out -e a.err --wrap ./late", "a.err"),
         (

@@ -9,7 +9,8 @@ const BURIED: &str = r#"cat >$LAB/work/train.py <<'END'
 import os, sys, time
 if os.environ["SLURM_PROCID"] == "2":
     {}["label"]
-time.sleep(1)
+while "KeyError" not in open("out").read():
+    time.sleep(0.05)
 print("stack frame\n" * 30, file=sys.stderr)
 raise RuntimeError("Connection closed by peer [10.77.0.12]:4011")
 END"#;

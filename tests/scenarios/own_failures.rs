@@ -161,7 +161,8 @@ fn a_file_that_is_the_jobs_own_is_read_whatever_its_name() {
     for job in [
         "sbatch -Q -a 11-12 -o %x-%j.out --wrap ./broken; drain; cat wrap-*",
         "sbatch -Q -a 1-2 -o /dev/null step; drain; cat sample-*",
-        "for run in 1 2; do sbatch -QW -o same --wrap ./broken; cat same; done",
+        // Slurm keeps whole seconds, so a job that starts in the one in which another ends may share its file.
+        "for run in 1 2; do sbatch -QW -o same --wrap ./broken; cat same; sleep 1; done",
     ] {
         let text = cluster.run(job).text;
         assert_eq!(

@@ -62,10 +62,9 @@ fn a_program_that_starts_to_connect_late_and_keeps_trying() {
     let tries = "sleep 10; while :; do timeout 1.5 bash -c ': </dev/tcp/n1/29500'; done";
     let job = format!("srun -N2 bash -c \"{tries}\" 2> >(grep ucx-check --line-buffered)");
     let text = told_once(&cluster, &job, NETWORK).text;
-    assert_has(
-        &text,
-        &["for over 4 s to connect to n1 (10.77.0.11, port 29500)"],
-    );
+    // A look that comes late has seen the attempts for longer, and says so.
+    let words = |seconds| format!("for over {seconds} s to connect to n1 (10.77.0.11, port 29500)");
+    assert!((4..=10).any(|it| text.contains(&words(it))), "{text}");
 }
 
 #[test]

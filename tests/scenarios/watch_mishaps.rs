@@ -4,6 +4,11 @@ use lab::{Cluster, Plan, assert_has};
 
 const JOB: &str = "srun -w n1 -n2 sh -c 'sleep 1.5; echo ran'";
 
+/// A look ends with the last task. These tasks outlast a sign of it.
+fn job_that_waits_for(sign: &str) -> String {
+    format!("srun -w n1 -n2 sh -c 'until {sign}; do sleep 0.05; done; sleep 0.5; echo ran'")
+}
+
 fn assert_is_unharmed(cluster: &Cluster, job: &str) {
     let output = cluster.run(job);
     assert_eq!(
@@ -21,7 +26,7 @@ fn a_command_that_hangs_crashes_or_is_missing() {
     assert_is_unharmed(&cluster, JOB);
     for command in ["sleep 600 & sleep 600", "kill -SEGV $$", "exec yes"] {
         cluster.setup(&format!("script command 'touch /tmp/ran; {command}'"));
-        assert_is_unharmed(&cluster, JOB);
+        assert_is_unharmed(&cluster, &job_that_waits_for("[ -e /tmp/ran ]"));
         assert_eq!(cluster.root("n1", "rm /tmp/ran").status, Some(0));
     }
 }
@@ -50,10 +55,12 @@ fn a_look_that_panics_stalls_or_is_killed() {
     let cluster = plan.start();
     // Were the step's end to wait for a look, this would outlast the test's patience.
     cluster.plug("required", "deadline=10m");
-    for mishap in ["panic", "stall", "die"] {
+    cluster.setup("chmod a+r $LAB/n1/slurmd.log");
+    let until_logged = job_that_waits_for("grep -q injected.in.watch $LAB/n1/slurmd.log");
+    for (mishap, job) in [("panic", &*until_logged), ("stall", JOB), ("die", JOB)] {
         assert_is_unharmed(
             &cluster,
-            &format!("SLURM_UCX_CHECK_INJECT={mishap}:watch {JOB}"),
+            &format!("SLURM_UCX_CHECK_INJECT={mishap}:watch {job}"),
         );
     }
     assert_has(&cluster.log("n1"), &["injected in watch"]);
