@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::output::{Output, without_waiting};
 use crate::{
-    assert_has, assert_lacks, built, command, debian_root, plugin, project, slurm_prefix, stock,
-    succeed,
+    assert_has, built, command, debian_root, plugin, project, slurm_prefix, stock, succeed,
 };
 
 /// No job of a test needs nearly this long.
@@ -383,7 +382,13 @@ impl Cluster {
             "jobs are left behind:\n{}",
             self.root("ctl", "squeue").text
         );
-        assert_lacks(&states.text, "drain");
+        assert!(
+            !states.text.contains("drain"),
+            "{}, a node was drained:\n{}{}",
+            self.plugin_state(),
+            states.text,
+            self.setup("tail -n 20 $LAB/*/slurmd.log")
+        );
     }
 
     /// The same, and that no process of the user's stays on the submitting host or on n1.
@@ -408,6 +413,7 @@ impl Drop for Cluster {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::assert_lacks;
 
     /// The lab knows a node's init by its command line, which is empty during an exec. Its last exec is
     /// chroot's, so this one notes which of the node's files are there by then.
