@@ -12,14 +12,23 @@ use lab::{Cluster, GPUS, Plan};
 use trial::Verdict;
 
 const CLUSTERS: usize = 6;
-/// So many jobs with the same nodes share a cluster. Those with a fault may each hang for a minute.
-const WITH_A_FAULT: usize = 6;
-const WITH_NONE: usize = 20;
 
 /// The nodes have no cgroups, so Slurm enforces a limit on memory by sampling.
 const MEMORY: &str = "JobAcctGatherType=jobacct_gather/linux
 JobAcctGatherParams=OverMemoryKill
 NodeName=DEFAULT RealMemory=16000";
+
+/// So many jobs with the same nodes share a cluster.
+fn jobs_a_cluster(job: &Job) -> usize {
+    match job.fault.map(|it| it.id) {
+        None => 20,
+        // In the run without the plugin, Slurm's pmix keeps trying the unknown name, and its slurmstepd
+        // cannot end. A minute later that drains the node, under whichever job runs then.
+        Some("slurm-node-address") => 1,
+        // Each may hang for a minute.
+        Some(_) => 6,
+    }
+}
 
 fn start(job: &Job) -> Cluster {
     // The third is for a job that excludes a node.
@@ -46,8 +55,7 @@ fn what_works_is_untouched_and_what_fails_is_told_a_cure_that_works() {
     let kind = |job: &Job| Reverse((job.fault.is_some(), job.nodes()));
     jobs.sort_by_key(kind);
     let alike = jobs.chunk_by(|one, other| kind(one) == kind(other));
-    let batches =
-        alike.flat_map(|jobs| jobs.chunks(jobs[0].fault.map_or(WITH_NONE, |_| WITH_A_FAULT)));
+    let batches = alike.flat_map(|jobs| jobs.chunks(jobs_a_cluster(&jobs[0])));
     let counts = lab::count_verdicts(CLUSTERS, batches.collect(), start, trial::run);
     println!("{counts:?}");
     let count =
