@@ -97,3 +97,42 @@ fn a_failed_module_is_blamed_only_for_a_program_that_mpiexec_sought_on_path() {
         ]);
     }
 }
+
+/// mpirun says in one sentence that it has failed, and why.
+fn of_mpirun(what: &str) -> String {
+    format!(
+        "-----\nmpirun was unable to launch the specified application as it could not {what}\n\n\
+        while attempting to start process rank 0.\n-----\n"
+    )
+}
+
+#[test]
+fn a_failed_set_up_still_accounts_for_a_program_that_mpirun_does_not_find() {
+    let end = of_mpirun("find an executable:\n\nExecutable: solver\nNode: n1");
+    let no_directory = "job: line 3: cd: /w/run: No such file or directory\n";
+    assert_each(&[
+        (&[NO_MODULE, &end], "failed 1 software-environment"),
+        (&[no_directory, &end], "failed 1 path-unusable"),
+    ]);
+}
+
+#[test]
+fn a_helper_that_did_not_start_is_not_blamed_where_a_launcher_could_not_start_its_program() {
+    let ends = [
+        of_mpirun("access\nor execute an executable:\n\nExecutable: /w/app\nNode: n1"),
+        of_mpirun("find an\nexecutable:\n\nExecutable: /w/app\nNode: n1"),
+        of_mpirun("change to the\nspecified working directory:\n\nWorking directory: /w\nNode: n1"),
+        "-----\nOpen MPI tried to fork a new process via the \"execve\" system call but\nfailed.\n"
+            .into(),
+        "[proxy:0:0@n1] HYDU_create_process (launch.c:73): execvp error on file /w/app (Permission denied)\n".into(),
+        format!("slurmstepd: error: execve(): /w/app: Permission denied\n{}", EXITED.replace("code 1", "code 13")),
+    ];
+    for end in ends {
+        for state in [JobState::Unknown, JobState::Failed(Some(132))] {
+            let explanation = explain(&[&format!("{NO_LIBRARY}{end}")], state);
+            let causes = explanation.causes.iter();
+            let ids: Vec<_> = causes.map(|it| it.finding.id.to_string()).collect();
+            assert_eq!(ids, ["path-unusable"], "{state:?}: {end}");
+        }
+    }
+}

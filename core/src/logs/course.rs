@@ -34,6 +34,11 @@ const LACKS_A_FILE: [&str; 4] = [
     "can't open",
     "filenotfounderror",
 ];
+/// With these words mpirun fails for a reason of its own, and not for what a rank has printed before.
+const NO_RANK_STARTED: [&str; 2] = [
+    "unable to launch the specified application",
+    "\"execve\" system call",
+];
 const NOT_LOADED: &str = "error while loading shared libraries";
 /// How srun words the end of a task that was told to end.
 const ON_REQUEST: [&str; 6] = [
@@ -131,7 +136,12 @@ impl<'t> Course<'t> {
         if !sign.stops_one_command() || self.is_part_of_a_death(sign) {
             return false;
         }
-        let is_an_end = |it: &&Sign<'t>| it.is_a_death() || it.is_a_summary() || it.is_fatal();
+        let is_an_end = |it: &&Sign<'t>| {
+            if it.says_any(&NO_RANK_STARTED) {
+                return it.fault().is_some();
+            }
+            it.is_a_death() || it.is_a_summary() || it.is_fatal()
+        };
         let mut later = self.after(sign).filter(|it| it.fault() != sign.fault());
         let Some(end) = later.find(is_an_end) else {
             let has_failed = self.standing.iter().any(Sign::is_a_summary);
