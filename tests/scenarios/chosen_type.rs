@@ -105,7 +105,7 @@ fn a_tool_that_does_not_start_its_mpich_is_no_world_of_one() {
     all_healthy(&["srun -N2 ./cannot", "srun -N2 sh -c '. /dev/null; ./could'"])
         .setup(
             r#"program cannot mpicc.mpich 'int main(void) { sleep(3); return puts("ran") < 0; }' -Wl,--no-as-needed -lmpich
-            program could mpicc.mpich 'int main(int n) { sleep(600); return n > 1 ? MPI_Init(0, 0) : puts("ran") < 0; }'"#,
+            program could mpicc.mpich 'int main(int n) { sleep(3); return n > 1 ? MPI_Init(0, 0) : puts("ran") < 0; }'"#,
         )
         .proof("ran\n")
         .times(4)
@@ -152,7 +152,7 @@ fn a_stray_word_of_pytorchs_does_not_excuse_worlds_of_one() {
 #[test]
 fn a_world_of_one_whose_mpi_only_listens() {
     let cluster = Cluster::with("");
-    cluster.setup(r#"program ch3 mpicc.mpich 'int main(int n) { listen(socket(2, 1, 0), 1); sleep(3); return n > 1 ? MPI_Init(0, 0) : 0; }'"#);
+    cluster.setup(r#"program ch3 mpicc.mpich 'int main(int n) { listen(socket(2, 1, 0), 1); sleep(600); return n > 1 ? MPI_Init(0, 0) : 0; }'"#);
     let job = "srun -N2 sh -c '. /dev/null; ./ch3'";
     assert_has(&cluster.run_until_advised(job), &["warning [pmi-mismatch]"]);
 }
