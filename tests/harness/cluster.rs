@@ -168,7 +168,10 @@ impl Cluster {
     /// Proves that a node loads the plugin too: only nodes print this summary.
     #[track_caller]
     pub fn assert_loaded_on(&self, partition: &str, node: &str) {
-        let output = self.run(&format!("srun --ucx-check -p {partition} -w {node} true"));
+        // A socket that is closed with input unread is reset, and loses what it has not sent. So
+        // short a step can be over before srun sends the end of its input.
+        let srun = format!("srun --ucx-check --input=none -p {partition} -w {node}");
+        let output = self.run(&format!("{srun} true"));
         assert_has(&output.text, &[&format!("{node}: checked 1 task")]);
     }
 
